@@ -1,0 +1,57 @@
+"""Compile the Cython kernels once per instruction set; pyproject.toml holds the rest."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+NATIVE = Path("sinpe_fast/_backends/native")
+
+# A fused or reordered operation would change bits. These come after CFLAGS, so they win.
+EXACT = {
+    "gnu": ["-O3", "-fno-fast-math", "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv"],
+    "msvc": ["/O2", "/fp:precise"],
+}
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
+INSTRUCTION_SETS = {
+    "baseline": {"gnu": [], "msvc": []},
+    "avx2": {"gnu": AVX2, "msvc": ["/arch:AVX2"]},
+    "avx512": {"gnu": AVX2 + AVX512, "msvc": ["/arch:AVX512"]},
+}
+
+
+def targets_x86_64() -> bool:
+    # A macOS build names its targets in ARCHFLAGS; a universal one gets the baseline alone.
+    target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
+    return "arm64" not in target and ("x86_64" in target or "amd64" in target)
+
+
+class BuildKernels(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        family = "msvc" if self.compiler.compiler_type == "msvc" else "gnu"
+        isa = ext.name.rpartition(".")[2]
+        ext.extra_compile_args = EXACT[family] + INSTRUCTION_SETS[isa][family]
+        super().build_extension(ext)
+
+
+extensions = cythonize(
+    [
+        Extension(
+            ".".join((*NATIVE.parts, isa)),
+            [(NATIVE / f"{isa}.pyx").as_posix()],
+            include_dirs=[NATIVE.as_posix()],
+            depends=[(NATIVE / "machine.h").as_posix()],
+        )
+        for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])
+    ],
+    build_dir="build/cython",
+    compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+)
+for extension in extensions:
+    extension.optional = True  # without a C compiler, Numba and NumPy do the work
+
+setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})

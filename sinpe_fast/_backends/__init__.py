@@ -1,0 +1,1 @@
+"""The three backends. `contract` says what each must provide; `registry` loads them."""

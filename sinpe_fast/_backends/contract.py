@@ -1,0 +1,130 @@
+"""What every backend provides, and the constants that they all compute with.
+
+A backend is a module of serial kernels over validated arrays. It has no defaults,
+messages or threads. Every array is aligned and in native byte order, with a contiguous
+last axis; other axes may have any stride. No array is empty.
+"""
+
+from typing import Any, Final, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: Consecutive integers, or a contiguous float64 vector.
+Positions: TypeAlias = range | Array
+
+# Element formats. The half types are computed in float32 and rounded once.
+FLOAT64: Final = 0
+FLOAT32: Final = 1
+FLOAT16: Final = 2
+BFLOAT16: Final = 3
+
+# Where a row's sines and cosines go. A row of odd width lacks the last cosine.
+INTERLEAVED: Final = 0
+SIN_COS: Final = 1
+COS_SIN: Final = 2
+
+# The rows of `waves`, a float64 array with one column per pair: the frequency in turns
+# per position as a high and a low part, then the two entries of M_1.
+HIGH: Final = 0
+LOW: Final = 1
+STEP_SIN: Final = 2
+STEP_COS: Final = 3
+
+#: The entry of `rows` that marks a padding token.
+PAD: Final = -1
+
+# Chebyshev fits on |x| <= pi/4 with z = x^2, lowest power first:
+# sin x = x + x z SINE(z) within 1.4e-17, and cos x = 1 - z/2 + z^2 COSINE(z) within 1e-18.
+SINE: Final = (
+    -0.16666666666666666,
+    0.008333333333330948,
+    -0.00019841269836756774,
+    2.7557316101617874e-06,
+    -2.505113165023518e-08,
+    1.5918115263265974e-10,
+)
+COSINE: Final = (
+    0.041666666666666664,
+    -0.0013888888888887398,
+    2.480158729876456e-05,
+    -2.7557317271145144e-07,
+    2.087614614655861e-09,
+    -1.1382623647474604e-11,
+)
+TWO_PI: Final = 6.283185307179586
+#: Adding this rounds |x| < 2^51 to an integer, which lands in the sum's low bits.
+ROUNDER: Final = 1.5 * 2.0**52
+#: Dekker's constant, which splits a double into two halves of 26 bits.
+SPLITTER: Final = 2.0**27 + 1
+#: Smaller positions and frequencies count as zero, so that no product nears underflow,
+#: where an FMA and Dekker's split would disagree.
+VANISHING: Final = 2.0**-300
+
+#: The recurrence restarts from a directly evaluated row at least this often.
+RUN_ROWS: Final = 64
+# DRIFT bounds |recurrence - direct|. As a 2-norm, a direct pair is off by at most 6e-16,
+# and so is M_1. A step adds that and sqrt(5) 2^-53 of rounding, 8.5e-16 in all. So 63
+# steps, the first row and the direct value itself come to 5.5e-14.
+DRIFT: Final = 2.0**-44
+# While a run's angles stay within A < 1/4, every error in a sine is in proportion to A and
+# they sum to under 1.3e-13 A. The sine's margin is therefore DRIFT * min(1, SINE_SLOPE * T)
+# with T = A in turns. Without this the small sines of slow pairs would be redone often.
+SINE_SLOPE: Final = 4 * TWO_PI
+# Rounding to float32 changes only where bit 28 of a double, or a higher one, changes. If
+# x - margin and x + margin agree in those bits, x rounds as the direct value does.
+GUARD_BIT: Final = 28
+
+
+class Backend(Protocol):
+    """The kernels of one backend. `element` is the format of `out`, and of `x`."""
+
+    def direct(
+        self, out: Array, positions: Positions, waves: Array, layout: int, element: int, /
+    ) -> None:
+        """Fill `out`, of shape (positions, width), by the evaluation that defines each value."""
+
+    def recurrence(
+        self, out: Array, positions: Positions, waves: Array, layout: int, element: int, /
+    ) -> None:
+        """Do as `direct`, but step through each run of consecutive integers by M_1.
+
+        Below float64 the bits are those of `direct`. A run also restarts at position 0,
+        which keeps its zeros exact in float64.
+        """
+
+    def add(
+        self, out: Array, x: Array, table: Array, rows: Array, scale: float, element: int, /
+    ) -> None:
+        """Set `out[i] = x[i] * scale + table[rows[i]]`, unfused; a PAD row adds nothing.
+
+        `i` runs over all axes of `x` but the last, and `rows` (intp) has those axes, each
+        in full or with length 1. `table` is contiguous and in the working type. `out`
+        either is `x` or shares no memory with any input.
+        """
+
+    def rotate(
+        self, out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int, /
+    ) -> None:
+        """Turn each pair (u, v) of `x[i]` into (u cos - v sin, u sin + v cos), unfused.
+
+        The arrays are as in `add`, without pads. `table` is in the COS_SIN layout, and
+        channels past its width are copied. Pairs are neighbours if `pairing` is
+        INTERLEAVED, and half the table's width apart if it is SIN_COS.
+        """
+
+
+def channel_slices(width: int, layout: int) -> tuple[slice, slice]:
+    """Return the channels of a row that hold its sines, and those that hold its cosines."""
+    if layout == INTERLEAVED:
+        return slice(0, width, 2), slice(1, width, 2)
+    if layout == SIN_COS:
+        return slice(0, (width + 1) // 2, 1), slice((width + 1) // 2, width, 1)
+    return slice(width // 2, width, 1), slice(0, width // 2, 1)
+
+
+def as_vector(positions: Positions) -> Array:
+    if isinstance(positions, range):
+        return np.arange(positions.start, positions.stop, dtype=np.int64).astype(np.float64)
+    return positions

@@ -1,0 +1,1 @@
+"""The Cython kernels: one source, compiled once per instruction set."""

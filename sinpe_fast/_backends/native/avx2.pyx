@@ -1,0 +1,3 @@
+"""The kernels, which setup.py compiles here with the avx2 flags."""
+
+include "kernels.pxi"

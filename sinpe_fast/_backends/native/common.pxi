@@ -1,0 +1,67 @@
+# Declarations that all kernels share.
+
+from cpython.buffer cimport (
+    PyBUF_STRIDED,
+    PyBUF_STRIDED_RO,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
+from libc.stdint cimport uint16_t, uint64_t, uintptr_t
+
+from sinpe_fast._backends import contract
+
+cdef extern from "machine.h" nogil:
+    # Cython has no `restrict`; these names carry it into the C.
+    ctypedef float* floats "float* __restrict"
+    ctypedef double* doubles "double* __restrict"
+
+    const bint HAS_FMA "SINPE_HAS_FMA"
+    uint64_t bits_of "sinpe_bits"(double)
+    double double_of "sinpe_double"(uint64_t)
+    void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
+    void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t)
+    void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
+    void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
+
+ctypedef fused reals:
+    floats
+    doubles
+
+cdef int FLOAT64 = contract.FLOAT64
+cdef int FLOAT32 = contract.FLOAT32
+cdef int FLOAT16 = contract.FLOAT16
+cdef int INTERLEAVED = contract.INTERLEAVED
+
+
+cdef inline bint is_half(int element) noexcept nogil:
+    return element != FLOAT64 and element != FLOAT32
+
+
+cdef inline void store_half(void* out, float* x, Py_ssize_t n, int element) noexcept nogil:
+    if element == FLOAT16:
+        store_float16(<uint16_t*>out, x, n)
+    else:
+        store_bfloat16(<uint16_t*>out, x, n)
+
+
+cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexcept nogil:
+    if element == FLOAT16:
+        load_float16(out, <uint16_t*>x, n)
+    else:
+        load_bfloat16(out, <uint16_t*>x, n)
+
+
+cdef inline char* cache_aligned(char* memory) noexcept nogil:
+    """Skip up to 63 bytes, to the start of a cache line."""
+    return memory + (-<uintptr_t>memory & 63)
+
+
+# Plain buffers cost a tenth of what typed memoryviews do, which one-row calls notice.
+cdef inline int borrow(array, Py_buffer* view, bint writable) except -1:
+    return PyObject_GetBuffer(array, view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
+
+
+cdef inline void give_back(Py_buffer* views, int count) noexcept:
+    cdef int i
+    for i in range(count):
+        PyBuffer_Release(&views[i])

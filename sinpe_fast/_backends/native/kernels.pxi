@@ -1,0 +1,3 @@
+include "common.pxi"
+include "encode.pxi"
+include "apply.pxi"

@@ -1,0 +1,131 @@
+/* What Cython cannot say: CPU features, FMA, bit casts and half conversion. */
+#ifndef SINPE_MACHINE_H
+#define SINPE_MACHINE_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define SINPE_X86 1
+#include <immintrin.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#else
+#include <cpuid.h>
+#endif
+#endif
+
+/* MSVC defines no macro for FMA or F16C, but /arch:AVX2 enables both. */
+#if defined(__FMA__) || defined(__AVX2__) || defined(__aarch64__) || defined(_M_ARM64)
+#define SINPE_HAS_FMA 1
+#else
+#define SINPE_HAS_FMA 0
+#endif
+
+/* 0 for baseline, 1 for AVX2 with FMA and F16C, 2 for AVX-512 F, DQ, BW and VL.
+   The operating system must save the wider registers too. */
+static inline int sinpe_cpu_level(void) {
+#ifdef SINPE_X86
+    const uint32_t fma_osxsave_avx_f16c = 1u << 12 | 1u << 27 | 1u << 28 | 1u << 29;
+    const uint32_t avx2 = 1u << 5;
+    const uint32_t avx512 = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
+    uint32_t basic, extended, saved;
+#ifdef _MSC_VER
+    int r[4];
+    __cpuid(r, 0);
+    if (r[0] < 7) return 0;
+    __cpuid(r, 1);
+    basic = (uint32_t)r[2];
+    if ((basic & fma_osxsave_avx_f16c) != fma_osxsave_avx_f16c) return 0;
+    __cpuidex(r, 7, 0);
+    extended = (uint32_t)r[1];
+    saved = (uint32_t)_xgetbv(0);
+#else
+    uint32_t a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &basic, &d)) return 0;
+    if ((basic & fma_osxsave_avx_f16c) != fma_osxsave_avx_f16c) return 0;
+    if (!__get_cpuid_count(7, 0, &a, &extended, &c, &d)) return 0;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+#endif
+    if ((saved & 0x06) != 0x06 || !(extended & avx2)) return 0;
+    return (saved & 0xe0) == 0xe0 && (extended & avx512) == avx512 ? 2 : 1;
+#else
+    return 0;
+#endif
+}
+
+static inline uint64_t sinpe_bits(double x) { uint64_t b; memcpy(&b, &x, 8); return b; }
+static inline double sinpe_double(uint64_t b) { double x; memcpy(&x, &b, 8); return x; }
+static inline uint32_t sinpe_float_bits(float x) { uint32_t b; memcpy(&b, &x, 4); return b; }
+static inline float sinpe_float(uint32_t b) { float x; memcpy(&x, &b, 4); return x; }
+
+/* A select in mask form, which compilers vectorise where they would not a branch. */
+static inline uint32_t sinpe_select(int condition, uint32_t yes, uint32_t no) {
+    uint32_t mask = 0u - (uint32_t)condition;
+    return (yes & mask) | (no & ~mask);
+}
+
+static inline uint16_t sinpe_to_float16(float x) {
+    uint32_t bits = sinpe_float_bits(x), size = bits & 0x7fffffffu;
+    /* In [0.5, 1) a float32's last bit is worth 2^-24, as a float16 subnormal's is. */
+    uint32_t subnormal = sinpe_float_bits(sinpe_float(size) + 0.5f) - 0x3f000000u;
+    uint32_t normal = (size - (112u << 23) + 0xfffu + (size >> 13 & 1u)) >> 13;
+    uint32_t half = sinpe_select((int32_t)size < 113 << 23, subnormal, normal);
+    half = sinpe_select((int32_t)size >= 143 << 23, 0x7c00u, half);
+    half = sinpe_select((int32_t)size > 255 << 23, 0x7e00u, half);
+    return (uint16_t)(half | (bits >> 16 & 0x8000u));
+}
+
+static inline float sinpe_from_float16(uint16_t half) {
+    uint32_t size = half & 0x7fffu;
+    uint32_t subnormal = sinpe_float_bits(sinpe_float(0x3f000000u + size) - 0.5f);
+    uint32_t bits = (size << 13) + sinpe_select((int32_t)size >= 0x7c00, 224u << 23, 112u << 23);
+    bits = sinpe_select((int32_t)size < 0x400, subnormal, bits);
+    return sinpe_float(bits | (uint32_t)(half & 0x8000u) << 16);
+}
+
+static inline void sinpe_store_float16(
+    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#ifdef __AVX512F__
+    for (; k + 16 <= n; k += 16)
+        _mm256_storeu_si256((__m256i *)(out + k), _mm512_cvtps_ph(_mm512_loadu_ps(x + k), 0));
+#endif
+#ifdef __AVX2__
+    for (; k + 8 <= n; k += 8)
+        _mm_storeu_si128((__m128i *)(out + k), _mm256_cvtps_ph(_mm256_loadu_ps(x + k), 0));
+#endif
+    for (; k < n; k++) out[k] = sinpe_to_float16(x[k]);
+}
+
+static inline void sinpe_load_float16(
+    float *__restrict out, const uint16_t *__restrict x, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#ifdef __AVX512F__
+    for (; k + 16 <= n; k += 16)
+        _mm512_storeu_ps(out + k, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(x + k))));
+#endif
+#ifdef __AVX2__
+    for (; k + 8 <= n; k += 8)
+        _mm256_storeu_ps(out + k, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(x + k))));
+#endif
+    for (; k < n; k++) out[k] = sinpe_from_float16(x[k]);
+}
+
+static inline void sinpe_store_bfloat16(
+    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n) {
+    for (ptrdiff_t k = 0; k < n; k++) {
+        uint32_t bits = sinpe_float_bits(x[k]);
+        uint32_t rounded = bits + 0x7fffu + (bits >> 16 & 1u);
+        out[k] = (uint16_t)((x[k] != x[k] ? 0x7fc00000u : rounded) >> 16);
+    }
+}
+
+static inline void sinpe_load_bfloat16(
+    float *__restrict out, const uint16_t *__restrict x, ptrdiff_t n) {
+    for (ptrdiff_t k = 0; k < n; k++) out[k] = sinpe_float((uint32_t)x[k] << 16);
+}
+
+#endif

@@ -1,0 +1,102 @@
+"""The Numba backend: compiles each loop on first use, and hands it arrays it can type."""
+
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from . import contract, numba_kernels
+from .contract import Array, Positions
+from .loading_lock import LOADING
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("NUMBA_DISABLE_JIT is set, and these kernels cannot be interpreted")
+
+_STORAGE = {
+    contract.FLOAT64: np.dtype(np.float64),
+    contract.FLOAT32: np.dtype(np.float32),
+    contract.FLOAT16: np.dtype(np.uint16),
+    contract.BFLOAT16: np.dtype(np.int16),
+}
+_compiled: dict[tuple[Callable[..., None], int], Callable[..., None]] = {}
+
+
+def _input(dtype: Any, ndim: int, layout: str = "C") -> Any:
+    return types.Array(dtype, ndim, layout, readonly=True)
+
+
+def _signature(loop: Callable[..., None], element: int) -> Any:
+    """Return one signature that fits every array, so that no stride or flag costs a compile."""
+    stored, integer = numba.from_dtype(_STORAGE[element]), types.intp
+    if loop is numba_kernels.encode:
+        inputs = _input(types.float64, 1), _input(types.float64, 2)
+        return types.void(stored[:, :], *inputs, integer, integer, integer, integer)
+    working = types.float64 if element == contract.FLOAT64 else types.float32
+    arrays = _input(stored, 1), _input(working, 2), _input(integer, 1), _input(integer, 2)
+    return types.void(stored[::1], *arrays, integer, working)
+
+
+def _compile(loop: Callable[..., None], element: int) -> Callable[..., None]:
+    key = loop, element
+    if key not in _compiled:
+        with LOADING:
+            if key not in _compiled:
+                signature = _signature(loop, element)
+                options = {"nogil": True, "error_model": "numpy"}
+                try:
+                    _compiled[key] = numba.njit(signature, cache=True, **options)(loop)
+                except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+                    # No folder can hold the cache, or its files are damaged.
+                    _compiled[key] = numba.njit(signature, **options)(loop)
+    return _compiled[key]
+
+
+def _encode(
+    out: Array, positions: Positions, waves: Array, layout: int, element: int, longest_run: int
+) -> None:
+    sines, cosines = contract.channel_slices(out.shape[1], layout)
+    _compile(numba_kernels.encode, element)(
+        out.view(_STORAGE[element]),
+        contract.as_vector(positions),
+        waves,
+        sines.start,
+        cosines.start,
+        sines.step,
+        longest_run,
+    )
+
+
+def direct(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
+    _encode(out, positions, waves, layout, element, 1)
+
+
+def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
+    _encode(out, positions, waves, layout, element, contract.RUN_ROWS)
+
+
+def _apply(
+    out: Array, x: Array, table: Array, rows: Array, element: int, operation: int, scale: float
+) -> None:
+    steps = [step * (length > 1) for step, length in zip(rows.strides, rows.shape, strict=True)]
+    axes = np.array(list(zip(x.shape, out.strides, x.strides, steps, strict=False)), np.intp)
+    first, stored = (0,) * rows.ndim, _STORAGE[element]
+    _compile(numba_kernels.apply, element)(
+        out[first].view(stored),
+        x[first].view(stored),
+        table,
+        rows[first[1:]][:1],
+        axes,
+        operation,
+        scale,
+    )
+
+
+def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
+    _apply(out, x, table, rows, element, numba_kernels.ADD, scale)
+
+
+def rotate(out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int) -> None:
+    _apply(out, x, table, rows, element, pairing, 1.0)

@@ -1,0 +1,123 @@
+"""The kernels in plain NumPy, in blocks so that temporaries stay in the cache."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import contract
+from .arithmetic import reduced_sincos
+from .contract import Array, Positions
+
+BLOCK_PAIRS = 8192
+
+
+def sincos(positions: Array, waves: Array) -> tuple[Array, Array]:
+    """Evaluate directly, in float64, broadcasting positions against the pairs of `waves`."""
+    positions = np.where(np.abs(positions) < contract.VANISHING, 0.0, positions)
+    s, c, rounded = reduced_sincos(positions, waves[contract.HIGH], waves[contract.LOW])
+    quadrant, s_bits, c_bits = rounded.view(np.int64), s.view(np.int64), c.view(np.int64)
+    swap = (s_bits ^ c_bits) & -(quadrant & 1)
+    s_bits ^= swap ^ ((quadrant & 2) << 62)
+    c_bits ^= swap ^ (((quadrant + 1) & 2) << 62)
+    return s + 0.0, c + 0.0  # adding zero turns -0 into +0
+
+
+def _tiles(out: Array, waves: Array, layout: int) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield the sine columns, cosine columns and waves of at most BLOCK_PAIRS pairs."""
+    sines, cosines = contract.channel_slices(out.shape[1], layout)
+    for first in range(0, waves.shape[1], BLOCK_PAIRS):
+        pairs = slice(first, first + BLOCK_PAIRS)
+        yield out[:, sines][:, pairs], out[:, cosines][:, pairs], waves[:, pairs]
+
+
+def _store(sines: Array, cosines: Array, rows: slice | Array, s: Array, c: Array) -> None:
+    if sines.itemsize == 2:  # the half types round through float32
+        s, c = s.astype(np.float32, copy=False), c.astype(np.float32, copy=False)
+    sines[rows] = s
+    cosines[rows] = c[:, : cosines.shape[1]]
+
+
+def direct(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
+    column = contract.as_vector(positions)[:, None]
+    with np.errstate(all="ignore"):
+        for sines, cosines, tile in _tiles(out, waves, layout):
+            height = BLOCK_PAIRS // tile.shape[1]
+            for top in range(0, len(out), height):
+                rows = slice(top, top + height)
+                _store(sines, cosines, rows, *sincos(column[rows], tile))
+
+
+def _runs(positions: Array) -> tuple[Array, Array]:
+    """Return each run's first row and length, longest first."""
+    before, after = positions[:-1], positions[1:]
+    follows = (before == np.floor(before)) & (after == before + 1) & (after != before)
+    restarts = np.concatenate(([True], ~follows | (after == 0)))
+    rows = np.arange(len(positions))
+    offsets = rows - np.maximum.accumulate(np.where(restarts, rows, 0))
+    firsts = np.flatnonzero(offsets % contract.RUN_ROWS == 0)
+    lengths = np.diff(firsts, append=len(positions))
+    order = np.argsort(-lengths, kind="stable")
+    return firsts[order], lengths[order]
+
+
+def _round_guarded(values: Array, margins: Array, positions: Array, waves: Array) -> Array:
+    """Round (runs, pairs, 2) drifted values to float32, redoing those left in doubt."""
+    rounded: Array = (values - margins).astype(np.float32)
+    doubt = rounded.view(np.int32) != (values + margins).astype(np.float32).view(np.int32)
+    if doubt.any():
+        runs, pairs, _ = np.nonzero(doubt)
+        rounded[runs, pairs, 0], rounded[runs, pairs, 1] = sincos(positions[runs], waves[:, pairs])
+    return rounded
+
+
+def _step_runs(
+    sines: Array, cosines: Array, waves: Array, firsts: Array, lengths: Array, origins: Array
+) -> None:
+    """Advance many runs side by side, a row of each at a time."""
+    values = np.stack(sincos(origins[:, None], waves), axis=-1)
+    _store(sines, cosines, firsts, values[..., 0], values[..., 1])
+    # On sin + i cos, M_1 is a multiplication by cos w - i sin w.
+    state = values.view(np.complex128)[..., 0]
+    m_1 = waves[contract.STEP_COS] - 1j * waves[contract.STEP_SIN]
+    reach = np.maximum(np.abs(origins), np.abs(origins + (lengths - 1)))[:, None]
+    margins = np.full(values.shape, contract.DRIFT)
+    margins[..., 0] *= np.minimum(1.0, contract.SINE_SLOPE * reach * np.abs(waves[contract.HIGH]))
+    for step in range(1, lengths[0]):
+        live = np.count_nonzero(lengths > step)
+        state[:live] *= m_1
+        if sines.itemsize == 8:
+            row = np.clip(values[:live], -1.0, 1.0)
+        else:
+            row = _round_guarded(values[:live], margins[:live], origins + step, waves)
+        _store(sines, cosines, firsts[:live] + step, row[..., 0], row[..., 1])
+
+
+def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
+    vector = contract.as_vector(positions)
+    firsts, lengths = _runs(vector)
+    with np.errstate(all="ignore"):
+        for sines, cosines, tile in _tiles(out, waves, layout):
+            height = BLOCK_PAIRS // tile.shape[1]
+            for top in range(0, len(firsts), height):
+                runs = slice(top, top + height)
+                _step_runs(sines, cosines, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
+
+
+def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
+    with np.errstate(all="ignore"):
+        result = x.astype(table.dtype, copy=False) * table.dtype.type(scale)
+        real = rows != contract.PAD
+        np.add(result, table[rows], out=result, where=True if real.all() else real[..., None])
+        out[...] = result
+
+
+def rotate(out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int) -> None:
+    width = table.shape[1]
+    first, second = contract.channel_slices(width, pairing)
+    entries = table[rows]
+    cos, sin = entries[..., : width // 2], entries[..., width // 2 :]
+    with np.errstate(all="ignore"):
+        u, v = x[..., first].astype(table.dtype), x[..., second].astype(table.dtype)
+        out[..., first] = u * cos - v * sin
+        out[..., second] = u * sin + v * cos
+    out[..., width:] = x[..., width:]
