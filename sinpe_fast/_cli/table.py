@@ -1,0 +1,36 @@
+"""`sinpe-fast table`"""
+
+import argparse
+import time
+
+from .. import _dispatch, _dtypes
+from .._save import save_table
+from .._sinusoid import explain
+from . import convention
+
+SUMMARY = "write a table of any size to a .npy file"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("length", type=int, metavar="LENGTH")
+    parser.add_argument("dim", type=int, metavar="DIM")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE.npy")
+    parser.add_argument("--start", type=int, default=0, help="the first position")
+    parser.add_argument("--dtype", default=_dtypes.NAMES[0], help="float32, float64 or float16")
+    parser.add_argument("--backend", choices=_dispatch.BACKEND_CHOICES)
+    parser.add_argument("--threads", type=int, help="an upper limit")
+    convention.add_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    length, dim = arguments.length, arguments.dim
+    options = {name: getattr(arguments, name) for name in ("start", "dtype", "backend", "threads")}
+    options |= convention.keywords(arguments)
+    began = time.perf_counter()
+    save_table(arguments.output, length, dim, progress=True, **options)
+    seconds = time.perf_counter() - began
+    plan = explain(length, dim, **options)
+    print(
+        f"wrote {arguments.output}: {length} x {dim} {arguments.dtype} in {seconds:.3f} s "
+        f"on the {plan.backend} backend ({plan.isa}, {plan.method})"
+    )

@@ -1,0 +1,65 @@
+"""The four element types, and the type that each is computed in."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._backends import contract
+from ._extras import require
+
+_CODES = {
+    "float32": contract.FLOAT32,
+    "float64": contract.FLOAT64,
+    "float16": contract.FLOAT16,
+    "bfloat16": contract.BFLOAT16,
+}
+NAMES = tuple(_CODES)
+
+
+class Element(NamedTuple):
+    dtype: np.dtype[Any]  # in native byte order
+    code: int
+
+    @property
+    def working(self) -> "Element":
+        return FLOAT64 if self.code == contract.FLOAT64 else FLOAT32
+
+
+FLOAT32 = Element(np.dtype(np.float32), contract.FLOAT32)
+FLOAT64 = Element(np.dtype(np.float64), contract.FLOAT64)
+_seen: dict[np.dtype[Any], Element] = {}  # reading a dtype's name takes a microsecond
+
+
+def find(dtype: np.dtype[Any]) -> Element | None:
+    element = _seen.get(dtype)
+    if element is None and dtype.name in _CODES:
+        native = dtype if dtype.isnative else dtype.newbyteorder("=")
+        element = _seen[dtype] = Element(native, _CODES[dtype.name])
+    return element
+
+
+def of_array(name: str, array: contract.Array) -> Element:
+    element = _seen.get(array.dtype) or find(array.dtype)
+    if element is None:
+        raise TypeError(f"{name} has dtype {array.dtype}; convert it to one of {', '.join(NAMES)}")
+    return element
+
+
+def parse(dtype: Any) -> Element:
+    """Return the element that a `dtype` argument names, in NumPy's or torch's spelling."""
+    named = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+    if isinstance(named, str) and named == "bfloat16":
+        named = require("ml_dtypes", "bfloat16").bfloat16
+    try:
+        element = find(np.dtype(named))
+    except (TypeError, ValueError, SyntaxError):
+        element = None
+    if element is None:
+        raise ValueError(f"unsupported dtype {dtype!r}; use one of {', '.join(NAMES)}")
+    return element
+
+
+def round_to(values: contract.Array, element: Element) -> contract.Array:
+    """Round float64 values by the one rule: to float32, and from there to a half type."""
+    with np.errstate(all="ignore"):
+        return values.astype(element.working.dtype, copy=False).astype(element.dtype, copy=False)

@@ -1,0 +1,162 @@
+"""Oracles and helpers that many tests share."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from unittest import mock
+
+import ml_dtypes
+import mpmath
+import numpy as np
+
+from sinpe_fast import _costs, _dispatch, _fill, _threads
+from sinpe_fast._backends import registry
+from sinpe_fast._backends.native import baseline
+
+ROOT = Path(__file__).parent.parent
+DTYPES = [np.dtype(kind) for kind in (np.float32, np.float64, np.float16, ml_dtypes.bfloat16)]
+BACKENDS = ["cython", "numba", "numpy"]
+LAYOUTS = ["interleaved", "sin_cos", "cos_sin"]
+ISAS = registry.INSTRUCTION_SETS[: baseline.cpu_level() + 1]
+ENGINES = [*(f"cython-{isa}" for isa in ISAS), "numba", "numpy"]
+
+
+def assert_same_bits(actual, expected):
+    """Compare as integers, which tells -0 from +0. Any NaN matches any other."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    bits = f"u{actual.itemsize}"
+    with np.errstate(all="ignore"):
+        both_nan = (actual != actual) & (expected != expected)
+    np.testing.assert_array_equal(actual.view(bits)[~both_nan], expected.view(bits)[~both_nan])
+
+
+def rounded(values, dtype):
+    """Apply the rounding rule to float64 values."""
+    with np.errstate(over="ignore"):
+        return values if dtype == np.float64 else values.astype(np.float32).astype(dtype)
+
+
+def working(dtype):
+    return np.float64 if dtype == np.float64 else np.float32
+
+
+def random_array(shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def true_row(
+    position, dim, base=10000, layout="interleaved", freq_shift=0, odd="natural", scale=1,
+    frequencies=None,
+):  # fmt: skip
+    """Return one encoding as mpmath numbers, straight from the formula."""
+    width = {"natural": dim, "zero": dim - dim % 2, "round_up": dim + dim % 2}[odd]
+    pairs = (width + 1) // 2
+    with mpmath.workdps(60):
+        if frequencies is None:
+            span = mpmath.mpf(width) / 2 - freq_shift
+            frequencies = [mpmath.mpf(base) ** (-k / span) if k else 1 for k in range(pairs)]
+        angles = [mpmath.mpf(position) * mpmath.mpf(scale) * w for w in frequencies]
+        sines = [mpmath.sin(angle) for angle in angles]
+        cosines = [mpmath.cos(angle) for angle in angles][: dim // 2]
+    if layout == "interleaved":
+        row = [None] * (len(sines) + len(cosines))
+        row[0::2], row[1::2] = sines, cosines
+    else:
+        row = sines + cosines if layout == "sin_cos" else cosines + sines
+    return row + [mpmath.mpf(0)] * (dim - len(row))
+
+
+def largest_error(values, positions, **convention):
+    errors = [0.0]
+    for row, position in zip(values, positions, strict=True):
+        truth = true_row(position, len(row), **convention)
+        errors += [float(abs(t - float(v))) for v, t in zip(row, truth, strict=True)]
+    assert np.isfinite(errors).all()
+    return max(errors)
+
+
+@contextlib.contextmanager
+def fresh_dispatcher():
+    _dispatch._route.cache_clear()
+    try:
+        yield
+    finally:
+        _dispatch._route.cache_clear()
+
+
+@contextlib.contextmanager
+def running_on(engine):
+    """Make one backend, and one build of the Cython backend, the default."""
+    backend, _, isa = engine.partition("-")
+    with (
+        mock.patch.dict(os.environ, SINPE_BACKEND=backend, SINPE_ISA=isa),
+        mock.patch.dict(registry._outcomes, clear=True),
+        fresh_dispatcher(),
+    ):
+        assert not isa or registry.load("cython").isa == isa
+        yield
+
+
+@contextlib.contextmanager
+def split_finely(threads, piece_bytes):
+    """Spread even tiny jobs over several threads and many pieces."""
+    eager = {
+        name: {kernel: cost._replace(thread_values=1) for kernel, cost in costs.items()}
+        for name, costs in _costs.BUILT_IN.items()
+    }
+    with (
+        mock.patch.dict(_costs.BUILT_IN, eager),
+        mock.patch.dict(os.environ, SINPE_NUM_THREADS=str(threads)),
+        mock.patch.object(_threads, "cpu_count", return_value=threads),
+        mock.patch.object(_fill, "_PIECE_BYTES", piece_bytes),
+        fresh_dispatcher(),
+    ):
+        yield
+
+
+def awkward_copies(array):
+    """Yield arrays equal to this one, each laid out in memory in its own way."""
+    yield np.asfortranarray(array)
+    for axis in range(array.ndim):
+        yield np.flip(np.flip(array, axis).copy(), axis)
+        yield np.repeat(array, 2, axis)[(slice(None),) * axis + (slice(None, None, 2),)]
+    if array.dtype.kind != "V":  # bfloat16 has one byte order
+        yield array.astype(array.dtype.newbyteorder())
+    for offset in (1, array.itemsize):  # misaligned for the element, then only for a vector
+        moved = np.ndarray(array.shape, array.dtype, np.empty(array.nbytes + offset, "u1"), offset)
+        moved[...] = array
+        yield moved
+
+
+def read_only(array):
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def run_python(code, cwd=None, **environment):
+    """Run code in a new interpreter, with a time limit, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | {key: str(value) for key, value in environment.items()},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def run_command(*arguments, **keywords):
+    command = [sys.executable, "-m", "sinpe_fast", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
+
+
+def assert_one_line_failure(done, text):
+    assert done.returncode != 0
+    assert done.stderr.count("\n") == 1, done.stderr
+    assert text in done.stderr

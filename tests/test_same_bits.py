@@ -1,0 +1,152 @@
+"""A value depends on its position, convention and dtype alone."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import sinpe_fast as sp
+from support import (
+    DTYPES,
+    ENGINES,
+    LAYOUTS,
+    assert_same_bits,
+    awkward_copies,
+    read_only,
+    running_on,
+    split_finely,
+)
+
+conventions = st.fixed_dictionaries(
+    {
+        "dtype": st.sampled_from(DTYPES),
+        "layout": st.sampled_from(LAYOUTS),
+        "odd": st.sampled_from(["natural", "zero", "round_up"]),
+        "base": st.sampled_from([1e4, 5e5, 2.0, 1e60]),
+    }
+)
+dims = st.integers(0, 70) | st.sampled_from([127, 512, 515, 1030])
+starts = st.integers(-200, 200) | st.integers(-(2**53), 2**53 - 300)
+splits = st.tuples(st.integers(1, 4), st.sampled_from([64, 5000, 1 << 23]))
+
+
+def one_by_one(positions, dim, **options):
+    """Encode on NumPy with a position between any two, so that no run forms."""
+    spaced = np.full(2 * len(positions), 0.5)
+    spaced[::2] = positions
+    return sp.encode(spaced, dim, backend="numpy", **options)[::2]
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 300), dims, starts, conventions, splits)
+def test_tables_agree(length, dim, start, options, split):
+    expected = one_by_one(np.arange(start, start + length), dim, **options)
+    methods = ["auto", "direct"] + ["recurrence"] * (options["dtype"] != np.float64)
+    for engine in ENGINES:
+        with running_on(engine), split_finely(*split):
+            for method in methods:
+                actual = sp.table(length, dim, start=start, method=method, **options)
+                assert_same_bits(actual, expected)
+
+
+@given(
+    st.lists(st.tuples(starts | st.floats(-1e6, 1e6), st.integers(1, 90)), min_size=1, max_size=6),
+    dims,
+    conventions,
+    splits,
+)
+def test_packed_positions_agree(runs, dim, options, split):
+    positions = np.concatenate([start + np.arange(length) for start, length in runs])
+    expected = one_by_one(positions, dim, **options)
+    for engine in ENGINES:
+        with running_on(engine), split_finely(*split):
+            assert_same_bits(sp.encode(positions, dim, **options), expected)
+
+
+def test_near_runs_are_not_taken_for_runs(engine):
+    positions = np.tile([2.0**53 - 1, 2.0**53, 2.0**53, -1, 1e-20, 0.1, 1.1, 2.1, 5, 5, 4], 999)
+    assert_same_bits(sp.encode(positions, 64), one_by_one(positions, 64))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("row", [58, 59, 60, 61, 63])
+@pytest.mark.parametrize(
+    ("inverse", "size"), [(np.arcsin, 1), (np.arccos, 1), (np.arcsin, 1e-6), (np.arcsin, 1e-30)]
+)
+def test_the_recurrence_would_be_wrong_without_its_guard(engine, layout, row, inverse, size):
+    # Every seventh pair has a value in this row that falls halfway between two float32s.
+    below = (size * np.linspace(0.1, 0.9, 300)).astype(np.float32)
+    targets = below + np.where(np.arange(300) % 7, 0.25, 0.5) * np.spacing(below)
+    options = {"frequencies": inverse(targets) / row, "layout": layout}
+    direct = sp.table(64, 600, method="direct", **options)
+    # In float64 the recurrence takes the same steps, unguarded.
+    unguarded = sp.table(64, 600, method="recurrence", dtype="float64", **options)
+    assert (unguarded.astype(np.float32) != direct).any()
+    assert_same_bits(sp.table(64, 600, method="recurrence", **options), direct)
+
+
+def test_millions_of_values_agree(engine):
+    direct = sp.table(16384, 1024, start=10**6, method="direct", backend="cython")
+    assert np.array_equal(sp.table(16384, 1024, start=10**6, method="recurrence"), direct)
+
+
+def test_offset_rows_equal_the_full_table(engine):
+    assert_same_bits(sp.table(3, 16, start=2), sp.table(5, 16)[2:])
+
+
+def test_very_wide_rows(engine):
+    assert_same_bits(sp.table(9, 20001, method="recurrence"), one_by_one(range(9), 20001))
+
+
+@pytest.mark.parametrize("dtype", [*"bBhHiIlLefdg", DTYPES[3], object], ids=str)
+def test_positions_of_any_dtype(dtype):
+    assert_same_bits(sp.encode(np.arange(100).astype(dtype), 6), sp.table(100, 6))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (7,), (2, 3, 5), (3, 3000)])
+def test_positions_of_any_shape_and_layout(engine, shape):
+    positions = np.arange(np.prod(shape, dtype=int), dtype=np.float64).reshape(shape)
+    expected = sp.table(positions.size, 6).reshape(*shape, 6)
+    for copy in (read_only(positions), *(awkward_copies(positions) if shape else [0, np.int8(0)])):
+        assert_same_bits(sp.encode(copy, 6), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("shape", [(1,), (70,), (3, 4, 9)])
+@pytest.mark.parametrize("odd", ["natural", "zero"])
+def test_out_of_any_layout(engine, dtype, shape, odd):
+    positions = np.arange(np.prod(shape)).reshape(shape)
+    expected = sp.encode(positions, 37, dtype=dtype, odd=odd)
+    for out in awkward_copies(np.full_like(expected, 7)):
+        with split_finely(2, 1000):
+            assert sp.encode(positions, 37, dtype=dtype, odd=odd, out=out) is out
+        assert_same_bits(out.astype(dtype), expected)
+
+
+def test_a_strided_out_leaves_its_neighbours_alone(engine):
+    canvas = np.full((72, 40), 7, np.float32)
+    sp.table(70, 37, out=canvas[1:-1, 1:-2])
+    assert_same_bits(canvas, np.pad(sp.table(70, 37), ((1, 1), (1, 2)), constant_values=7))
+    sp.encode(3, 20, out=canvas[0, ::2])
+    assert_same_bits(canvas[0, ::2], sp.encode(3, 20))
+
+
+def test_positions_may_live_inside_out(engine):
+    out = np.arange(600.0).reshape(100, 6)
+    expected = sp.encode(out[::-1, 0].copy(), 6, dtype="float64")
+    with split_finely(2, 100):
+        assert_same_bits(sp.encode(out[::-1, 0], 6, dtype="float64", out=out), expected)
+
+
+def test_results_belong_to_the_caller():
+    first = sp.table(4, 4)
+    kept = first.copy()
+    first[:] = 0
+    assert_same_bits(sp.table(4, 4), kept)
+
+
+def test_a_changed_frequency_array_is_read_again():
+    frequencies = np.array([1.0])
+    sp.table(2, 2, frequencies=frequencies)
+    frequencies *= 2
+    assert_same_bits(sp.table(2, 2, frequencies=frequencies), sp.encode([0, 2], 2))
