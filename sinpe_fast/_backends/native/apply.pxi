@@ -4,6 +4,9 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 cdef Py_ssize_t PAD = contract.PAD
+# GCC 12 fuses a subtraction beside an addition into one FMADDSUB, despite -ffp-contract=off.
+# A sign that it cannot see at compile time turns both into additions.
+cdef float MINUS_ONE = float("-1")
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
@@ -37,8 +40,9 @@ cdef inline void rotate_neighbours(
     reals out, reals x, reals cos, reals sin, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t k
+    cdef float minus = MINUS_ONE
     for k in range(n):
-        out[2 * k] = x[2 * k] * cos[k] - x[2 * k + 1] * sin[k]
+        out[2 * k] = x[2 * k] * cos[k] + x[2 * k + 1] * (minus * sin[k])
         out[2 * k + 1] = x[2 * k] * sin[k] + x[2 * k + 1] * cos[k]
 
 
