@@ -34,8 +34,9 @@ class Sinusoid(NamedTuple):
     waves: Array
     radians: Array  # per position, for each pair
     layout: int
-    width: int  # the channels that hold a sine or a cosine; any other is zero
-    reach: float  # the largest size of position that stays exact
+    width: int  # the channels that hold a sine or a cosine
+    dim: int  # those, and a zero column if there is one
+    limits: _positions.Limits
 
 
 def check_frequencies(values: Any) -> tuple[float, ...]:
@@ -70,10 +71,12 @@ def override(convention: Convention, keywords: dict[str, Any]) -> Convention:
 
 
 def from_frequencies(
-    frequencies: Iterable[Decimal], width: int, layout: int, scale: float = 1.0
+    frequencies: Iterable[Decimal], width: int, dim: int, layout: int, scale: float = 1.0
 ) -> Sinusoid:
     waves, radians = _frequencies.prepare(frequencies, (width + 1) // 2, scale)
-    return Sinusoid(waves, radians, layout, width, _frequencies.reach(radians))
+    return Sinusoid(
+        waves, radians, layout, width, dim, _positions.Limits(_frequencies.reach(radians))
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -94,4 +97,4 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
         raise ValueError(
             f"frequencies has {len(explicit)} values, but width {dim} needs {pairs}, one per pair"
         )
-    return from_frequencies(frequencies, width, LAYOUTS[layout], scale)
+    return from_frequencies(frequencies, width, dim, LAYOUTS[layout], scale)

@@ -39,3 +39,11 @@ BUILT_IN: Costs = {
         "rotate": Cost(15.0, 2.0, 0),
     },
 }
+
+
+def always_threaded() -> Costs:
+    """Return costs under which any job takes all the threads allowed, to measure them."""
+    return {
+        backend: {kernel: cost._replace(thread_values=1) for kernel, cost in kernels.items()}
+        for backend, kernels in BUILT_IN.items()
+    }

@@ -3,13 +3,14 @@
 Every choice gives the same bits, so only the estimated time counts.
 """
 
+import contextlib
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from . import _checks, _costs, _threads
+from . import _checks, _costs, _profile, _threads
 from ._backends import contract, registry
 
 BACKEND_CHOICES = ("auto", *registry.NAMES)
@@ -49,11 +50,32 @@ class Route(NamedTuple):
 # The (kernel, element) jobs that Numba has compiled. The two methods are one compile.
 _warm: set[tuple[str, int]] = set()
 _warned = False
+_rule: tuple[_costs.Costs, str] | None = None  # the costs in force, and their source
 
 
 def backends() -> tuple[str, ...]:
     """Return the names of the usable backends. To find out, this imports Numba."""
     return tuple(name for name in registry.NAMES if not isinstance(registry.probe(name), str))
+
+
+def rule() -> tuple[_costs.Costs, str]:
+    global _rule
+    if _rule is None:
+        _rule = _profile.load()
+    return _rule
+
+
+@contextlib.contextmanager
+def following(costs: _costs.Costs) -> Iterator[None]:
+    """Dispatch by other costs for a while, in the whole process. This is for measurement."""
+    global _rule
+    before, _rule = _rule, (costs, "a rule set for measurement")
+    _route.cache_clear()
+    try:
+        yield
+    finally:
+        _rule = before
+        _route.cache_clear()
 
 
 def _warn_once(message: str) -> None:
@@ -73,7 +95,7 @@ def _kernels_for(task: str, element: int) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=1024)
 def _route(task: str, element: int, size_class: int, backend: str) -> Route:
     """Route a job of 2^(size_class - 1) values or a little more."""
-    costs, source = _costs.BUILT_IN, "the built-in rule"
+    costs, source = rule()
     values = (1 << min(size_class, 64)) >> 1
 
     def most_threads(name: str, kernel: str) -> int:
@@ -120,6 +142,13 @@ def route(task: str, element: int, values: int, request: Request) -> Route:
         _warm.update((kernel, element) for kernel in compiled)
         _route.cache_clear()
     return chosen
+
+
+def copy_threads(values: int, request: Request) -> int:
+    """Return the threads for a NumPy copy, which moves memory as the `add` kernel does."""
+    share = rule()[0]["cython"]["add"].thread_values
+    most = values // share if share else 1
+    return min(most, _threads.limit(request.threads)[0]) if most > 1 else 1
 
 
 def plan(method: str, element: int, rows: int, dim: int, request: Request) -> Plan:

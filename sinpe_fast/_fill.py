@@ -55,7 +55,7 @@ def fill(
     method: str = "auto",
 ) -> None:
     """Encode checked positions, of any dtype and strides, into `out`, of any strides."""
-    waves, _, layout, width, _ = sinusoid
+    waves, _, layout, width, _, _ = sinusoid
     rows = len(positions) if isinstance(positions, range) else positions.size
     route = _dispatch.route(_dispatch.table_task(method, rows), element.code, rows * width, request)
     threads = route.threads(request)
@@ -80,7 +80,7 @@ def _fill_in_pieces(
     route: Route,
     threads: int,
 ) -> None:
-    waves, _, layout, width, _ = sinusoid
+    waves, _, layout, width, _, _ = sinusoid
     rows = out.size // width
     height = _piece_rows(rows, width * out.itemsize, threads)
 
@@ -95,3 +95,12 @@ def _fill_in_pieces(
         out[np.unravel_index(np.arange(top, top + len(piece)), shape) if shape else None] = staged
 
     _pool.run(fill_from, range(0, rows, height), threads)
+
+
+def make_table(
+    sinusoid: Sinusoid, positions: range | Array, element: Element, request: Request
+) -> Array:
+    shape = (len(positions),) if isinstance(positions, range) else positions.shape
+    table = _arrays.allocate((*shape, sinusoid.dim), element.dtype)
+    fill(table, positions, sinusoid, element, request)
+    return table

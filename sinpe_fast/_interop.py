@@ -20,6 +20,12 @@ def is_dask(value: Any) -> bool:
     return array is not None and isinstance(value, array)
 
 
+def check_chunks(name: str, array: Any) -> Any:
+    if np.isnan(array.shape).any():
+        raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
+    return array
+
+
 def _view_tensor(name: str, tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():

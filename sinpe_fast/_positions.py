@@ -12,11 +12,6 @@ _EXACT_INTEGERS = 2**53
 _SMALL = 4096
 
 
-def _refuse(where: str, value: Any, reach: float) -> NoReturn:
-    limit = "2**53" if reach == _EXACT_INTEGERS else f"{reach:.17g} (an angle of 2**53)"
-    raise ValueError(f"{where} is {value}; it must be finite and at most {limit} in size")
-
-
 def _from_objects(name: str, objects: Array) -> Array:
     """Convert element by element, since an integer past 2^53 would round without notice."""
     for index, item in enumerate(objects.flat):
@@ -24,7 +19,7 @@ def _from_objects(name: str, objects: Array) -> Array:
         if not is_real or not abs(item) <= _EXACT_INTEGERS:
             where = _arrays.element_name(name, objects.shape, index)
             if is_real:
-                _refuse(where, item, _EXACT_INTEGERS)
+                EXACT.refuse(where, item)
             raise TypeError(f"{where} is {item!r}; {name} must be integers or real numbers")
     integers = all(isinstance(item, numbers.Integral) for item in objects.flat)
     return objects.astype(np.int64 if integers else np.float64)
@@ -57,17 +52,62 @@ def bounds(array: Array) -> tuple[Any, Any]:
     return array.min().item(), array.max().item()
 
 
-def check_reach(name: str, array: Array, reach: float) -> None:
-    low, high = bounds(array)
-    if not (-reach <= low and high <= reach):
-        worst = array.argmax() if -reach <= low else array.argmin()
-        _refuse(_arrays.element_name(name, array.shape, worst), array.item(worst), reach)
+def as_integers(name: str, values: Any) -> Array:
+    """Return int64 values that are small enough to add without overflow."""
+    array = as_numbers(name, values)
+    if array.dtype.kind == "f" and array.size:
+        raise TypeError(f"{name} must be integers, got dtype {array.dtype}")
+    EXACT.check(name, array)
+    return array.astype(np.int64)
 
 
-def check_run(start: int, length: int, reach: float) -> range:
-    """Return the positions from `start` on, once both ends are known to be in reach."""
-    if not -reach <= start <= reach:
-        _refuse("start", start, reach)
-    if start + length - 1 > reach:
-        _refuse(f"the last of {length} positions from start={start}", start + length - 1, reach)
-    return range(start, start + length)
+class Limits:
+    """The positions that a sinusoid encodes exactly: any up to `reach` in size."""
+
+    def __init__(self, reach: float) -> None:
+        self.reach, self._lowest = reach, -reach
+
+    def _rule(self) -> str:
+        exact = self.reach == _EXACT_INTEGERS
+        limit = "2**53" if exact else f"{self.reach:.17g} (an angle of 2**53)"
+        return f"it must be finite and at most {limit} in size"
+
+    def refuse(self, where: str, value: Any) -> NoReturn:
+        raise ValueError(f"{where} is {value}; {self._rule()}")
+
+    def check(self, name: str, array: Array) -> None:
+        low, high = bounds(array)
+        if not (self._lowest <= low and high <= self.reach):
+            worst = array.argmax() if self._lowest <= low else array.argmin()
+            self.refuse(_arrays.element_name(name, array.shape, worst), array.item(worst))
+
+    def check_run(self, start: int, length: int) -> range:
+        """Return the positions from `start` on, once both ends are known to be in range."""
+        if not length:
+            return range(0)
+        if not self._lowest <= start <= self.reach:
+            self.refuse("start", start)
+        if start + length - 1 > self.reach:
+            self.refuse(f"the last of {length} positions from start={start}", start + length - 1)
+        return range(start, start + length)
+
+
+class TableLimits(Limits):
+    """The positions that a learned table holds."""
+
+    def __init__(self, rows: int) -> None:
+        self.reach, self._lowest = rows - 1, 0
+
+    def _rule(self) -> str:
+        return (
+            f"learned tables cannot extrapolate, and this one holds positions 0 to {self.reach}; "
+            "shorten the sequence, or stretch the table with learned.resize"
+        )
+
+    def check(self, name: str, array: Array) -> None:
+        if array.dtype.kind == "f" and array.size:
+            raise TypeError(f"{name} must be integers to index a table, got dtype {array.dtype}")
+        super().check(name, array)
+
+
+EXACT = Limits(_EXACT_INTEGERS)

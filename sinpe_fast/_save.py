@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from . import _arrays, _checks, _conventions, _files, _positions
+from . import _arrays, _checks, _conventions, _files
 from ._backends import contract
 from ._fill import fill
 from ._options import Parser, TableOptions
@@ -46,7 +46,7 @@ def save_table(
     height = max(1, _BLOCK_BYTES // row_bytes if row_bytes else length)
     block = _arrays.allocate((min(height, length), dim), element.dtype)
     sinusoid = _conventions.sinusoid(convention, dim)
-    positions = _positions.check_run(_checks.integer("start", start), length, sinusoid.reach)
+    positions = sinusoid.limits.check_run(_checks.integer("start", start), length)
 
     header = {"descr": element.dtype.str, "fortran_order": False, "shape": (length, dim)}
     with _files.replacing(path, length * row_bytes) as file:

@@ -1,19 +1,22 @@
 """The sinusoidal encoding of one axis."""
 
+import functools
 from typing import Any, Literal, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _checks, _conventions, _dispatch, _interop, _positions
+from . import _apply, _arrays, _checks, _conventions, _dispatch, _interop, _positions, _tokens
 from ._backends.contract import Array
 from ._dispatch import Plan
-from ._fill import fill
-from ._options import Parser, TableOptions
+from ._fill import fill, make_table
+from ._options import AddOptions, Parser, TableOptions
 
 Method = Literal["auto", "direct", "recurrence"]
 
 _table_options = Parser("table", TableOptions)
 _encode_options = Parser("encode", TableOptions)
+_add_options = Parser("add", AddOptions)
 _explain_options = Parser("explain", TableOptions)
 
 
@@ -54,7 +57,7 @@ def table(
     _dispatch.check_method(method)
     result = _arrays.result(out, (length, dim), element)
     sinusoid = _conventions.sinusoid(convention, dim)
-    positions = _positions.check_run(start, length, sinusoid.reach)
+    positions = sinusoid.limits.check_run(start, length)
     fill(result, positions, sinusoid, element, request, method)
     return result if out is None else _interop.like(out, result, out)
 
@@ -75,14 +78,71 @@ def encode(
     """
     element, convention, request, _ = _encode_options(options)
     dim = _checks.size("dim", dim)
+    if type(positions) is not np.ndarray and _interop.is_dask(positions):
+        from . import _dask
+
+        return _dask.encode(functools.partial(encode, dim=dim, **options), positions, out)
     array = _positions.as_numbers("positions", positions)
     result = _arrays.result(out, (*array.shape, dim), element)
     sinusoid = _conventions.sinusoid(convention, dim)
-    _positions.check_reach("positions", array, sinusoid.reach)
+    sinusoid.limits.check("positions", array)
     if out is not None:
         array = _arrays.apart_from(array, result)
     fill(result, array, sinusoid, element, request)
     return _interop.like(positions, result, out)
+
+
+def add(
+    x: ArrayLike,
+    *,
+    positions: ArrayLike | None = None,
+    start: Any = 0,
+    axis: int = -2,
+    mask: ArrayLike | None = None,
+    x_scale: float = 1.0,
+    out: Any = None,
+    **options: Unpack[AddOptions],
+) -> Any:
+    """Return ``x * x_scale + PE``, in one pass and in the dtype of `x`.
+
+    Parameters
+    ----------
+    x
+        Channels are last, `axis` is the sequence (S), and the batch (B) is the first other axis.
+    positions
+        Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.
+    start
+        An integer, or one for each sample.
+    mask
+        Shaped as `positions`, with 1 for a real token and 0 for a pad. Pads get no encoding
+        and are not counted.
+    x_scale
+        Often the square root of the width.
+    out
+        An array to fill and return; ``out=x`` works in place.
+
+    Examples
+    --------
+    >>> add(np.ones((3, 2)), mask=[0, 1, 1], x_scale=10).round(2)
+    array([[10.  , 10.  ],
+           [10.  , 11.  ],
+           [10.84, 10.54]])
+    """
+    _, convention, request, _ = _add_options(options)
+    array, element = _apply.check_x(x)
+    scale = _apply.check_x_scale(x_scale, element)
+    sinusoid = _conventions.sinusoid(convention, array.shape[-1])
+    if type(array) is not np.ndarray:
+        from . import _dask
+
+        call = functools.partial(add, x_scale=scale, **options)
+        return _dask.apply(call, x, axis, positions, start, mask, sinusoid.limits, out)
+    tokens = _tokens.locate(array.shape, axis, positions, start, mask, sinusoid.limits)
+    return _apply.apply(add_operation(sinusoid, scale), x, array, element, tokens, out, request)
+
+
+def add_operation(sinusoid: _conventions.Sinusoid, scale: float) -> _apply.Operation:
+    return _apply.Operation("add", scale, sinusoid.dim, functools.partial(make_table, sinusoid))
 
 
 def explain(
@@ -104,6 +164,6 @@ def explain(
     element, convention, request, _ = _explain_options(options)
     length, dim = _checks.size("length", length), _checks.size("dim", dim)
     sinusoid = _conventions.sinusoid(convention, dim)
-    _positions.check_run(_checks.integer("start", start), length, sinusoid.reach)
+    sinusoid.limits.check_run(_checks.integer("start", start), length)
     _dispatch.check_method(method)
     return _dispatch.plan(method, element.code, length, sinusoid.width, request)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -12,7 +13,7 @@ import ml_dtypes
 import mpmath
 import numpy as np
 
-from sinpe_fast import _costs, _dispatch, _fill, _threads
+from sinpe_fast import _apply, _boxes, _costs, _dispatch, _fill, _threads
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
 
@@ -103,16 +104,14 @@ def running_on(engine):
 @contextlib.contextmanager
 def split_finely(threads, piece_bytes):
     """Spread even tiny jobs over several threads and many pieces."""
-    eager = {
-        name: {kernel: cost._replace(thread_values=1) for kernel, cost in costs.items()}
-        for name, costs in _costs.BUILT_IN.items()
-    }
     with (
-        mock.patch.dict(_costs.BUILT_IN, eager),
+        _dispatch.following(_costs.always_threaded()),
         mock.patch.dict(os.environ, SINPE_NUM_THREADS=str(threads)),
         mock.patch.object(_threads, "cpu_count", return_value=threads),
         mock.patch.object(_fill, "_PIECE_BYTES", piece_bytes),
-        fresh_dispatcher(),
+        mock.patch.object(_boxes, "_BOX_BYTES", piece_bytes),
+        mock.patch.object(_apply, "_TABLE_BYTES", piece_bytes),
+        mock.patch.object(_apply, "_SMALL_BYTES", piece_bytes),
     ):
         yield
 
@@ -149,6 +148,13 @@ def run_python(code, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def examples_in(page):
+    """Return the Python blocks of a Markdown page as one program."""
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+    assert blocks, f"{page} has no example"
+    return "\n".join(blocks)
 
 
 def run_command(*arguments, **keywords):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
+from strategies import splits
 from support import (
     DTYPES,
     ENGINES,
@@ -27,7 +28,6 @@ conventions = st.fixed_dictionaries(
 )
 dims = st.integers(0, 70) | st.sampled_from([127, 512, 515, 1030])
 starts = st.integers(-200, 200) | st.integers(-(2**53), 2**53 - 300)
-splits = st.tuples(st.integers(1, 4), st.sampled_from([64, 5000, 1 << 23]))
 
 
 def one_by_one(positions, dim, **options):

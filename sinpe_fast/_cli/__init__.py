@@ -9,10 +9,16 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .._version import __version__
-from . import bench, info, table
+from . import bench, info, plot, table, tune
 
 PROGRAM = "sinpe-fast"
-_COMMANDS: dict[str, Any] = {"info": info, "table": table, "bench": bench}
+_COMMANDS: dict[str, Any] = {
+    "info": info,
+    "table": table,
+    "bench": bench,
+    "tune": tune,
+    "plot": plot,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .. import _threads
+from .. import _dispatch, _threads
 from .._backends import registry
 from .._version import __version__
 
@@ -23,5 +23,6 @@ def run(arguments: argparse.Namespace) -> None:
         )
     count, source = _threads.limit()
     lines["threads"] = f"at most {count}, set by {source}"
+    lines["dispatch"] = f"follows {_dispatch.rule()[1]}"
     for label, text in lines.items():
         print(f"{label:8} {text}")

@@ -1,0 +1,72 @@
+"""`sinpe-fast plot`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _conventions, _extras, _files, analysis
+from .._options import AddOptions, Parser
+from .._sinusoid import encode, table
+from . import convention
+
+SUMMARY = "draw the encoding, its wavelengths, its similarity by offset and its error"
+_FARTHEST = 10**7
+_options = Parser("plot", AddOptions)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("length", type=int, nargs="?", default=256, metavar="LENGTH")
+    parser.add_argument("dim", type=int, nargs="?", default=128, metavar="DIM")
+    parser.add_argument(
+        "-o", "--output", default="encoding.png", metavar="FILE", help="default encoding.png"
+    )
+    convention.add_flags(parser)
+
+
+def _heat_map(axes: Any, length: int, dim: int, options: Any) -> None:
+    image = axes.imshow(
+        table(length, dim, **options), aspect="auto", cmap="RdBu_r", vmin=-1, vmax=1
+    )
+    axes.figure.colorbar(image, ax=axes, ticks=[-1, 0, 1])
+    axes.set(title="The encoding", xlabel="channel", ylabel="position")
+
+
+def _wavelengths(axes: Any, length: int, dim: int, options: Any) -> None:
+    axes.semilogy(analysis.wavelengths(dim, **options), ".")
+    axes.set(title="Wavelengths", xlabel="pair", ylabel="positions per cycle")
+
+
+def _similarity(axes: Any, length: int, dim: int, options: Any) -> None:
+    offsets = np.arange(1 - length, length)
+    axes.plot(offsets, analysis.similarity(offsets, dim, **options))
+    axes.set(title="Similarity depends on the offset alone", xlabel="offset k")
+    axes.set_ylabel("PE(pos) · PE(pos + k)")
+
+
+def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
+    positions = np.unique(np.geomspace(1, _FARTHEST, 200).round())
+    options = options | {"layout": "sin_cos"}
+    whole = 2 * (dim // 2)
+    exact = encode(positions, dim, dtype="float64", **options)[:, :whole]
+    ours = encode(positions, dim, **options)[:, :whole]
+    frequencies = _conventions.sinusoid(_options(options).convention, dim).radians
+    angles = positions.astype(np.float32)[:, None] * frequencies.astype(np.float32)
+    usual = np.hstack((np.sin(angles), np.cos(angles)))
+    for label, values, colour in (("usual float32 code", usual, "C3"), ("sinpe_fast", ours, "C0")):
+        axes.loglog(positions, np.abs(values - exact).max(axis=1), colour, label=label)
+    axes.set(title="Largest error in float32", xlabel="position", ylabel="error")
+    axes.legend()
+
+
+def run(arguments: argparse.Namespace) -> None:
+    length, dim = _checks.size("length", arguments.length, 1), _checks.size("dim", arguments.dim, 2)
+    figure = _extras.require("matplotlib.figure", "plot").Figure((11, 7.5), layout="constrained")
+    panels = _heat_map, _wavelengths, _similarity, _errors
+    for axes, draw in zip(figure.subplots(2, 2).flat, panels, strict=True):
+        draw(axes, length, dim, convention.keywords(arguments))
+        axes.grid(draw is not _heat_map)
+    with _files.replacing(arguments.output) as file:
+        figure.savefig(file, format=Path(arguments.output).suffix[1:].lower() or "png", dpi=90)
+    print(f"wrote {arguments.output}")

@@ -1,0 +1,117 @@
+"""`save_table`, and what happens when a write goes wrong."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import sinpe_fast as sp
+from support import assert_one_line_failure, assert_same_bits, run_command, run_python
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, limits and terminals")
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    path = tmp_path / "table.npy"
+    path.write_bytes(b"earlier")
+    return path
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (4, 0), (5, 3), (9000, 513)])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_file_holds_the_table(earlier, shape, dtype):
+    options = {"start": -7, "dtype": dtype, "preset": "fairseq"}
+    sp.save_table(earlier, *shape, **options)
+    assert_same_bits(np.load(earlier), sp.table(*shape, **options))
+    assert list(earlier.parent.iterdir()) == [earlier]
+
+
+@posix
+def test_a_link_and_its_targets_mode_survive(earlier):
+    earlier.chmod(0o640)
+    link = earlier.with_name("link.npy")
+    link.symlink_to(earlier)
+    sp.save_table(link, 2, 2)
+    assert link.is_symlink()
+    assert (earlier.stat().st_mode & 0o777, np.load(earlier).shape) == (0o640, (2, 2))
+
+
+def test_refusals_leave_the_earlier_file(earlier):
+    with pytest.raises(ValueError, match="cannot describe dtype bfloat16"):
+        sp.save_table(earlier, 4, 4, dtype="bfloat16")
+    with pytest.raises(FileNotFoundError, match="does not exist; create it"):
+        sp.save_table(earlier.parent / "no" / "t.npy", 4, 4)
+    with pytest.raises(OSError, match="needs 2048000000000000000 bytes"):
+        sp.save_table(earlier, 10**15, 512)
+    with pytest.raises(TypeError, match="path must be a file name"):
+        sp.save_table(3, 4, 4)
+    assert [path.read_bytes() for path in earlier.parent.iterdir()] == [b"earlier"]
+
+
+@posix
+def test_a_write_that_fails_midway(earlier):
+    import resource
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10 << 20, 10 << 20))
+
+    done = run_command("table", 20000, 512, "-o", earlier, preexec_fn=limit_file_size)
+    assert_one_line_failure(done, "nothing was written or replaced")
+    assert [path.read_bytes() for path in earlier.parent.iterdir()] == [b"earlier"]
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_during_the_write(earlier, name):
+    command = [sys.executable, "-m", "sinpe_fast", "table", "500000", "512", "-o", earlier]
+    with subprocess.Popen(
+        [*command, "--backend", "numpy"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
+    ) as process:
+        while not any(path.stat().st_size for path in earlier.parent.glob(".*.partial")):
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.send_signal(signal.Signals[name])
+        message = process.communicate(timeout=60)[1]
+    assert earlier.read_bytes() == b"earlier"
+    if name != "SIGKILL":
+        assert message == f"sinpe-fast: stopped by {name}; nothing was written or replaced\n"
+        assert process.returncode == 128 + signal.Signals[name]
+        assert list(earlier.parent.iterdir()) == [earlier]
+
+
+@posix
+def test_the_progress_bar_shows_on_a_terminal_only(earlier, capsys, monkeypatch):
+    sp.save_table(earlier, 9000, 512, progress=True)
+    assert capsys.readouterr().err == ""
+    screen, device = os.openpty()
+    with os.fdopen(device, "w") as terminal, os.fdopen(screen, "rb", 0) as shown:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        sp.save_table(earlier, 9000, 512, progress=True)
+        text = b""
+        while not text.endswith(b"\n"):
+            text += shown.read(4096)
+    assert b" 45% of 9000 rows" in text
+    assert b"100% of 9000 rows" in text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_two_gibibytes_take_little_memory(earlier):
+    code = f"""
+        import pathlib, sinpe_fast as sp
+        sp.save_table({str(earlier)!r}, 2**20, 512)
+        print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    """
+    try:
+        assert int(run_python(code)) < 256 << 10
+        last_rows = np.load(earlier, mmap_mode="r")[-3:]
+        assert_same_bits(last_rows, sp.table(3, 512, start=2**20 - 3))
+    finally:
+        earlier.unlink()
