@@ -1,0 +1,162 @@
+"""PyTorch modules, with gradients, for any device. They need the `torch` extra."""
+
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import numpy as np
+
+from .. import _checks, _extras
+from .._options import AddOptions, Parser
+from .._rope import Rope
+from .._sinusoid import table
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = _extras.require("torch", "torch")
+
+from . import _ops, _specs
+
+__all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding"]
+
+_sinusoid_options = Parser("SinusoidalEncoding", AddOptions)
+_learned_options = Parser("LearnedEncoding", AddOptions)
+
+
+def _tensor(name: str, value: Any) -> torch.Tensor | None:
+    if value is None:
+        return None
+    # Through NumPy, since torch would round a list of reals to float32.
+    tensor = value if isinstance(value, torch.Tensor) else torch.tensor(np.array(value))
+    if tensor.requires_grad:
+        raise ValueError(f"{name} requires gradients, and none flow to it; pass {name}.detach()")
+    return tensor
+
+
+def _placement(positions: Any, start: Any) -> tuple[torch.Tensor | None, torch.Tensor | None, int]:
+    """Return the operators' positions, starts and start."""
+    if isinstance(start, int | torch.SymInt) and not isinstance(start, bool):
+        return _tensor("positions", positions), None, start  # type: ignore[return-value]
+    return _tensor("positions", positions), _tensor("start", start), 0
+
+
+def _check_width(x: torch.Tensor, dim: int) -> None:
+    if x.ndim < 2 or x.shape[-1] != dim:
+        raise ValueError(
+            f"x has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
+        )
+
+
+class _Fixed(torch.nn.Module):
+    """An encoding with no parameter or buffer, so that casting the module cannot blunt it."""
+
+    def __init__(self, spec: str, axis: int) -> None:
+        super().__init__()
+        self.axis = _checks.integer("axis", axis)
+        self._spec = spec
+        self._encoding = _specs.load(spec)  # keeps its tables on other devices alive
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_encoding"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._encoding = _specs.load(self._spec)
+
+
+class SinusoidalEncoding(_Fixed):
+    """Adds the sinusoidal encoding to its input, as `sinpe_fast.add` does."""
+
+    def __init__(
+        self, dim: int, *, axis: int = -2, x_scale: float = 1.0, **options: Unpack[AddOptions]
+    ) -> None:
+        dim = _checks.size("dim", dim)
+        super().__init__(_specs.of_sinusoid(dim, _sinusoid_options(options)), axis)
+        self.dim = dim
+        self.x_scale = _checks.real("x_scale", x_scale)
+
+    def forward(
+        self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
+    ) -> torch.Tensor:
+        _check_width(x, self.dim)
+        placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
+        result: torch.Tensor = _ops.add(x, self._spec, *placement, self.x_scale)
+        return result
+
+    def extra_repr(self) -> str:
+        return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
+
+
+class RotaryEmbedding(_Fixed):
+    """Applies a `sinpe_fast.Rope` to queries or keys."""
+
+    def __init__(self, rope: Rope, *, axis: int = -2) -> None:
+        if not isinstance(rope, Rope):
+            raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
+        super().__init__(_specs.of_rope(rope), axis)
+        self._head_dim = rope.head_dim
+
+    @property
+    def rope(self) -> Rope:
+        return _specs.load_rope(self._spec).rope
+
+    def forward(
+        self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, inverse: bool = False
+    ) -> torch.Tensor:
+        _check_width(x, self._head_dim)
+        placement = *_placement(positions, start), self.axis
+        result: torch.Tensor = _ops.rotate(x, self._spec, *placement, inverse, inverse)
+        return result
+
+    def extra_repr(self) -> str:
+        return f"{self.rope}, axis={self.axis}"
+
+
+class LearnedEncoding(torch.nn.Module):
+    """Adds a trainable table, `weight`, to its input, as `sinpe_fast.learned.add` does.
+
+    `init` is "normal" (standard deviation 0.02) or "sinusoidal", which takes the
+    convention keywords.
+    """
+
+    def __init__(
+        self,
+        length: int,
+        dim: int,
+        *,
+        init: Literal["normal", "sinusoidal"] = "normal",
+        axis: int = -2,
+        x_scale: float = 1.0,
+        **options: Unpack[AddOptions],
+    ) -> None:
+        super().__init__()
+        self.init = _checks.choice("init", init, ("normal", "sinusoidal"))
+        self._convention = _specs.keywords(_learned_options(options))
+        if options and init != "sinusoidal":
+            raise ValueError(f"{', '.join(options)} would be ignored; pass init='sinusoidal' too")
+        self.axis = _checks.integer("axis", axis)
+        self.x_scale = _checks.real("x_scale", x_scale)
+        shape = _checks.size("length", length, least=1), _checks.size("dim", dim)
+        self.weight = torch.nn.Parameter(torch.empty(shape))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self.init == "normal":
+            torch.nn.init.normal_(self.weight, std=0.02)
+            return
+        length, dim = self.weight.shape
+        values = table(length, dim, dtype=_ops.working(self.weight.dtype), **self._convention)
+        with torch.no_grad():
+            self.weight.copy_(torch.from_numpy(values))
+
+    def forward(
+        self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
+    ) -> torch.Tensor:
+        length, dim = self.weight.shape
+        _check_width(x, dim)
+        placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
+        rows = _ops.learned_rows(x.detach(), length, *placement)
+        return _ops.add_rows(x, self.weight, rows, self.x_scale)
+
+    def extra_repr(self) -> str:
+        length, dim = self.weight.shape
+        return f"{length}, {dim}, init={self.init!r}, axis={self.axis}, x_scale={self.x_scale}"

@@ -1,0 +1,136 @@
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+import sinpe_fast as sp
+from sinpe_fast.sklearn import SinusoidalEncoder
+from support import ROOT, assert_same_bits
+
+DATES = pd.to_datetime(["2024-03-01 06:00", "2024-03-01 00:00", "2024-03-03 00:30"])
+HOURS = [6, 0, 48.5]
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(
+        {"id": [2**53 - 1, 2, 3], "when": DATES, "wait": DATES - DATES[1], "x": HOURS}
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_estimator_checks(monkeypatch, dtype):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
+    results = estimator_checks.check_estimator(SinusoidalEncoder(4, dtype=dtype))
+    assert {result["status"] for result in results} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_feature_name_checks(check):
+    getattr(estimator_checks, check)("SinusoidalEncoder", SinusoidalEncoder(4))
+
+
+def test_mixed_columns(frame):
+    result = SinusoidalEncoder(6, unit="h", preset="marian").fit_transform(frame)
+    blocks = [
+        sp.encode(column, 6, preset="marian") for column in (frame["id"], HOURS, HOURS, HOURS)
+    ]
+    assert_same_bits(result, np.hstack(blocks))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        DATES.as_unit("s"),
+        DATES.as_unit("ns"),
+        DATES.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        pd.Series(DATES.to_pydatetime(), dtype=object),
+        pd.Series(DATES, dtype=pd.ArrowDtype(pa.timestamp("us"))),
+    ],
+)
+@pytest.mark.parametrize(
+    "origin",
+    ["2024-02-29", datetime.date(2024, 2, 29), pd.Timestamp("2024-02-29 01:00", tz="Europe/Paris")],
+)
+def test_dates_in_any_form(column, origin):
+    encoder = SinusoidalEncoder(4, unit="h", origin=origin, dtype="float64")
+    expected = sp.encode(np.add(HOURS, 24), 4, dtype="float64")
+    assert_same_bits(encoder.fit_transform(pd.DataFrame({"when": column})), expected)
+    assert_same_bits(encoder.fit_transform(np.asarray(column)[:, None]), expected)
+
+
+def test_the_origin_learned_in_fit_is_kept(frame):
+    fresh = SinusoidalEncoder(4, unit="h").fit(frame)
+    stored = pickle.loads((ROOT / "tests/stored/encoder-1.pickle").read_bytes())
+    for encoder in (fresh, stored):
+        assert_same_bits(encoder.transform(frame[2:]), fresh.transform(frame)[2:])
+        assert encoder.origins_ == [None, np.datetime64("2024-03-01"), None, None]
+
+
+def test_in_a_pipeline(frame):
+    columns = ColumnTransformer(
+        [("t", SinusoidalEncoder(3, unit="h", preset="musicgen"), ["when"])]
+    )
+    pipeline = make_pipeline(columns, Ridge(1e-6)).set_output(transform="pandas")
+    assert pipeline.fit(frame, [1, 2, 3]).predict(frame) == pytest.approx([1, 2, 3], abs=0.01)
+    assert list(pipeline[0].transform(frame)) == ["t__when_cos0", "t__when_sin0", "t__when_zero"]
+
+
+@pytest.mark.parametrize("name", ["when", "wait", "x"])
+def test_a_missing_value_names_its_column_and_row(frame, name):
+    encoder = SinusoidalEncoder(4).fit(frame)
+    frame.loc[2, name] = None
+    for call in (encoder.transform, encoder.fit):
+        with pytest.raises(ValueError, match=f"column '{name}' has a missing value .* in row 2"):
+            call(frame)
+
+
+def test_other_mistakes(frame):
+    with pytest.raises(TypeError, match="'when' holds numbers, but held dates"):
+        SinusoidalEncoder(4).fit(frame).transform(frame.assign(when=1))
+    with pytest.raises(ValueError, match="'x' must hold numbers"):
+        SinusoidalEncoder(4).fit(frame.assign(x="a"))
+    with pytest.raises(ValueError, match="unknown unit 'M'"):
+        SinusoidalEncoder(4, unit="M").fit(frame)
+    with pytest.raises(ValueError, match="origin must be a date"):
+        SinusoidalEncoder(4, origin=5).fit(frame)
+    with pytest.raises(ValueError, match="too far from 1500"):
+        SinusoidalEncoder(4, origin="1500-01-01").fit(pd.DataFrame({"t": DATES.as_unit("ns")}))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pd.Series,
+        pd.Index,
+        lambda v: pd.Series(v, dtype="Int64"),
+        pa.array,
+        lambda v: pa.chunked_array([v[:1], v[1:]]),
+    ],
+)
+def test_series_and_arrow_arrays_are_positions(wrap):
+    assert_same_bits(sp.encode(wrap([0, 1, 2]), 4), sp.table(3, 4))
+    assert_same_bits(
+        sp.add(np.zeros((3, 4), np.float32), positions=wrap([0, 1, 2])), sp.table(3, 4)
+    )
+    with pytest.raises((ValueError, TypeError), match=r"positions\[1\] is"):
+        sp.encode(wrap([0, None, 2]), 4)

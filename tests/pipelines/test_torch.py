@@ -1,0 +1,216 @@
+"""Tensors in the plain functions, and the modules."""
+
+import copy
+import gc
+import pickle
+
+import numpy as np
+import pytest
+import torch
+import torch._lazy.ts_backend
+
+import sinpe_fast as sp
+from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, _specs
+from support import DTYPES, ROOT, assert_same_bits, random_array
+
+ROPE = sp.Rope(16, rotary_dim=12, gain=1.3)
+PLACEMENTS = [
+    {},
+    {"start": 7},
+    {"start": torch.tensor([3, 20])},
+    {"positions": torch.tensor([[4, 0, 1, 2, 30], [0, 1, 2, 3, 4]])},
+]
+FAR = [{"start": -3}, {"start": 2**40}, {"positions": [0.1, 0.2, 0.3, 7.7, 1e9]}]
+MASK = torch.tensor([[0, 0, 1, 1, 1], [1, 1, 1, 1, 0]])
+
+
+def tensor(array):
+    return torch.from_numpy(array.astype(np.float64)).to(getattr(torch, array.dtype.name))
+
+
+def array(tensor):
+    dtype = next(dtype for dtype in DTYPES if f"torch.{dtype.name}" == str(tensor.dtype))
+    return tensor.detach().cpu().double().numpy().astype(dtype)
+
+
+def modules():
+    """Yield each module, the plain call that it must equal, and the keywords that it takes."""
+    torch.manual_seed(0)
+    masked = [*PLACEMENTS, {"mask": MASK}, {"mask": MASK, "start": 2}]
+    options = {"preset": "whisper", "x_scale": 1.7}
+    yield SinusoidalEncoding(16, **options), lambda x, **k: sp.add(x, **options, **k), masked + FAR
+    yield RotaryEmbedding(ROPE), ROPE, [*PLACEMENTS, *FAR, {"inverse": True}]
+    neighbours = sp.Rope(16, pairing="interleaved")
+    yield RotaryEmbedding(neighbours), neighbours, PLACEMENTS
+    learned = LearnedEncoding(32, 16, x_scale=1.7)
+    weights = learned.weight.detach().numpy().copy()
+    yield learned, lambda x, **k: sp.learned.add(x, weights, x_scale=1.7, **k), masked
+
+
+each_module = pytest.mark.parametrize("which", range(4))
+
+
+@pytest.fixture(scope="session")
+def lazy_device():
+    torch._lazy.ts_backend.init()
+    return torch.device("lazy")
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_tensors_in_tensors_out(dtype):
+    x = random_array((2, 5, 16), dtype)
+    for call in (
+        sp.add,
+        ROPE,
+        lambda x, **k: sp.learned.add(x, tensor(random_array((9, 16))), **k),
+    ):
+        assert_same_bits(array(call(tensor(x).transpose(0, 1), axis=0)), call(x).swapaxes(0, 1))
+        mine = tensor(x)
+        assert call(mine, out=mine) is mine
+        assert_same_bits(array(mine), call(x))
+    positions = torch.arange(5).to(tensor(x).dtype)
+    assert_same_bits(
+        array(sp.encode(positions, 8, dtype=positions.dtype)), sp.table(5, 8, dtype=dtype)
+    )
+
+
+def test_kin_return_tensors():
+    results = (
+        sp.positions_from_mask(MASK),
+        sp.positions_from_lengths(torch.tensor([2, 1])),
+        sp.encode_points(torch.ones(3, 2), 8),
+        sp.learned.resize(torch.ones(4, 2), 4, 6),
+        sp.analysis.decode(sp.encode(torch.arange(3), 8)),
+        sp.table(2, 2, out=torch.empty(2, 2)),
+        *ROPE.tables(torch.arange(3)),
+    )
+    assert {type(result) for result in results} == {torch.Tensor}
+
+
+def test_tensors_that_need_the_modules():
+    for x in (torch.ones(2, 4, requires_grad=True), torch.ones(2, 4, device="meta")):
+        with pytest.raises(ValueError, match="sinpe_fast.torch"):
+            sp.add(x)
+    expanded = torch.ones(1, 2, 4).expand(3, 2, 4)
+    with pytest.raises(ValueError, match="overlap"):
+        sp.add(expanded, out=expanded)
+
+
+def test_autograd_notices_a_write_in_place():
+    weight, x = torch.ones(2, 4, requires_grad=True), torch.ones(2, 4)
+    loss = (weight * x).sum()
+    sp.add(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@each_module
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("device", ["cpu", "lazy"])
+def test_modules_give_the_plain_bits(which, dtype, device, lazy_device):
+    module, plain, placements = list(modules())[which]
+    x = random_array((2, 3, 5, 16), dtype)
+    for keywords in placements:
+        result = module.to(device)(tensor(x).to(device), **keywords)
+        assert result.device.type == device
+        assert_same_bits(array(result), plain(x, **keywords))
+
+
+def test_device_tables_grow_and_go_with_their_module(lazy_device):
+    module = SinusoidalEncoding(6, base=123)
+    tables, before = module._encoding.tables._kept, pickle.dumps(module)
+    for length, kept in ((5, 8), (100, 128), (7, 128)):
+        result = module(torch.zeros(length, 6, device=lazy_device))
+        assert_same_bits(array(result), sp.table(length, 6, base=123))
+        assert [len(table) for table in tables.values()] == [kept]
+    assert pickle.dumps(module) == before
+    spec = module._spec
+    del module
+    gc.collect()
+    assert spec not in _specs._live
+
+
+@each_module
+def test_gradients(which):
+    module, _, placements = list(modules())[which]
+    x = torch.randn(2, 5, 16, dtype=torch.float64, requires_grad=True)
+    names = [name for name, _ in module.double().named_parameters()]
+    for keywords in placements[2:]:
+
+        def call(x, *weights, keywords=keywords):
+            return torch.func.functional_call(
+                module, dict(zip(names, weights, strict=True)), x, keywords
+            )
+
+        assert torch.autograd.gradcheck(call, (x, *module.parameters()), fast_mode=True)
+        assert torch.autograd.gradgradcheck(call, (x, *module.parameters()), fast_mode=True)
+
+
+@each_module
+def test_compile(which):
+    torch.compiler.reset()
+    module, plain, placements = list(modules())[which]
+    compiled = torch.compile(module, fullgraph=True)
+    cases = [(5, keywords) for keywords in (*placements[2:5], placements[-1])]
+    for length, keywords in cases + [(length, {"start": length}) for length in (3, 4, 6)]:
+        x = torch.randn(2, length, 16, requires_grad=True)
+        result, weight = compiled(x, **keywords), torch.randn(x.shape)
+        assert_same_bits(array(result), plain(array(x), **keywords))
+        inputs = (x, *module.parameters())
+        eager = torch.autograd.grad(module(x, **keywords), inputs, weight)
+        torch.testing.assert_close(torch.autograd.grad(result, inputs, weight), eager)
+
+
+@each_module
+def test_autocast_and_meta(which):
+    module, plain, _ = list(modules())[which]
+    linear = torch.nn.Linear(16, 16)
+    with torch.autocast("cpu", torch.bfloat16):
+        hidden = linear(torch.randn(2, 5, 16))
+        result = module(hidden)
+    assert_same_bits(array(result), plain(array(hidden)))
+    result.sum().backward()
+    assert linear.weight.grad.abs().sum() > 0
+    assert module.to("meta")(torch.empty(2, 5, 16, device="meta")).shape == (2, 5, 16)
+
+
+@pytest.mark.parametrize("which", range(3))
+def test_fixed_modules_have_no_state_and_survive_half(which):
+    module, plain, _ = list(modules())[which]
+    assert not module.state_dict()
+    x = random_array((3, 16))
+    for twin in (module.half(), copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
+        assert_same_bits(array(twin(tensor(x), start=10**6)), plain(x, start=10**6))
+
+
+def test_modules_saved_in_format_1_open():
+    sinusoid, rotary, learned = torch.load(ROOT / "tests/stored/modules-1.pt", weights_only=False)
+    x = random_array((3, 16))
+    assert_same_bits(array(sinusoid(tensor(x))), sp.add(x, preset="whisper", x_scale=1.7))
+    assert_same_bits(array(rotary(tensor(x))), ROPE(x))
+    assert_same_bits(array(learned(tensor(x))), sp.add(x, preset="marian"))
+    LearnedEncoding(4, 16).load_state_dict(learned.state_dict())
+
+
+def test_a_sinusoidal_start():
+    module = LearnedEncoding(9, 8, init="sinusoidal", preset="marian")
+    assert_same_bits(array(module.weight), sp.table(9, 8, preset="marian"))
+    assert module.weight.requires_grad
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: LearnedEncoding(2, 4)(x), ValueError, "cannot extrapolate"),
+        (lambda x: LearnedEncoding(9, 4)(x, [0, -1, 2]), ValueError, "cannot extrapolate"),
+        (lambda x: LearnedEncoding(9, 4, base=5), ValueError, "init='sinusoidal'"),
+        (lambda x: SinusoidalEncoding(8)(x), ValueError, "last axis of 8"),
+        (lambda x: SinusoidalEncoding(4)(x.long()), TypeError, "x has dtype"),
+        (lambda x: SinusoidalEncoding(4)(x, start=0.5), TypeError, "start must be an integer"),
+        (lambda x: SinusoidalEncoding(4)(x, x[:, 0].requires_grad_()), ValueError, "detach"),
+        (lambda x: RotaryEmbedding(4), TypeError, "must be a sinpe_fast.Rope"),
+    ],
+)
+def test_bad_input(call, error, message):
+    with pytest.raises(error, match=message):
+        call(torch.ones(3, 4))
