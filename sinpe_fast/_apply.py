@@ -47,20 +47,23 @@ def check_x_scale(x_scale: Any, element: Element) -> float:
     return scale
 
 
-def _counting(axis: int, ndim: int, length: int) -> Array:
+def _count_rows(axis: int, ndim: int, length: int) -> Array:
     rows: Array = _tokens.spread(np.arange(length, dtype=np.intp)[None], axis, ndim)
     return rows
 
 
-_counting_cached = functools.lru_cache(maxsize=64)(_counting)
+_counted_rows = functools.lru_cache(maxsize=64)(_count_rows)
+
+
+def _counting(axis: int, ndim: int, length: int) -> Array:
+    return (_counted_rows if length <= 4096 else _count_rows)(axis, ndim, length)
 
 
 def table_rows(tokens: Tokens, ndim: int) -> tuple[range | Array, Array]:
     """Return the fewest positions that a table needs, and each token's row in that table."""
     axis, positions, real = tokens
     if isinstance(positions, range):
-        length = len(positions)
-        return positions, (_counting_cached if length <= 4096 else _counting)(axis, ndim, length)
+        return positions, _counting(axis, ndim, len(positions))
     used = positions.reshape(-1) if real is None else positions[real]
     low, high = _positions.bounds(used)
     needed: range | Array
@@ -132,7 +135,7 @@ def _sweep_in_pieces(
         if shape[0] > 1:
             index[_tokens.batch_axis(axis)] = samples
         part = positions[stretch] if isinstance(positions, range) else positions[box]
-        needed, rows = table_rows(Tokens(axis, part, None if real is None else real[box]), x.ndim)
+        needed, rows = table_rows((axis, part, None if real is None else real[box]), x.ndim)
         table = operation.make_table(needed, working, Request(backend, threads=1))
         sweep.boxes(out[tuple(index)], x[tuple(index)], table, rows, threads=1)
 
@@ -147,7 +150,7 @@ def _separate(out: Array, x: Array, tokens: Tokens) -> tuple[Array, Tokens]:
     axis, positions, real = tokens
     if not isinstance(positions, range):
         positions = _arrays.apart_from(positions, out)
-    return x, Tokens(axis, positions, None if real is None else _arrays.apart_from(real, out))
+    return x, (axis, positions, None if real is None else _arrays.apart_from(real, out))
 
 
 def apply(
@@ -160,15 +163,25 @@ def apply(
     request: Request,
 ) -> Any:
     """Run an operation on `x`, the array behind the caller's `source`."""
+    kernel, argument, _, make_table = operation
+    axis, positions, _ = tokens
+    route = _dispatch.route(kernel, element.code, x.size, request)
+    small = out is None and type(positions) is range and 0 < x.nbytes <= _SMALL_BYTES
+    if small and route.most_threads == 1 and _arrays.kernel_ready(x):
+        # Decoding a token takes a microsecond, so it skips everything below.
+        result, rows = np.empty(x.shape, x.dtype), _counting(axis, x.ndim, len(positions))
+        table = make_table(positions, element.working, request)
+        route.run(result, x, table, rows, argument, element.code)
+        return result if source is x else _interop.like(source, result)
+
     result = _arrays.result(out, x.shape, element)
-    route = _dispatch.route(operation.kernel, element.code, x.size, request)
     if not x.size:
         return _interop.like(source, result, out)
     if out is not None:
         x, tokens = _separate(result, x, tokens)
     sweep, threads = _Sweep(route.run, operation, element), route.threads(request)
 
-    positions, working = tokens.positions, element.working
+    working = element.working
     if (len(positions) if isinstance(positions, range) else positions.size) <= _MOST_TOKENS:
         needed, rows = table_rows(tokens, x.ndim)
         values = len(needed) * operation.width

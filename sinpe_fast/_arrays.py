@@ -12,7 +12,9 @@ from . import _dtypes, _interop
 from ._backends.contract import Array
 from ._dtypes import Element
 
-_SURELY_FITS = 1 << 28  # elements
+_SURELY_FITS = 1 << 30
+_HUGE_PAGE = 2 << 20
+_FRESH_BYTES = 32 << 20  # from here on glibc never reuses memory, so every page faults
 
 
 def _machine_bytes() -> int:
@@ -26,14 +28,26 @@ def _machine_bytes() -> int:
         return sys.maxsize
 
 
+def _on_huge_pages(shape: tuple[int, ...], dtype: np.dtype[Any], nbytes: int) -> Array:
+    """Return an array that starts on a huge page. The slack is never touched, so costs nothing.
+
+    NumPy asks for huge pages, but the ragged ends of its block get small ones, and those
+    512 faults take as long as the whole rest of a 32 MiB table.
+    """
+    block = np.empty(nbytes + 2 * _HUGE_PAGE, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % _HUGE_PAGE)
+
+
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    count = math.prod(shape)
+    nbytes = math.prod(shape) * dtype.itemsize
     try:
-        if count < _SURELY_FITS or count * dtype.itemsize <= _machine_bytes():
+        if nbytes < _FRESH_BYTES:
             return np.empty(shape, dtype)
+        if nbytes < _SURELY_FITS or nbytes <= _machine_bytes():
+            return _on_huge_pages(shape, dtype, nbytes)
     except (MemoryError, ValueError):
         pass
-    needed = count * dtype.itemsize or max(shape) * dtype.itemsize
+    needed = nbytes or max(shape) * dtype.itemsize
     raise MemoryError(
         f"an array of shape {shape} in {dtype} needs {needed} bytes, more than this machine "
         "can give; work in pieces, or write a table to disk with save_table"

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 
+def is_scalar(value: Any) -> bool:
+    return isinstance(value, str) or not getattr(value, "ndim", hasattr(value, "__len__"))
+
+
 def integer(name: str, value: Any) -> int:
     if type(value) is int:
         return value
@@ -36,6 +40,8 @@ def sizes(name: str, values: Any, least: int = 0) -> tuple[int, ...]:
 
 
 def real(name: str, value: Any) -> float:
+    if type(value) is float and math.isfinite(value):
+        return value
     is_number = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
     if not is_number or isinstance(value, bool | np.bool_ | np.complexfloating | str | bytes):
         raise TypeError(f"{name} must be a real number, got {value!r}")

@@ -130,7 +130,16 @@ def _route(task: str, element: int, size_class: int, backend: str) -> Route:
     raise ImportError(missing[backend])
 
 
+# Asking os.environ for an unset name raises and catches twice, which takes a fifth of a small
+# call. Where the dict behind it can be seen, look there first.
+_ENVIRON = os.environ
+_RAW_ENVIRON = getattr(_ENVIRON, "_data", _ENVIRON)
+_RAW_NAME = getattr(_ENVIRON, "encodekey", str)("SINPE_BACKEND")
+
+
 def _default_backend() -> str:
+    if _RAW_NAME not in _RAW_ENVIRON and os.environ is _ENVIRON:
+        return "auto"
     return os.environ.get("SINPE_BACKEND") or "auto"
 
 
@@ -173,7 +182,8 @@ def plan(method: str, element: int, rows: int, dim: int, request: Request) -> Pl
 
 
 def check_method(method: Any) -> None:
-    _checks.choice("method", method, METHOD_CHOICES)
+    if method not in METHOD_CHOICES:
+        _checks.choice("method", method, METHOD_CHOICES)
 
 
 def table_task(method: str, rows: int) -> str:

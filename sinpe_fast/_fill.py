@@ -11,6 +11,7 @@ from ._conventions import Sinusoid
 from ._dispatch import Request, Route
 from ._dtypes import Element
 
+_SMALL = 1 << 18  # values
 _PIECE_BYTES = 8 << 20
 _PIECE_ROWS = 1 << 16  # a backend may hold several vectors with an entry per row
 _PIECES_PER_THREAD = 4  # so that a thread that wakes late can hand work over
@@ -98,9 +99,22 @@ def _fill_in_pieces(
 
 
 def make_table(
-    sinusoid: Sinusoid, positions: range | Array, element: Element, request: Request
+    sinusoid: Sinusoid,
+    positions: range | Array,
+    element: Element,
+    request: Request,
+    method: str = "auto",
 ) -> Array:
+    waves, _, layout, width, dim, _ = sinusoid
+    dtype, code = element
+    if type(positions) is range and width == dim and 0 < (rows := len(positions)) * dim <= _SMALL:
+        # One kernel call, for tables so small that the general path would take longer than it.
+        route = _dispatch.route(_dispatch.table_task(method, rows), code, rows * dim, request)
+        if route.most_threads == 1:
+            table = np.empty((rows, dim), dtype)
+            route.run(table, positions, waves, layout, code)
+            return table
     shape = (len(positions),) if isinstance(positions, range) else positions.shape
-    table = _arrays.allocate((*shape, sinusoid.dim), element.dtype)
-    fill(table, positions, sinusoid, element, request)
+    table = _arrays.allocate((*shape, dim), dtype)
+    fill(table, positions, sinusoid, element, request, method)
     return table

@@ -63,7 +63,7 @@ def _blocks(axes: int, dim: int, order: Any, widths: Any, options: Options) -> l
 
 
 def _steps(step: Any, axes: int) -> list[float]:
-    if not isinstance(step, list | tuple) and getattr(step, "ndim", 0) == 0:
+    if _checks.is_scalar(step):
         return [_checks.real("step", step)] * axes
     if len(step) != axes:
         raise ValueError(f"step has {len(step)} values; pass one number, or {axes}, one per axis")

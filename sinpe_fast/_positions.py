@@ -47,6 +47,8 @@ def bounds(array: Array) -> tuple[Any, Any]:
     """Return the least and greatest element as exact scalars; NaN if there is one."""
     if array.size == 0:
         return 0, 0
+    if array.size == 1:
+        return array.item(), array.item()
     if array.size <= _SMALL:  # the arg forms start faster, but copy strided input
         return array.item(array.argmin()), array.item(array.argmax())
     return array.min().item(), array.max().item()

@@ -3,19 +3,23 @@
 import functools
 import os
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _apply, _checks, _conventions, _dtypes, _frequencies, _interop, _positions, _tokens
+from . import (
+    _apply,
+    _checks,
+    _conventions,
+    _interop,
+    _positions,
+    _rope_tables,
+    _tokens,
+)
 from ._backends import contract
 from ._backends.contract import Array
-from ._conventions import Convention, Sinusoid
-from ._dispatch import Request
-from ._dtypes import Element
-from ._fill import make_table
+from ._conventions import Convention
 from ._options import DtypeOptions, ExecutionOptions, Parser
 
 Pairing = Literal["half", "interleaved"]
@@ -24,13 +28,6 @@ _STATE_FORMAT = 1
 
 _call_options = Parser("Rope", ExecutionOptions)
 _tables_options = Parser("Rope.tables", DtypeOptions)
-
-
-@functools.lru_cache(maxsize=64)
-def _scaled_sinusoid(base: float, factors: tuple[float, ...]) -> Sinusoid:
-    width = 2 * len(factors)
-    scaled: Iterable[Decimal] = _frequencies.times(_frequencies.ladder(base, width), factors)
-    return _conventions.from_frequencies(scaled, width, width, contract.COS_SIN)
 
 
 class Rope:
@@ -61,7 +58,15 @@ class Rope:
     """
 
     __module__ = "sinpe_fast"  # pickles name the public path
-    __slots__ = ("_convention", "_factors", "_gain", "_head_dim", "_pairing", "_sinusoid")
+    __slots__ = (
+        "_convention",
+        "_factors",
+        "_forward",
+        "_gain",
+        "_head_dim",
+        "_pairing",
+        "_sinusoid",
+    )
 
     def __init__(
         self,
@@ -103,7 +108,8 @@ class Rope:
         if self._factors is None:
             self._sinusoid = _conventions.sinusoid(self._convention, width)
         else:
-            self._sinusoid = _scaled_sinusoid(self._convention.base, self._factors)
+            self._sinusoid = _rope_tables.scaled_sinusoid(self._convention.base, self._factors)
+        self._forward = self._operation(backward=False, divide=False)
 
     @classmethod
     def from_config(
@@ -161,7 +167,7 @@ class Rope:
 
         `positions`, `start`, `axis` and `out` are as in `add`. `inverse` undoes the call.
         """
-        inverse = _checks.flag("inverse", inverse)
+        inverse = inverse is not False and _checks.flag("inverse", inverse)
         return self._rotate(inverse, inverse, x, positions, start, axis, out, options)
 
     def _rotate(
@@ -175,56 +181,33 @@ class Rope:
         out: Any = None,
         options: Any = None,
     ) -> Any:
-        """The inverse turns backward and divides by the gain; the gradient only turns backward."""
-        request, sinusoid = _call_options(options).request, self._sinusoid
+        request, limits = _call_options(options).request, self._sinusoid.limits
         array, element = _apply.check_x(x)
-        self._check_width(array.shape)
-        if type(array) is not np.ndarray:
-            from . import _dask
-
-            call = functools.partial(self.__call__, inverse=backward, **options)
-            return _dask.apply(call, x, axis, positions, start, None, sinusoid.limits, out)
-        tokens = _tokens.locate(array.shape, axis, positions, start, None, sinusoid.limits)
-        operation = self._operation(backward, divide)
-        return _apply.apply(operation, x, array, element, tokens, out, request)
-
-    def _operation(self, backward: bool, divide: bool) -> _apply.Operation:
-        table = functools.partial(self._table, backward, divide)
-        return _apply.Operation("rotate", PAIRINGS[self._pairing], self._sinusoid.width, table)
-
-    def _check_width(self, shape: tuple[int, ...]) -> None:
+        shape = array.shape
         if shape[-1] != self._head_dim:
             raise ValueError(
                 f"x has shape {shape}, but its last axis must be head_dim={self._head_dim}; "
                 "give the heads an axis of their own"
             )
+        if type(array) is not np.ndarray:
+            from . import _dask
 
-    def _table(
-        self,
-        backward: bool,
-        divide: bool,
-        positions: range | Array,
-        element: Element,
-        request: Request,
-    ) -> Array:
-        """Return the cosines and then the sines of each position, with the gain."""
-        if self._gain == 1:
-            table = make_table(self._sinusoid, positions, element, request)
-        else:  # the gain goes in before the one rounding
-            exact = make_table(self._sinusoid, positions, _dtypes.FLOAT64, request)
-            with np.errstate(all="ignore"):
-                (np.divide if divide else np.multiply)(exact, self._gain, out=exact)
-            table = _dtypes.round_to(exact, element)
-        if backward:
-            table[..., self.rotary_dim // 2 :] *= -1
-        return table
+            call = functools.partial(self.__call__, inverse=backward, **options)
+            return _dask.apply(call, x, axis, positions, start, None, limits, out)
+        tokens = _tokens.locate(shape, axis, positions, start, None, limits)
+        operation = self._operation(backward, divide) if backward or divide else self._forward
+        return _apply.apply(operation, x, array, element, tokens, out, request)
+
+    def _operation(self, backward: bool, divide: bool) -> _apply.Operation:
+        table = _rope_tables.maker(self._sinusoid, self._gain, backward, divide)
+        return _apply.Operation("rotate", PAIRINGS[self._pairing], self._sinusoid.width, table)
 
     def tables(self, positions: ArrayLike, **options: Unpack[DtypeOptions]) -> tuple[Any, Any]:
         """Return cos and sin times the gain, each of shape positions.shape + (rotary_dim // 2,)."""
         element, _, request, _ = _tables_options(options)
         array = _positions.as_numbers("positions", positions)
         self._sinusoid.limits.check("positions", array)
-        cos, sin = np.split(self._table(False, False, array, element, request), 2, axis=-1)
+        cos, sin = np.split(self._forward.make_table(array, element, request), 2, axis=-1)
         return _interop.like(positions, cos.copy()), _interop.like(positions, sin.copy())
 
     def __getstate__(self) -> dict[str, Any]:

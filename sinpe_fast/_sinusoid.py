@@ -14,6 +14,9 @@ from ._options import AddOptions, Parser, TableOptions
 
 Method = Literal["auto", "direct", "recurrence"]
 
+# Past this size the result is allocated first, so that an impossible one fails at once.
+_MODEST = 1 << 14
+
 _table_options = Parser("table", TableOptions)
 _encode_options = Parser("encode", TableOptions)
 _add_options = Parser("add", AddOptions)
@@ -55,11 +58,15 @@ def table(
     length, dim = _checks.size("length", length), _checks.size("dim", dim)
     start = _checks.integer("start", start)
     _dispatch.check_method(method)
+    if out is None and length <= _MODEST and dim <= _MODEST:
+        sinusoid = _conventions.sinusoid(convention, dim)
+        positions = sinusoid.limits.check_run(start, length)
+        return make_table(sinusoid, positions, element, request, method)
     result = _arrays.result(out, (length, dim), element)
     sinusoid = _conventions.sinusoid(convention, dim)
-    positions = sinusoid.limits.check_run(start, length)
-    fill(result, positions, sinusoid, element, request, method)
-    return result if out is None else _interop.like(out, result, out)
+    fill(result, sinusoid.limits.check_run(start, length), sinusoid, element, request, method)
+    filled: Array = _interop.like(out, result, out)
+    return filled
 
 
 def encode(

@@ -1,6 +1,6 @@
 """Work out the position of each token in x, and which tokens are padding."""
 
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,21 +9,22 @@ from . import _arrays, _checks, _interop, _positions
 from ._backends.contract import Array
 from ._positions import Limits
 
-
-class Tokens(NamedTuple):
-    axis: int  # the sequence axis of x, counted from 0
-    positions: range | Array  # an array has shape (1, S) or (B, S)
-    real: Array | None  # booleans shaped as the positions are; None without padding
+#: The sequence axis of x, counted from 0; the positions, which as an array have shape (1, S)
+#: or (B, S); and booleans of that shape that mark the real tokens, if there is padding.
+#: A named tuple would add a tenth to the time of a one-token call.
+Tokens: TypeAlias = tuple[int, range | Array, Array | None]
 
 
 def sequence_axis(shape: tuple[int, ...], axis: Any) -> int:
     ndim = len(shape)
-    index = _checks.integer("axis", axis)
+    index = axis if type(axis) is int else _checks.integer("axis", axis)
+    if -ndim <= index < -1:
+        return index + ndim
     if not -ndim <= index < ndim:
         raise ValueError(f"axis is {index}, but x has {ndim} axes; name its sequence axis")
-    if index % ndim == ndim - 1:
+    if index in (-1, ndim - 1):
         raise ValueError(f"axis {index} is the channel axis of x; name its sequence axis")
-    return index % ndim
+    return index
 
 
 def batch_axis(axis: int) -> int:
@@ -71,7 +72,7 @@ def check_mask(mask: Any) -> Array:
 
 def check_start(start: Any, samples: tuple[int, ...]) -> Any:
     """Return one start as an int, or a start for each sample as an int64 column."""
-    if not isinstance(start, list | tuple) and getattr(start, "ndim", 0) == 0:
+    if _checks.is_scalar(start):
         return _positions.EXACT.check_run(_checks.integer("start", start), 1).start
     array = _positions.as_integers("start", start)
     if array.shape not in (samples, (1,) * len(samples)):
@@ -97,9 +98,10 @@ def locate(
     """Check the arguments that place the tokens of an x with this shape."""
     axis = sequence_axis(shape, axis)
     if positions is None and mask is None and type(start) is int:
-        return Tokens(axis, limits.check_run(start, shape[axis]), None)
+        return axis, limits.check_run(start, shape[axis]), None
 
-    start = check_start(start, (batch_size(shape, axis),))
+    if type(start) is not int or start:
+        start = check_start(start, (batch_size(shape, axis),))
     real = None
     if mask is not None:
         real = check_mask(mask)
@@ -117,8 +119,10 @@ def locate(
         if real is not None:  # a pad's position is never used, so it may be anything
             array = np.where(real, array, 0)
     limits.check(name, array)
+    if real is None and array.size == 1 and array.dtype.kind != "f":  # decoding one token
+        return axis, range(array.item(), array.item() + 1), None
     array = array[None] if array.ndim == 1 else array
-    return Tokens(axis, array, None if real is None else np.broadcast_to(real, array.shape))
+    return axis, array, None if real is None else np.broadcast_to(real, array.shape)
 
 
 def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:

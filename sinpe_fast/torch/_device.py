@@ -32,7 +32,7 @@ class DeviceTables:
         """Return a table on the device of `x`, and each token's row in it."""
         element = _dtypes.parse(x.dtype).working
         most = int(min(_MOST_KEPT_VALUES // max(operation.width, 1), limits.reach))
-        positions = tokens.positions
+        _, positions, _ = tokens
         if isinstance(positions, range):
             low, high = positions.start, max(positions.stop - 1, 0)
         else:
