@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from . import _files
 from ._costs import BUILT_IN, Cost, Costs
 from ._version import __version__
 
@@ -80,6 +79,8 @@ def load() -> tuple[Costs, str]:
 
 def save(costs: Costs) -> None:
     import json
+
+    from . import _files
 
     table = {
         backend: {kernel: cost._asdict() for kernel, cost in kernels.items()}

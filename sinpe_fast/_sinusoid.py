@@ -6,11 +6,11 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _apply, _arrays, _checks, _conventions, _dispatch, _interop, _positions, _tokens
+from . import _arrays, _checks, _conventions, _dispatch, _interop, _positions
 from ._backends.contract import Array
 from ._dispatch import Plan
 from ._fill import fill, make_table
-from ._options import AddOptions, Parser, TableOptions
+from ._options import Parser, TableOptions
 
 Method = Literal["auto", "direct", "recurrence"]
 
@@ -19,7 +19,6 @@ _MODEST = 1 << 14
 
 _table_options = Parser("table", TableOptions)
 _encode_options = Parser("encode", TableOptions)
-_add_options = Parser("add", AddOptions)
 _explain_options = Parser("explain", TableOptions)
 
 
@@ -97,59 +96,6 @@ def encode(
         array = _arrays.apart_from(array, result)
     fill(result, array, sinusoid, element, request)
     return _interop.like(positions, result, out)
-
-
-def add(
-    x: ArrayLike,
-    *,
-    positions: ArrayLike | None = None,
-    start: Any = 0,
-    axis: int = -2,
-    mask: ArrayLike | None = None,
-    x_scale: float = 1.0,
-    out: Any = None,
-    **options: Unpack[AddOptions],
-) -> Any:
-    """Return ``x * x_scale + PE``, in one pass and in the dtype of `x`.
-
-    Parameters
-    ----------
-    x
-        Channels are last, `axis` is the sequence (S), and the batch (B) is the first other axis.
-    positions
-        Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.
-    start
-        An integer, or one for each sample.
-    mask
-        Shaped as `positions`, with 1 for a real token and 0 for a pad. Pads get no encoding
-        and are not counted.
-    x_scale
-        Often the square root of the width.
-    out
-        An array to fill and return; ``out=x`` works in place.
-
-    Examples
-    --------
-    >>> add(np.ones((3, 2)), mask=[0, 1, 1], x_scale=10).round(2)
-    array([[10.  , 10.  ],
-           [10.  , 11.  ],
-           [10.84, 10.54]])
-    """
-    _, convention, request, _ = _add_options(options)
-    array, element = _apply.check_x(x)
-    scale = _apply.check_x_scale(x_scale, element)
-    sinusoid = _conventions.sinusoid(convention, array.shape[-1])
-    if type(array) is not np.ndarray:
-        from . import _dask
-
-        call = functools.partial(add, x_scale=scale, **options)
-        return _dask.apply(call, x, axis, positions, start, mask, sinusoid.limits, out)
-    tokens = _tokens.locate(array.shape, axis, positions, start, mask, sinusoid.limits)
-    return _apply.apply(add_operation(sinusoid, scale), x, array, element, tokens, out, request)
-
-
-def add_operation(sinusoid: _conventions.Sinusoid, scale: float) -> _apply.Operation:
-    return _apply.Operation("add", scale, sinusoid.dim, functools.partial(make_table, sinusoid))
 
 
 def explain(

@@ -15,7 +15,7 @@ def test_page(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "._sinusoid", "._tokens", "._grid", "._alibi", ".learned", ".analysis"]
+    "name", ["", "._sinusoid", "._add", "._tokens", "._grid", "._alibi", ".learned", ".analysis"]
 )
 def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"sinpe_fast{name}"))

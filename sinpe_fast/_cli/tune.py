@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _costs, _dispatch, _profile, _threads, _timing
+from .._add import add
 from .._costs import Cost
 from .._rope import Rope
-from .._sinusoid import add, table
+from .._sinusoid import table
 
 SUMMARY = "measure this machine, and save a profile for the dispatcher to follow"
 

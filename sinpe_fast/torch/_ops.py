@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _apply, _dtypes, _positions, _sinusoid, _tokens
+from .. import _add, _apply, _dtypes, _positions, _tokens
 from .._backends import contract
 from .._dispatch import Request
 from .._positions import Limits
@@ -77,13 +77,13 @@ def add(
     encoding, first = _specs.load(spec), _start(starts, start)
     if x.is_cpu:
         where: Any = {"positions": _on_cpu(positions), "start": first, "mask": _on_cpu(mask)}
-        result: Tensor = _sinusoid.add(
+        result: Tensor = _add.add(
             x.detach(), axis=axis, x_scale=x_scale, **where, **encoding.options
         )
         return result
     limits, operation = (
         encoding.sinusoid.limits,
-        _sinusoid.add_operation(encoding.sinusoid, x_scale),
+        _add.add_operation(encoding.sinusoid, x_scale),
     )
     tokens = _locate(x, limits, positions, first, axis, mask)
     table, rows = encoding.tables.lookup(None, operation, limits, encoding.request, x, tokens)
