@@ -58,7 +58,13 @@ def fill(
     """Encode checked positions, of any dtype and strides, into `out`, of any strides."""
     waves, _, layout, width, _, _ = sinusoid
     rows = len(positions) if isinstance(positions, range) else positions.size
-    route = _dispatch.route(_dispatch.table_task(method, rows), element.code, rows * width, request)
+    # Real positions seldom form runs, and a row outside a run costs over twice as much.
+    work = (
+        rows
+        * width
+        * (2 if isinstance(positions, np.ndarray) and positions.dtype.kind == "f" else 1)
+    )
+    route = _dispatch.route(_dispatch.table_task(method, rows), element.code, work, request)
     threads = route.threads(request)
     if width < out.shape[-1]:
         out[..., width:] = 0

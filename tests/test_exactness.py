@@ -73,6 +73,17 @@ def test_one_rounding_rule(engine, dtype, base):
     assert_same_bits(sp.table(700, 130, start=-200, base=base, dtype=dtype), rounded(exact, dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES[2:], ids=str)
+def test_ties_between_half_values_round_to_even(engine, dtype):
+    # Each sine is a float32 on, or next to, the midpoint of two half values.
+    neighbours = np.arange(0x3000, 0x3041, dtype=np.uint16).view(dtype).astype(np.float32)
+    ties = (neighbours[:-1] + neighbours[1:]) / 2
+    sines = np.concatenate([ties, -ties, np.nextafter(ties, 0), np.nextafter(ties, 1)])
+    frequencies = np.arcsin(sines.astype(np.float64))
+    row = sp.encode(1, 2 * len(sines), frequencies=frequencies, dtype=dtype)
+    assert_same_bits(row[::2], sines.astype(dtype))
+
+
 @pytest.mark.parametrize("method", ["direct", "recurrence"])
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_values_are_bounded_and_zeros_positive(engine, dtype, method):

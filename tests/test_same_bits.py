@@ -85,6 +85,24 @@ def test_the_recurrence_would_be_wrong_without_its_guard(engine, layout, row, in
     assert_same_bits(sp.table(64, 600, method="recurrence", **options), direct)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("turns", [0, 0.25, -0.5, 3.75, 2**27, 2**29])
+def test_scattered_positions_on_rounding_boundaries(engine, layout, turns):
+    # At each position, the first pair has a value about halfway between two float32s.
+    below = np.geomspace(1e-42, 0.99, 3000).astype(np.float32)
+    angles = np.arcsin(below + 0.5 * np.spacing(below).astype(np.float64))
+    positions = np.concatenate([angles, np.arccos(np.sin(angles)), [0]]) + 2 * np.pi * turns
+    exact = sp.encode(positions, 34, layout=layout, dtype="float64")
+    assert_same_bits(sp.encode(positions, 34, layout=layout), exact.astype(np.float32))
+
+
+def test_millions_of_scattered_values_agree(engine):
+    rng = np.random.default_rng(0)
+    positions = rng.uniform(-1, 1, 20000) * 2.0 ** rng.integers(-10, 33, 20000)
+    exact = sp.encode(positions, 600, dtype="float64", backend="cython")
+    assert np.array_equal(sp.encode(positions, 600), exact.astype(np.float32))
+
+
 def test_millions_of_values_agree(engine):
     direct = sp.table(16384, 1024, start=10**6, method="direct", backend="cython")
     assert np.array_equal(sp.table(16384, 1024, start=10**6, method="recurrence"), direct)

@@ -1,7 +1,7 @@
 """The operations that define every value, for NumPy arrays and Numba scalars alike.
 
 Only IEEE add and multiply appear, in a fixed order, so the bits are the same everywhere.
-native/encode.pxi repeats them in Cython.
+native/direct.pxi repeats them in Cython.
 """
 
 from typing import Any

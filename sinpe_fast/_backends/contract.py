@@ -91,7 +91,7 @@ class Backend(Protocol):
         """Do as `direct`, but step through each run of consecutive integers by M_1.
 
         Below float64 the bits are those of `direct`. A run also restarts at position 0,
-        which keeps its zeros exact in float64.
+        which keeps its zeros exact in float64. Rows in no run may take any guarded shortcut.
         """
 
     def add(

@@ -99,7 +99,7 @@ cdef void sweep(
         if half:
             load_half(<float*>scratch, x, width, element)
             apply_row[floats](operation, staged, <float*>scratch, <float*>entry, scale, width)
-            store_half(out, staged, width, element)
+            store_half(out, staged, width, element, False)
         else:
             # The row loops are promised that their input and output do not overlap.
             source = <char*>memcpy(scratch, x, changed_bytes) if out == x else x

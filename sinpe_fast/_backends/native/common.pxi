@@ -19,7 +19,7 @@ cdef extern from "machine.h" nogil:
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
-    void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t)
+    void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)
     void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
     void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
 
@@ -37,11 +37,13 @@ cdef inline bint is_half(int element) noexcept nogil:
     return element != FLOAT64 and element != FLOAT32
 
 
-cdef inline void store_half(void* out, float* x, Py_ssize_t n, int element) noexcept nogil:
+cdef inline void store_half(
+    void* out, float* x, Py_ssize_t n, int element, bint finite
+) noexcept nogil:
     if element == FLOAT16:
         store_float16(<uint16_t*>out, x, n)
     else:
-        store_bfloat16(<uint16_t*>out, x, n)
+        store_bfloat16(<uint16_t*>out, x, n, finite)
 
 
 cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexcept nogil:

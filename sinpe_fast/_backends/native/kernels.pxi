@@ -1,3 +1,6 @@
 include "common.pxi"
+include "direct.pxi"
+include "recurrence.pxi"
+include "shortcut.pxi"
 include "encode.pxi"
 include "apply.pxi"

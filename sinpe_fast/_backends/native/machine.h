@@ -114,12 +114,27 @@ static inline void sinpe_load_float16(
     for (; k < n; k++) out[k] = sinpe_from_float16(x[k]);
 }
 
+/* Rounding could carry a NaN into the sign bit. A `finite` caller is spared that check. */
 static inline void sinpe_store_bfloat16(
-    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n) {
-    for (ptrdiff_t k = 0; k < n; k++) {
+    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n, int finite) {
+    ptrdiff_t k = 0;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    /* In 16-bit lanes: add one to the top half where the bottom half, or a tie, rounds up. */
+    const __m256i halves = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    for (; finite && k + 16 <= n; k += 16) {
+        __m256i a = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i *)(x + k)), halves);
+        __m256i b = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i *)(x + k + 8)), halves);
+        __m256i top = _mm256_unpackhi_epi64(a, b), bottom = _mm256_unpacklo_epi64(a, b);
+        __m256i even = _mm256_andnot_si256(top, _mm256_set1_epi16(1));
+        top = _mm256_add_epi16(top, _mm256_srli_epi16(_mm256_subs_epu16(bottom, even), 15));
+        _mm256_storeu_si256((__m256i *)(out + k), _mm256_permute4x64_epi64(top, 0xd8));
+    }
+#endif
+    for (; k < n; k++) {
         uint32_t bits = sinpe_float_bits(x[k]);
         uint32_t rounded = bits + 0x7fffu + (bits >> 16 & 1u);
-        out[k] = (uint16_t)((x[k] != x[k] ? 0x7fc00000u : rounded) >> 16);
+        out[k] = (uint16_t)((finite || x[k] == x[k] ? rounded : 0x7fc00000u) >> 16);
     }
 }
 

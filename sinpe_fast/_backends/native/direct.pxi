@@ -1,0 +1,64 @@
+# Direct evaluation, which defines every value. contract.py explains the constants.
+
+from libc.math cimport fma
+
+cdef double S0, S1, S2, S3, S4, S5, C0, C1, C2, C3, C4, C5
+S0, S1, S2, S3, S4, S5 = contract.SINE
+C0, C1, C2, C3, C4, C5 = contract.COSINE
+cdef double TWO_PI = contract.TWO_PI
+cdef double ROUNDER = contract.ROUNDER
+cdef double SPLITTER = contract.SPLITTER
+
+
+cdef inline double product_error(double a, double b, double product) noexcept nogil:
+    """Return a * b - product, exactly."""
+    if HAS_FMA:
+        return fma(a, b, -product)
+    cdef double a_top = a * SPLITTER - (a * SPLITTER - a)
+    cdef double b_top = b * SPLITTER - (b * SPLITTER - b)
+    cdef double a_rest = a - a_top, b_rest = b - b_top
+    return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
+
+
+cdef void evaluate(
+    double position, doubles high, doubles low, doubles sines, doubles cosines, Py_ssize_t n
+) noexcept nogil:
+    """Repeat `arithmetic.reduced_sincos` operation for operation; the order fixes the bits."""
+    cdef Py_ssize_t k
+    cdef double turns, error, part, rounded, x, z, z2, z4, s, c
+    cdef uint64_t quadrant, swap
+    # Two short loops keep more iterations in flight than one long one. Between them the
+    # outputs hold the reduced angle and the quadrant.
+    for k in range(n):
+        turns = position * high[k]
+        error = product_error(position, high[k], turns) + position * low[k]
+        part = turns - ((turns + ROUNDER) - ROUNDER)
+        rounded = 4.0 * (part + error) + ROUNDER
+        sines[k] = ((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI
+        cosines[k] = rounded
+    for k in range(n):
+        x = sines[k]
+        quadrant = bits_of(cosines[k])
+        z = x * x
+        z2 = z * z
+        z4 = z2 * z2
+        s = x + (x * z) * (((S0 + z * S1) + z2 * (S2 + z * S3)) + z4 * (S4 + z * S5))
+        c = 1.0 + (z2 * (((C0 + z * C1) + z2 * (C2 + z * C3)) + z4 * (C4 + z * C5)) - 0.5 * z)
+        swap = (bits_of(s) ^ bits_of(c)) & -(quadrant & 1)
+        sines[k] = double_of(bits_of(s) ^ swap ^ ((quadrant & 2) << 62)) + 0.0
+        cosines[k] = double_of(bits_of(c) ^ swap ^ (((quadrant + 1) & 2) << 62)) + 0.0
+
+
+cdef void store(
+    reals out_sin, reals out_cos, doubles sines, doubles cosines, Py_ssize_t n
+) noexcept nogil:
+    """Write n pairs. A NULL `out_cos` interleaves them in `out_sin`."""
+    cdef Py_ssize_t k
+    if out_cos == NULL:
+        for k in range(n):
+            out_sin[2 * k] = sines[k]
+            out_sin[2 * k + 1] = cosines[k]
+    else:
+        for k in range(n):
+            out_sin[k] = sines[k]
+            out_cos[k] = cosines[k]
