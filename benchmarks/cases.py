@@ -1,0 +1,47 @@
+"""The sizes and inputs that several benchmarks share, and the floors that bound them."""
+
+import numpy as np
+
+import sinpe_fast as sp
+from sinpe_fast import _pool, _threads
+
+THREADS = _threads.limit()[0]
+TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
+ROPES = [(1, 32, 2048, 128), (1, 32, 1, 128)]
+TIMESTEPS = [(256, 320), (8192, 512)]
+BATCH = (32, 512, 512)
+GRID = (64, 64, 1152)
+LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
+X_SCALE = 512**0.5
+ROPE_START = 1000
+
+
+def name(shape):
+    return "x".join(map(str, shape))
+
+
+def embeddings(shape):
+    return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+
+
+def timesteps(count):
+    return np.random.default_rng(0).uniform(0, 1000, count).astype(np.float32)
+
+
+def last_rows(length, dim):
+    """Return the exact end of a table, where errors are largest. The tests pin it to mpmath."""
+    rows = min(length, 512)
+    return sp.table(rows, dim, start=length - rows, dtype="float64")
+
+
+def fill(shape):
+    out = np.empty(shape, np.float32)
+    out.fill(1)
+    return out
+
+
+def copy_on_all_threads(x):
+    out = np.empty_like(x)
+    parts = zip(*(np.array_split(a.reshape(-1), 4 * THREADS) for a in (out, x)), strict=True)
+    _pool.run(lambda part: np.copyto(*part), list(parts), THREADS)
+    return out

@@ -1,0 +1,84 @@
+import os
+
+import numpy as np
+import pytest
+
+from sinpe_fast import _costs, _dispatch, _threads
+
+# NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--passes", type=int, default=1, help="go through the suite this many times")
+
+
+@pytest.fixture(autouse=True)
+def _each_pass(request):
+    """A machine's speed drifts. Several passes give every contender a turn at its best."""
+
+
+def pytest_generate_tests(metafunc):
+    if (passes := metafunc.config.getoption("--passes", 1)) > 1:
+        metafunc.parametrize("_each_pass", range(passes), indirect=True, ids="pass{}".format)
+
+
+def pytest_collection_modifyitems(items):
+    def turn(item):
+        parameters = getattr(getattr(item, "callspec", None), "params", {})
+        return parameters.get("_each_pass", 0), parameters.get("shape", ())
+
+    items.sort(key=turn)  # rivals at one size run back to back
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _built_in_rule():
+    """Time the package as installed, whatever profile the user has tuned."""
+    with _dispatch.following(_costs.BUILT_IN):
+        yield
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Time a call in a group. With `exact`, record its largest error and require it to be sane.
+
+    `exact` is float64, and may hold the result's last rows only.
+    """
+
+    def run(group, label, call, exact=None):
+        benchmark.group = group
+        benchmark.extra_info["label"] = label
+        result = call()  # compiles, and starts thread pools
+        if exact is not None:
+            last_rows = np.asarray(result)[-len(exact) :].astype(np.float64)
+            benchmark.extra_info["error"] = error = float(np.abs(last_rows - exact).max())
+            assert error < 0.1, "this call computes something else"
+        del result
+        # Results are dropped at once, as they would be in a loop.
+        benchmark(lambda: call() is None)
+
+    return run
+
+
+@pytest.fixture
+def forced_threads():
+    """Make `threads=` binding, where it is otherwise only a limit."""
+    with _dispatch.following(_costs.always_threaded()):
+        yield
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_benchmark_update_machine_info(config, machine_info):
+    from importlib import metadata
+
+    import sinpe_fast as sp
+
+    packages = ("numpy", "numba", "torch", "jax", "onnxruntime", "diffusers")
+    installed = {dist.name.lower(): dist.version for dist in metadata.distributions()}
+    machine_info["sinpe_fast"] = {
+        "isa": sp.explain(512, 512).isa,
+        "threads": _threads.limit()[0],
+        "tunables": os.environ.get("GLIBC_TUNABLES", ""),
+        "versions": {name: installed[name] for name in packages if name in installed},
+    }
+    machine_info.pop("node", None)

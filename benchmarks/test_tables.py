@@ -1,0 +1,87 @@
+"""Tables: every backend, method and thread count, beside naive NumPy and the floor."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import sinpe_fast as sp
+from cases import TABLES, THREADS, fill, last_rows, name
+from sinpe_fast._naive import naive_table
+from support import ISAS, running_on
+
+each_table = pytest.mark.parametrize("shape", TABLES, ids=name)
+
+
+@each_table
+@pytest.mark.parametrize("label", ["auto", "fill", "naive NumPy"])
+def test_table(measure, shape, label):
+    length, dim = shape
+    call = {
+        "auto": lambda: sp.table(length, dim),
+        "fill": lambda: fill(shape),
+        "naive NumPy": lambda: naive_table(length, dim),
+    }[label]
+    measure(f"table {name(shape)}", label, call, None if label == "fill" else last_rows(*shape))
+
+
+@each_table
+@pytest.mark.parametrize("backend", ["cython", "numba", "numpy"])
+@pytest.mark.parametrize("method", ["direct", "recurrence"])
+@pytest.mark.parametrize("threads", sorted({1, THREADS}))
+@pytest.mark.usefixtures("forced_threads")
+def test_forced(measure, shape, backend, method, threads):
+    length, dim = shape
+    measure(
+        f"table {name(shape)}",
+        f"{backend} {method} t{threads}",
+        lambda: sp.table(length, dim, backend=backend, method=method, threads=threads),
+        last_rows(*shape),
+    )
+
+
+def packed(length):
+    lengths = np.random.default_rng(0).integers(10, 300, length)
+    return sp.positions_from_lengths(lengths)[:length]
+
+
+VARIANTS = {
+    "plain": {},
+    "sin_cos": {"layout": "sin_cos"},
+    "cos_sin": {"layout": "cos_sin"},
+    "base 500,000": {"base": 5e5},
+    "start 10^12": {"start": 10**12},
+    "float16": {"dtype": "float16"},
+    "bfloat16": {"dtype": "bfloat16"},
+    "float64": {"dtype": "float64"},
+    "one thread": {"threads": 1},
+}
+
+
+@pytest.mark.parametrize("shape", [(512, 512), (8192, 1024)], ids=name)
+@pytest.mark.parametrize("label", [*VARIANTS, "width 4096", "width 64", "odd width", "packed"])
+def test_variants(measure, shape, label):
+    """Each makes about as many values as the plain table; none may fall off a cliff."""
+    length, dim = shape
+    width = {"width 4096": 4096, "width 64": 64, "odd width": dim - 1}.get(label, dim)
+    rows, options, positions = length * dim // width, VARIANTS.get(label, {}), packed(length)
+    calls = {"packed": lambda: sp.encode(positions, dim)}
+    call = calls.get(label, lambda: sp.table(rows, width, **options))
+    measure(f"variants {name(shape)}", label, call)
+
+
+@pytest.mark.parametrize("shape", [(512, 512), (8192, 1024)], ids=name)
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_half_types_without_avx512(measure, shape, dtype):
+    with running_on(f"cython-{ISAS[:2][-1]}"):
+        measure(f"narrow {name(shape)}", dtype, lambda: sp.table(*shape, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("label", "code"),
+    [("NumPy", "import numpy"), ("auto", "import numpy, sinpe_fast; sinpe_fast.table(128, 64)")],
+)
+def test_start_up(measure, tmp_path, label, code):
+    command = [sys.executable, "-c", code]
+    measure("start-up", label, lambda: subprocess.run(command, check=True, cwd=tmp_path))
