@@ -64,9 +64,7 @@ def main(engines):
         plan, found = sp.explain(512, 512, backend=backend), digests(backend)
         if found != DIGESTS or isa not in ("", plan.isa):
             sys.exit(f"{backend} on {plan.isa} gave {found}")
-        print(
-            f"digests hold on {backend} ({plan.isa}), Python {sys.version.split()[0]}, NumPy {np.__version__}"
-        )
+        print(f"digests hold on {backend} ({plan.isa}), NumPy {np.__version__}")
 
 
 if __name__ == "__main__":

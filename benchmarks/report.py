@@ -1,0 +1,212 @@
+"""Regenerate the figures in README.md and docs/ from pytest-benchmark's JSON.
+
+python benchmarks/report.py benchmarks.json
+"""
+
+import collections
+import json
+import re
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from cases import LOADER_BATCHES
+
+ROOT = Path(__file__).parent.parent
+PEERS = ("NumPy float32", "torch", "JAX")
+BACKENDS = ("cython", "numba", "numpy")
+LARGE = ("table 8192x1024", "table 131072x512")
+ADD, ROPE, TOKEN = "add 32x512x512", "rope 1x32x2048x128", "rope 1x32x1x128"
+
+Timing = collections.namedtuple("Timing", "seconds label error")
+
+#: A group, our contender, the rivals (by the start of their labels), and the speed-up aimed at.
+TARGETS = [
+    ("table 1x512", "auto", "naive", 2),
+    *((group, "auto", "naive", 40) for group in ("table 512x512", *LARGE)),
+    (LARGE[0], "cython", "naive", 40),
+    (LARGE[0], "numba", "naive", 30),
+    (LARGE[0], "numpy", "naive", 1.5),
+    ("table 128x64", "auto", PEERS, 2),
+    ("table 512x512", "auto", PEERS, 3),
+    *((group, "auto", PEERS, 5) for group in LARGE),
+    *((group, "auto", "fill", 0.8) for group in LARGE),
+    *((group, "cython recurrence", "cython recurrence t1", 1.01) for group in LARGE),
+    (ADD, "auto", ("NumPy", "torch"), 2),
+    (ADD, "auto", "copy", 0.8),
+    (ROPE, "auto", "copy", 0.8),
+    (ROPE, "auto", "ONNX", 1.5),
+    (TOKEN, "auto", "ONNX", 1.5),
+    ("timesteps 256x320", "auto", "diffusers", 1.5),
+    ("timesteps 8192x512", "auto", "diffusers", 4),
+    ("grid 64x64x1152", "auto", "diffusers", 20),
+    *(
+        (f"narrow {size}", half, "float32", 1)
+        for size in ("512x512", "8192x1024")
+        for half in ("float16", "bfloat16")
+    ),
+]
+
+
+def read(benchmarks):
+    """Return each contender's best time over all passes, by group and label."""
+    groups = collections.defaultdict(dict)
+    for entry in benchmarks:
+        info, group = entry["extra_info"], groups[entry["group"]]
+        timing = Timing(entry["stats"]["min"], info["label"], info.get("error"))
+        group[timing.label] = min(timing, group.get(timing.label, timing))
+    return dict(groups)
+
+
+def best(group, prefixes):
+    return min(timing for label, timing in group.items() if label.startswith(prefixes))
+
+
+def duration(seconds):
+    scale, unit = (1e6, "µs") if seconds < 9.995e-4 else (1e3, "ms")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def cell(timing):
+    return duration(timing.seconds) + (f" ({timing.error:.0e})" if timing.error is not None else "")
+
+
+def ratio(value):
+    return f"{value:.0f}×" if value >= 20 else f"{value:.2f}×" if value < 2 else f"{value:.1f}×"
+
+
+def title(group):
+    named = group.replace("narrow", "AVX2 table").replace("rope", "RoPE")
+    return re.sub(r"(?<=\d)x", "×", named)
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def targets(groups):
+    rows = []
+    for name, contender, rivals, aim in TARGETS:
+        ours, rival = best(groups[name], contender), best(groups[name], rivals)
+        gain = rival.seconds / ours.seconds
+        verdict = "met" if gain >= aim else "**missed**"
+        case = title(name) + f", {contender}" * (contender != "auto")
+        rows.append(
+            [case, cell(ours), rival.label, cell(rival), ratio(gain), f"{aim:g}× {verdict}"]
+        )
+    return table(["case", "sinpe_fast", "best rival", "its time", "speed-up", "target"], rows)
+
+
+def matrix(groups, kind, first=()):
+    """Tabulate every contender of some groups, with a column for each size."""
+    names = [name for name in groups if name.split()[0] == kind]
+    labels = sorted({label for name in names for label in groups[name]}, key=str.lower)
+    labels = [*first, *(label for label in labels if label not in first)]
+    rows = [[label, *(cell(groups[name][label]) for name in names)] for label in labels]
+    if kind == "table":
+        gaps = (groups[n]["auto"].seconds / best(groups[n], BACKENDS).seconds for n in names)
+        rows.append(["auto ÷ best forced (target 1.15)", *(f"{gap:.2f}" for gap in gaps)])
+    return table(["", *(title(name).split()[-1] for name in names)], rows)
+
+
+def loader(groups):
+    (group,) = (timings for name, timings in groups.items() if name.startswith("loader"))
+    rows = [[label, f"{LOADER_BATCHES / timing.seconds:.0f}"] for label, timing in group.items()]
+    return table(["encoding", "batches per second"], rows)
+
+
+def machine(data):
+    info, ours = data["machine_info"], data["machine_info"]["sinpe_fast"]
+    versions = ", ".join(f"{name} {version}" for name, version in ours["versions"].items())
+    return (
+        f"Measured on {data['datetime'][:10]}: {info['cpu']['brand_raw']} (family "
+        f"{info['cpu'].get('family')}), {ours['threads']} cores, the {ours['isa']} build, "
+        f"{info['system']}, Python {info['python_version']},\n{versions}."
+    )
+
+
+HEADLINES = {
+    "table 512x512": PEERS,
+    LARGE[1]: PEERS,
+    ROPE: "ONNX",
+    "timesteps 8192x512": "diffusers",
+}
+
+
+def headline(groups, threads):
+    rows = []
+    for name, rivals in HEADLINES.items():
+        group = groups[name]
+        ours, naive, rival = group["auto"], group.get("naive NumPy"), best(group, rivals)
+        over_naive = ratio(naive.seconds / ours.seconds) if naive else ""
+        rival_name = re.sub(r",.*| t\d+$", "", rival.label)
+        over_rival = f"{ratio(rival.seconds / ours.seconds)} ({rival_name})"
+        rows.append([title(name), duration(ours.seconds), over_naive, over_rival])
+    header = [f"float32, {threads} cores", "time", "over naive NumPy", "over the fastest rival"]
+    return table(header, rows)
+
+
+def chart(groups, path):
+    names = [name for name in groups if name.startswith("table ")]
+    values = [int(a) * int(b) for a, b in (name.split()[1].split("x") for name in names)]
+    figure = Figure((8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    series = {
+        "sinpe_fast": ("auto", "o-"),
+        "np.empty().fill()": ("fill", "k:"),
+        "torch, best form": ("torch", "s--"),
+        "float32 NumPy": ("NumPy float32", "^--"),
+        "JAX": ("JAX", "v--"),
+        "naive NumPy": ("naive", "x--"),
+    }
+    for label, (prefix, style) in series.items():
+        rates = [
+            n / best(groups[name], prefix).seconds / 1e9
+            for name, n in zip(names, values, strict=True)
+        ]
+        axes.loglog(values, rates, style, label=label)
+    axes.set_xticks(values, [title(name).split()[1] for name in names], fontsize=8)
+    axes.tick_params(axis="x", which="minor", bottom=False)
+    axes.set(xlabel="float32 table", ylabel="billions of values per second")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center")
+    figure.savefig(path, dpi=100)
+
+
+def splice(page, sections):
+    def replace(match):
+        return f"<!-- generated: {match[1]} -->\n{sections[match[1]]}\n<!-- end -->"
+
+    text = re.sub(
+        r"<!-- generated: ([\w-]+) -->.*?<!-- end -->", replace, page.read_text("utf-8"), flags=re.S
+    )
+    page.write_text(text, "utf-8")
+
+
+def main(path):
+    data = json.loads(Path(path).read_text("utf-8"))
+    groups = read(data["benchmarks"])
+    start_up = groups["start-up"]["auto"].seconds - groups["start-up"]["NumPy"].seconds
+    sections = {
+        "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
+        "machine": machine(data),
+        "targets": targets(groups),
+        "tables": matrix(groups, "table", ("auto", "fill")),
+        "variants": matrix(groups, "variants", ("plain",)),
+        "add": matrix(groups, "add", ("auto",)),
+        "rope": matrix(groups, "rope", ("auto",)),
+        "loader": loader(groups),
+        "start-up": f"Import and a first small table take {duration(start_up)} on top of importing "
+        "NumPy (target: 60 ms).",
+    }
+    chart(groups, ROOT / "docs/speed.png")
+    for page in ("README.md", "docs/performance.md"):
+        splice(ROOT / page, sections)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])
