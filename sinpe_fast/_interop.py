@@ -28,7 +28,8 @@ def check_chunks(name: str, array: Any) -> Any:
 
 def _view_tensor(name: str, tensor: Any) -> Array:
     torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
+    has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
         raise ValueError(
             f"{name} requires gradients, which this function would lose; "
             f"use the modules in sinpe_fast.torch, or pass {name}.detach()"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from .. import _checks, _extras
+from .. import _checks, _extras, _interop, _positions
 from .._options import AddOptions, Parser
 from .._rope import Rope
 from .._sinusoid import table
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 else:
     torch = _extras.require("torch", "torch")
 
-from . import _ops, _specs
+from . import _gradients, _ops, _specs
 
 __all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding"]
 
@@ -25,21 +25,31 @@ _learned_options = Parser("LearnedEncoding", AddOptions)
 def _tensor(name: str, value: Any) -> torch.Tensor | None:
     if value is None:
         return None
+    if isinstance(value, torch.Tensor):
+        if value.requires_grad:
+            raise ValueError(
+                f"{name} requires gradients, and none flow to it; pass {name}.detach()"
+            )
+        return value
     # Through NumPy, since torch would round a list of reals to float32.
-    tensor = value if isinstance(value, torch.Tensor) else torch.tensor(np.array(value))
-    if tensor.requires_grad:
-        raise ValueError(f"{name} requires gradients, and none flow to it; pass {name}.detach()")
-    return tensor
+    if torch.compiler.is_compiling():
+        return torch.tensor(np.array(value))
+    array = (_interop.as_array if name == "mask" else _positions.as_numbers)(name, value)
+    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
-def _placement(positions: Any, start: Any) -> tuple[torch.Tensor | None, torch.Tensor | None, int]:
+def _placement(positions: Any, start: Any) -> tuple[torch.Tensor | None, torch.Tensor | None, Any]:
     """Return the operators' positions, starts and start."""
-    if isinstance(start, int | torch.SymInt) and not isinstance(start, bool):
-        return _tensor("positions", positions), None, start  # type: ignore[return-value]
-    return _tensor("positions", positions), _tensor("start", start), 0
+    if not isinstance(start, int | torch.SymInt) or isinstance(start, bool):
+        return _tensor("positions", positions), _tensor("start", start), 0
+    if not torch.compiler.is_compiling():  # the operators take 64 bits
+        _positions.EXACT.check_run(int(start), 1)
+    return _tensor("positions", positions), None, start
 
 
 def _check_width(x: torch.Tensor, dim: int) -> None:
+    if not isinstance(x, torch.Tensor):
+        raise TypeError(f"x must be a tensor, got {type(x).__name__}; use torch.as_tensor(x)")
     if x.ndim < 2 or x.shape[-1] != dim:
         raise ValueError(
             f"x has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
@@ -79,8 +89,7 @@ class SinusoidalEncoding(_Fixed):
     ) -> torch.Tensor:
         _check_width(x, self.dim)
         placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
-        result: torch.Tensor = _ops.add(x, self._spec, *placement, self.x_scale)
-        return result
+        return _gradients.add(x, self._spec, *placement, self.x_scale)
 
     def extra_repr(self) -> str:
         return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
@@ -104,8 +113,8 @@ class RotaryEmbedding(_Fixed):
     ) -> torch.Tensor:
         _check_width(x, self._head_dim)
         placement = *_placement(positions, start), self.axis
-        result: torch.Tensor = _ops.rotate(x, self._spec, *placement, inverse, inverse)
-        return result
+        inverse = _checks.flag("inverse", inverse)
+        return _gradients.rotate(x, self._spec, *placement, inverse, inverse)
 
     def extra_repr(self) -> str:
         return f"{self.rope}, axis={self.axis}"

@@ -147,27 +147,3 @@ learned_rows.register_fake(
         _rows_shape(x, axis), dtype=torch.int64
     )
 )
-
-
-def _save_add(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.x_scale = inputs[-1]
-
-
-def _add_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return (grad if ctx.x_scale == 1 else grad * ctx.x_scale, *[None] * 7)
-
-
-def _save_rotate(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _, ctx.spec, positions, starts, *ctx.scalars = inputs
-    ctx.save_for_backward(positions, starts)
-
-
-def _rotate_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    """A rotation's transpose turns the other way, with the same gain."""
-    start, axis, backward, divide = ctx.scalars
-    turned = rotate(grad, ctx.spec, *ctx.saved_tensors, start, axis, not backward, divide)
-    return (turned, *[None] * 7)
-
-
-add.register_autograd(_add_gradient, setup_context=_save_add)
-rotate.register_autograd(_rotate_gradient, setup_context=_save_rotate)

@@ -147,6 +147,27 @@ def test_gradients(which):
 
 
 @each_module
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_forward_mode_and_transforms(which):
+    module, _, placements = list(modules())[which]
+    x = torch.randn(2, 5, 16)
+
+    def call(x):
+        return module(x, **placements[3])
+
+    expected = torch.autograd.functional.jacobian(call, x)
+    assert expected.any()
+    torch.testing.assert_close(torch.func.jacfwd(call)(x), expected)
+    torch.testing.assert_close(torch.func.jacrev(call)(x), expected)
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(x, x)
+        tangent = torch.autograd.forward_ad.unpack_dual(call(dual)).tangent
+        torch.testing.assert_close(tangent, torch.tensordot(expected, x, 3))
+        with pytest.raises(ValueError, match="sinpe_fast.torch"):
+            sp.add(dual)
+
+
+@each_module
 def test_compile(which):
     torch.compiler.reset()
     module, plain, placements = list(modules())[which]
@@ -208,6 +229,10 @@ def test_a_sinusoidal_start():
         (lambda x: SinusoidalEncoding(4)(x.long()), TypeError, "x has dtype"),
         (lambda x: SinusoidalEncoding(4)(x, start=0.5), TypeError, "start must be an integer"),
         (lambda x: SinusoidalEncoding(4)(x, x[:, 0].requires_grad_()), ValueError, "detach"),
+        (lambda x: SinusoidalEncoding(4)(x, start=2**70), ValueError, "start is 1180"),
+        (lambda x: SinusoidalEncoding(4)(x, [1, 0.5, 2**53 + 1]), ValueError, r"positions\[2\]"),
+        (lambda x: SinusoidalEncoding(4)(x.numpy()), TypeError, "x must be a tensor"),
+        (lambda x: RotaryEmbedding(sp.Rope(4))(x, inverse="no"), TypeError, "True or False"),
         (lambda x: RotaryEmbedding(4), TypeError, "must be a sinpe_fast.Rope"),
     ],
 )
