@@ -13,7 +13,7 @@ _ORIGINAL = "original_max_position_embeddings"
 def _layer_sets(config: dict[str, Any], outer: Settings) -> dict[str | None, Any]:
     """Return the RoPE parameters by layer type, or under None if all layers share them."""
     key = "rope_scaling" if config.get("rope_scaling") else "rope_parameters"
-    saved = config.get(key) or {}
+    saved = config.get(key) or outer.get("rope_scaling") or {}
     if not isinstance(saved, Mapping):
         raise TypeError(f"config's {key} must be a dict, got {saved!r}")
     sliding = families.SLIDING.get(config.get("model_type", ""))
@@ -126,7 +126,10 @@ def read(source: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, A
             f"the frequencies of {kind} RoPE depend on the sequence's length; pass length"
         )
     length = 0 if length is None else _checks.size("length", length, least=1)
-    head, rotary = _widths(settings, Settings(parameters, top))
+    saved = Settings(parameters, top)
+    if saved.get("rope_theta") is None and "rope_theta" in (*parameters, *top):
+        raise ValueError("config's rope_theta is null; give it the model's base")
+    head, rotary = _widths(settings, saved)
     scaled = scaling.KINDS[kind](settings, settings.positive("rope_theta", 10000.0), rotary, length)
     pairing = _pairing(family, settings) if pairing is None else pairing
     return {"head_dim": head, "rotary_dim": rotary, "pairing": pairing, **scaled._asdict()}

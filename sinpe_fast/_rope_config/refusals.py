@@ -15,11 +15,9 @@ _READ_AT_TOP = {
     *("rope_parameters", "rope_scaling", "rotary_dim", "qk_rope_head_dim"),
     *("rope_interleave", "rope_interleaved", "rotary_emb_interleaved"),
 }
-# These say where RoPE is applied, or scale attention outside it.
-_HARMLESS_AT_TOP = {
-    *("rotary", "rotary_value", "use_rope", "use_mem_rope", "use_rotary_embedding"),
-    *("no_rope_layers", "no_rope_layer_interval"),
-}
+_SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
+# These say where RoPE is applied, not what it is.
+_HARMLESS_AT_TOP = {*_SWITCHES, "rotary_value", "no_rope_layers", "no_rope_layer_interval"}
 _KNOWN_PARAMETERS = {
     *scaling.KEYS,
     *SPELLINGS["rope_type"],
@@ -52,9 +50,21 @@ def check(config: Mapping[str, Any], parameters: Mapping[str, Any], settings: Se
     family = config.get("model_type")
     if family in families.UNSUPPORTED:
         refuse("model_type", family, families.UNSUPPORTED[family])
-    scheme = config.get("position_embedding_type")
-    if isinstance(scheme, str) and not _ABOUT_ROPE.search(scheme):
-        raise ValueError(f"config's position_embedding_type is {scheme!r}, so it has no RoPE")
+    if (
+        family in families.DISPUTED_ROTARY_DIM
+        and config.get("rotary_dim")
+        and not settings.get("partial_rotary_factor")
+    ):
+        refuse(
+            "rotary_dim", config["rotary_dim"], "transformers ignores it; set partial_rotary_factor"
+        )
+    for key in ("position_embedding_type", "position_embeddings_type"):
+        scheme = config.get(key, "rope")
+        if family not in families.ALWAYS_ROPE and not _ABOUT_ROPE.search(str(scheme)):
+            raise ValueError(f"config's {key} is {scheme!r}, so it has no RoPE")
+    for key in _SWITCHES:
+        if config.get(key) is False:
+            raise ValueError(f"config sets {key}=False, so it has no RoPE")
     if config.get("alibi"):
         raise ValueError("config sets alibi=True, so it has no RoPE; use sinpe_fast.alibi")
     rope_keys = [key for key in config if _ABOUT_ROPE.search(str(key))]

@@ -104,7 +104,7 @@ def assert_same_frequencies(saved, config):
         assert rope.gain == pytest.approx(getattr(module, f"{prefix}attention_scaling"))
 
 
-WITH_OWN_ROTARY_CODE = {"codegen", "esm", "gptj", "roformer"}
+WITH_OWN_ROTARY_CODE = {"codegen", "esm", "fuyu", "gptj", "roformer"}
 
 
 @pytest.mark.parametrize("family", sorted(set(families.DEFAULTS) - WITH_OWN_ROTARY_CODE))
@@ -125,12 +125,18 @@ def test_keys_left_out_take_transformers_defaults(family):
             "rope_local_base_freq": 500.0,
             "rope_scaling": SCALINGS[2],
         },
-        {"model_type": "modernbert", "global_rope_theta": 9e4, "local_rope_theta": 700.0},
+        {
+            "model_type": "modernbert",
+            "position_embedding_type": "absolute",
+            "global_rope_theta": 9e4,
+            "local_rope_theta": 700.0,
+        },
         {
             "model_type": "olmo3",
             "rope_theta": 5e5,
             "rope_scaling": SCALINGS[4] | {"truncate": True},
         },
+        {"model_type": "gpt_oss"},
         {"model_type": "gpt_neox", "rotary_pct": 0.5, "rotary_emb_base": 777},
         {"model_type": "phi3", ORIGINAL: 32, "rope_scaling": {"type": "su", **LONGROPE}},
     ],
