@@ -19,6 +19,11 @@ def _check_lazy(name: str, array: Any, out: Any) -> None:
     _interop.check_chunks(name, array)
 
 
+def _without_empty_chunks(array: Any) -> Any:
+    """Filtering leaves empty chunks, which Dask's cumsum and broadcasting mishandle."""
+    return array.rechunk([tuple(n for n in chunks if n) or (0,) for chunks in array.chunks])
+
+
 def encode(call: Callable[[Any], Any], positions: Any, out: Any) -> Any:
     _check_lazy("positions", positions, out)
     meta = call(np.empty((0,) * max(positions.ndim, 1), positions.dtype))  # checks the arguments
@@ -49,6 +54,7 @@ def _lazy_tokens(x: Any, axis: int, positions: Any, start: Any, mask: Any) -> li
         mask = da.asarray(mask if _interop.is_dask(mask) else _tokens.check_mask(mask))
         _interop.check_chunks("mask", mask)
         _tokens.check_shape("mask", mask.shape, x.shape, axis)
+        mask = _without_empty_chunks(mask)
         masks = [mask.map_blocks(_tokens.check_mask, meta=np.empty((0,) * mask.ndim, bool))]
     if positions is not None:
         _tokens.check_no_start(start)
@@ -56,6 +62,7 @@ def _lazy_tokens(x: Any, axis: int, positions: Any, start: Any, mask: Any) -> li
             positions = da.asarray(_positions.as_numbers("positions", positions))
         _interop.check_chunks("positions", positions)
         _tokens.check_shape("positions", positions.shape, x.shape, axis)
+        positions = _without_empty_chunks(positions)
     elif masks:
         positions = masks[0].cumsum(-1, dtype=np.int64) - 1 + start
     else:
@@ -78,7 +85,7 @@ def apply(
     if not _interop.is_dask(positions) and not _interop.is_dask(mask):
         _tokens.locate(x.shape, axis, positions, start, mask, limits)  # fail now, not in a worker
     axis = _tokens.sequence_axis(x.shape, axis)
-    x = x.rechunk({x.ndim - 1: -1})
+    x = _without_empty_chunks(x).rechunk({x.ndim - 1: -1})
     per_token = []
     for array in _lazy_tokens(x, axis, positions, start, mask):
         spread = _tokens.spread(array[None] if array.ndim == 1 else array, axis, x.ndim)[..., None]

@@ -1,11 +1,14 @@
 """Split a table into columns, and count its dates and durations in a unit."""
 
 import datetime
+import numbers
+import re
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
+from .. import _positions
 from .._backends.contract import Array
 
 UNITS = ("W", "D", "h", "m", "s", "ms", "us", "ns")
@@ -20,6 +23,8 @@ def as_time(value: Any) -> Any:
         return np.timedelta64(value)
     if isinstance(value, datetime.datetime) and value.tzinfo:
         value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(value, str) and re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
+        raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")
     return np.datetime64(value)
 
 
@@ -32,27 +37,39 @@ def _missing(item: Any) -> bool:
     return item is None or type(item).__name__ == "NAType" or bool(item != item)
 
 
+def _numbers(name: str, array: Array) -> Array:
+    if array.dtype.kind == "O" and all(isinstance(item, numbers.Integral) for item in array):
+        return _positions.as_numbers(f"column {name!r}, row", array.tolist())
+    return array.astype(np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
+
+
+def _times(array: Array) -> Array:
+    if array.dtype.kind == "O":
+        times = [as_time(item) for item in array]
+        if len({type(time) for time in times}) > 1:
+            raise ValueError("it mixes dates and durations")
+        array = np.array(times)
+    if np.datetime_data(array.dtype)[0] in ("Y", "M"):  # these have no fixed length
+        return array.astype(f"{array.dtype.kind}8[D]", casting="safe")
+    return array
+
+
 def _column(name: str, values: Any) -> Array:
-    if getattr(values.dtype, "tz", None) is not None:
+    if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = values.dt.tz_convert(None)
     array = np.asarray(values)
-    if array.dtype.kind in "iu":
-        return array
     missing = [_missing(item) for item in array] if array.dtype.kind == "O" else array != array
+    if isinstance(values, np.ma.MaskedArray):
+        missing = np.logical_or(missing, values.mask)
     if np.any(missing):
         raise ValueError(
             f"column {name!r} has a missing value (NaN or NaT) in row {np.argmax(missing)}; "
             "drop or fill it first"
         )
+    if array.dtype.kind in "iu":
+        return array
     try:
-        if not _has_times(array):
-            return array.astype(
-                np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe"
-            )
-        times = np.array([as_time(item) for item in array]) if array.dtype.kind == "O" else array
-        if times.dtype.kind == "O":
-            raise ValueError("it mixes kinds")
-        return times
+        return _times(array) if _has_times(array) else _numbers(name, array)
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"column {name!r} must hold numbers, dates or durations: {error}"
@@ -63,11 +80,14 @@ def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
     if hasattr(table, "iloc") and table.ndim == 2 and table.size:
         return [table.iloc[:, i] for i in range(table.shape[1])]
+    if hasattr(table, "itercolumns") and all(table.shape):  # Arrow
+        return list(table.itercolumns())
     if hasattr(table, "get_columns") and all(table.shape):  # Polars
         return list(table.get_columns())
     if isinstance(table, list | tuple) and _has_times(objects := np.array(table, dtype=object)):
         table = objects
-    return list(check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator).T)
+    matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
+    return list((table if np.ma.is_masked(table) else matrix).T)
 
 
 def convert(columns: list[Any], names: Any) -> list[Array]:

@@ -51,6 +51,17 @@ def test_encode(shape):
     assert_same_bits(result.compute(), sp.encode(positions, 5, dtype="float16"))
 
 
+@pytest.mark.parametrize("chunks", [(0, 3), (2, 0, 1), (3, 0), (0, 1)])
+def test_empty_chunks(chunks):
+    x, mask = random_array((1, sum(chunks), 8)), np.ones((1, sum(chunks)), int)
+    lazy_x, lazy_mask = (
+        da.from_array(x, ((0, 1), chunks, (8,))),
+        da.from_array(mask, ((1, 0), chunks)),
+    )
+    assert_same_bits(sp.add(lazy_x, mask=lazy_mask).compute(), sp.add(x))
+    assert_same_bits(ROPE(lazy_x, positions=lazy_mask).compute(), ROPE(x, positions=mask))
+
+
 def test_on_two_worker_processes():
     x, mask = random_array((4, 3000, 8)), random_array((4, 3000)) > 0
     lazy = da.from_array(x, (3, 700, 5))

@@ -104,7 +104,22 @@ def test_a_missing_value_names_its_column_and_row(frame, name):
             call(frame)
 
 
+def test_months_and_arrow_tables(frame):
+    months = np.array([["2020-01"], ["2020-03"]], "M8[M]")
+    assert_same_bits(SinusoidalEncoder(4, unit="D").fit_transform(months), sp.encode([0, 60], 4))
+    encoder = SinusoidalEncoder(4)
+    assert_same_bits(encoder.fit_transform(pa.table(frame)), encoder.fit_transform(frame))
+
+
 def test_other_mistakes(frame):
+    with pytest.raises(ValueError, match="origin must be a date"):
+        SinusoidalEncoder(4, origin="20200101").fit(frame)
+    with pytest.raises(ValueError, match="'x0' has a missing value .* in row 1"):
+        SinusoidalEncoder(4).fit(np.ma.masked_equal([[1], [2]], 2))
+    with pytest.raises(ValueError, match="mixes dates and durations"):
+        SinusoidalEncoder(4).fit([[datetime.date(2020, 1, 1)], [datetime.timedelta(1)]])
+    with pytest.raises(ValueError, match="is 9007199254740993"):
+        SinusoidalEncoder(4).fit(np.array([[2**53 + 1]], object))
     with pytest.raises(TypeError, match="'when' holds numbers, but held dates"):
         SinusoidalEncoder(4).fit(frame).transform(frame.assign(when=1))
     with pytest.raises(ValueError, match="'x' must hold numbers"):
