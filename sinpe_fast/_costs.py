@@ -19,24 +19,25 @@ Costs: TypeAlias = dict[str, dict[str, Cost]]
 #: Numba's import and one compile. A cached compile is quicker, but cannot be counted on.
 NUMBA_START_US = 3e6
 
+#: Rounded from benchmarks/ and `sinpe-fast tune`, on the machine of docs/performance.md.
 BUILT_IN: Costs = {
     "cython": {
-        "direct": Cost(1.0, 0.5, 1 << 17),
+        "direct": Cost(1.0, 0.45, 1 << 17),
         "recurrence": Cost(1.0, 0.15, 1 << 19),
         "add": Cost(1.0, 0.15, 1 << 19),
         "rotate": Cost(1.0, 0.15, 1 << 19),
     },
     "numba": {
         "direct": Cost(4.0, 0.8, 1 << 17),
-        "recurrence": Cost(4.0, 0.25, 1 << 19),
+        "recurrence": Cost(4.0, 0.17, 1 << 19),
         "add": Cost(6.0, 0.2, 1 << 19),
         "rotate": Cost(6.0, 0.2, 1 << 19),
     },
     "numpy": {
-        "direct": Cost(50.0, 12.0, 0),
+        "direct": Cost(50.0, 8.5, 0),
         "recurrence": Cost(700.0, 3.0, 0),
-        "add": Cost(8.0, 0.8, 0),
-        "rotate": Cost(15.0, 2.0, 0),
+        "add": Cost(10.0, 0.4, 0),
+        "rotate": Cost(15.0, 1.1, 0),
     },
 }
 

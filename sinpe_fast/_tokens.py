@@ -97,11 +97,11 @@ def locate(
 ) -> Tokens:
     """Check the arguments that place the tokens of an x with this shape."""
     axis = sequence_axis(shape, axis)
+    if type(start) is not int or mask is not None:
+        start = check_start(start, (batch_size(shape, axis),))
     if positions is None and mask is None and type(start) is int:
         return axis, limits.check_run(start, shape[axis]), None
 
-    if type(start) is not int or start:
-        start = check_start(start, (batch_size(shape, axis),))
     real = None
     if mask is not None:
         real = check_mask(mask)

@@ -130,7 +130,7 @@ def test_packed_sequences_restart():
 @pytest.mark.parametrize("per_sample", [False, True])
 def test_no_large_table_is_built(backend, per_sample):
     x = np.zeros((2, 32768, 256), np.float32)
-    start = [0, 10**6] if per_sample else 0
+    start = [0, 10**6] if per_sample else np.int64(0)
     sp.add(x[:, :3], backend=backend)
     tracemalloc.start()
     try:

@@ -45,6 +45,7 @@ def test_table_writes_the_table(tmp_path, flags, options):
         ("table 4 4 -o no/t.npy", "does not exist"),
         ("table 4 4 -o .", "not a regular file"),
         ("table 1000000000000000 512 -o t.npy", "needs 2048000000000000000 bytes"),
+        ("plot -o p.pgf", "unknown picture format"),
         ("bench --size -1 4", "length must be at least 0"),
     ],
 )

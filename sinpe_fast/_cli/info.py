@@ -2,8 +2,9 @@
 
 import argparse
 
-from .. import _dispatch, _threads
+from .. import _threads
 from .._backends import registry
+from .._sinusoid import explain
 from .._version import __version__
 
 SUMMARY = "show the backends, the instruction set and the thread limit"
@@ -23,6 +24,6 @@ def run(arguments: argparse.Namespace) -> None:
         )
     count, source = _threads.limit()
     lines["threads"] = f"at most {count}, set by {source}"
-    lines["dispatch"] = f"follows {_dispatch.rule()[1]}"
     for label, text in lines.items():
         print(f"{label:8} {text}")
+    print(f"dispatch for a 512 x 512 table, {explain(512, 512).reason}")

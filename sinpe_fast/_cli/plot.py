@@ -46,13 +46,13 @@ def _similarity(axes: Any, length: int, dim: int, options: Any) -> None:
 
 
 def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
-    positions = np.unique(np.geomspace(1, _FARTHEST, 200).round())
+    sinusoid = _conventions.sinusoid(_options(options).convention, dim)
+    positions = np.unique(np.geomspace(1, min(_FARTHEST, sinusoid.limits.reach), 200) // 1)
     options = options | {"layout": "sin_cos"}
     whole = 2 * (dim // 2)
     exact = encode(positions, dim, dtype="float64", **options)[:, :whole]
     ours = encode(positions, dim, **options)[:, :whole]
-    frequencies = _conventions.sinusoid(_options(options).convention, dim).radians
-    angles = positions.astype(np.float32)[:, None] * frequencies.astype(np.float32)
+    angles = positions.astype(np.float32)[:, None] * sinusoid.radians.astype(np.float32)
     usual = np.hstack((np.sin(angles), np.cos(angles)))
     for label, values, colour in (("usual float32 code", usual, "C3"), ("sinpe_fast", ours, "C0")):
         axes.loglog(positions, np.abs(values - exact).max(axis=1), colour, label=label)
@@ -62,11 +62,13 @@ def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     length, dim = _checks.size("length", arguments.length, 1), _checks.size("dim", arguments.dim, 2)
+    suffix = Path(arguments.output).suffix[1:].lower() or "png"
+    form = _checks.choice("picture format", suffix, ("png", "jpg", "jpeg", "svg", "pdf"))
     figure = _extras.require("matplotlib.figure", "plot").Figure((11, 7.5), layout="constrained")
     panels = _heat_map, _wavelengths, _similarity, _errors
     for axes, draw in zip(figure.subplots(2, 2).flat, panels, strict=True):
         draw(axes, length, dim, convention.keywords(arguments))
         axes.grid(draw is not _heat_map)
     with _files.replacing(arguments.output) as file:
-        figure.savefig(file, format=Path(arguments.output).suffix[1:].lower() or "png", dpi=90)
+        figure.savefig(file, format=form, dpi=90)
     print(f"wrote {arguments.output}")

@@ -46,7 +46,7 @@ def _thread_values(backend: str, kernel: str) -> int:
             found = values // 2
         elif found:
             break
-    return found
+    return found or _THREAD_SIZES[0]  # larger jobs are too long for a thread to cost them much
 
 
 def _measure(backend: str, kernel: str) -> Cost:
