@@ -93,7 +93,11 @@ cdef void sweep(
     cdef char* source
     cdef float* staged = <float*>(scratch + table_bytes)
     cdef bint half = is_half(element), wide = element == FLOAT64
+    # Staging a row leaves memory idle while the row is worked on, unless later rows are asked for.
+    cdef bint prefetch = (half or out == x) and count and axes[count - 1].x_step == changed_bytes
     while True:
+        if prefetch:
+            prefetch_ahead(x, changed_bytes)
         row = (<Py_ssize_t*>rows)[0]
         entry = NULL if row == PAD else <char*>views[2].buf + row * table_bytes
         if half:

@@ -16,6 +16,7 @@ cdef extern from "machine.h" nogil:
     ctypedef double* doubles "double* __restrict"
 
     const bint HAS_FMA "SINPE_HAS_FMA"
+    void prefetch_ahead "sinpe_prefetch_ahead"(char*, Py_ssize_t)
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)

@@ -1,4 +1,4 @@
-/* What Cython cannot say: CPU features, FMA, bit casts and half conversion. */
+/* What Cython cannot say: CPU features, FMA, prefetching, bit casts and half conversion. */
 #ifndef SINPE_MACHINE_H
 #define SINPE_MACHINE_H
 
@@ -53,6 +53,14 @@ static inline int sinpe_cpu_level(void) {
     return (saved & 0xe0) == 0xe0 && (extended & avx512) == avx512 ? 2 : 1;
 #else
     return 0;
+#endif
+}
+
+/* Start loading the n bytes that come 8 KiB after p. They need not exist. */
+static inline void sinpe_prefetch_ahead(const char *p, ptrdiff_t n) {
+#ifdef __GNUC__
+    for (ptrdiff_t k = 0; k < n; k += 64)
+        __builtin_prefetch((const void *)((uintptr_t)p + 8192 + k));
 #endif
 }
 
