@@ -40,8 +40,15 @@ def fill(shape):
     return out
 
 
+def on_all_threads(function, *arrays):
+    parts = zip(*(np.array_split(a.reshape(-1), 4 * THREADS) for a in arrays), strict=True)
+    _pool.run(lambda part: function(*part), list(parts), THREADS)
+    return arrays[0]
+
+
+def fill_on_all_threads(shape):
+    return on_all_threads(lambda part: part.fill(1), np.empty(shape, np.float32))
+
+
 def copy_on_all_threads(x):
-    out = np.empty_like(x)
-    parts = zip(*(np.array_split(a.reshape(-1), 4 * THREADS) for a in (out, x)), strict=True)
-    _pool.run(lambda part: np.copyto(*part), list(parts), THREADS)
-    return out
+    return on_all_threads(np.copyto, np.empty_like(x), x)

@@ -48,6 +48,9 @@ def measure(benchmark):
     def run(group, label, call, exact=None):
         benchmark.group = group
         benchmark.extra_info["label"] = label
+        # Earlier benchmarks leave holes in the heap, which would spare a lucky contender its
+        # page faults. These untouched blocks fill them.
+        _plugs = [np.empty(32 << 20, np.uint8) for _ in range(64)]
         result = call()  # compiles, and starts thread pools
         if exact is not None:
             last_rows = np.asarray(result)[-len(exact) :].astype(np.float64)
@@ -61,9 +64,9 @@ def measure(benchmark):
 
 
 @pytest.fixture
-def forced_threads():
-    """Make `threads=` binding, where it is otherwise only a limit."""
-    with _dispatch.following(_costs.always_threaded()):
+def forced_threads(threads):
+    """Make the test's `threads` binding, where it is otherwise only a limit."""
+    with _dispatch.following(_costs.always_threaded() if threads > 1 else _costs.BUILT_IN):
         yield
 
 

@@ -14,26 +14,31 @@ from matplotlib.figure import Figure
 from cases import LOADER_BATCHES
 
 ROOT = Path(__file__).parent.parent
-PEERS = ("NumPy float32", "torch", "JAX")
-BACKENDS = ("cython", "numba", "numpy")
+# Contenders are picked by a pattern that the start of their label matches.
+PEERS = "NumPy float32|torch|JAX"
+USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", ".*one sine"
+BACKENDS = "cython|numba|numpy"
 LARGE = ("table 8192x1024", "table 131072x512")
 ADD, ROPE, TOKEN = "add 32x512x512", "rope 1x32x2048x128", "rope 1x32x1x128"
 
 Timing = collections.namedtuple("Timing", "seconds label error")
 
-#: A group, our contender, the rivals (by the start of their labels), and the speed-up aimed at.
+#: A group, our contender, the rivals, and the speed-up aimed at.
 TARGETS = [
     ("table 1x512", "auto", "naive", 2),
     *((group, "auto", "naive", 40) for group in ("table 512x512", *LARGE)),
     (LARGE[0], "cython", "naive", 40),
     (LARGE[0], "numba", "naive", 30),
     (LARGE[0], "numpy", "naive", 1.5),
-    ("table 128x64", "auto", PEERS, 2),
-    ("table 512x512", "auto", PEERS, 3),
-    *((group, "auto", PEERS, 5) for group in LARGE),
+    *(
+        (group, "auto", rivals, aim)
+        for group, aim in {"table 128x64": 2, "table 512x512": 3, LARGE[0]: 5, LARGE[1]: 5}.items()
+        for rivals in (USUAL_PEERS, ONE_SINE_PEERS)
+    ),
     *((group, "auto", "fill", 0.8) for group in LARGE),
     *((group, "cython recurrence", "cython recurrence t1", 1.01) for group in LARGE),
-    (ADD, "auto", ("NumPy", "torch"), 2),
+    (ADD, "auto", "NumPy", 2),
+    (ADD, "auto", "torch", 2),
     (ADD, "auto", "copy", 0.8),
     (ROPE, "auto", "copy", 0.8),
     (ROPE, "auto", "ONNX", 1.5),
@@ -59,8 +64,8 @@ def read(benchmarks):
     return dict(groups)
 
 
-def best(group, prefixes):
-    return min(timing for label, timing in group.items() if label.startswith(prefixes))
+def best(group, pattern):
+    return min(timing for label, timing in group.items() if re.match(pattern, label))
 
 
 def duration(seconds):
@@ -69,7 +74,7 @@ def duration(seconds):
 
 
 def cell(timing):
-    return duration(timing.seconds) + (f" ({timing.error:.0e})" if timing.error is not None else "")
+    return duration(timing.seconds) + (f" ({timing.error:.0e})" if timing.error else "")
 
 
 def ratio(value):
@@ -113,7 +118,10 @@ def matrix(groups, kind, first=()):
 
 def loader(groups):
     (group,) = (timings for name, timings in groups.items() if name.startswith("loader"))
-    rows = [[label, f"{LOADER_BATCHES / timing.seconds:.0f}"] for label, timing in group.items()]
+    rows = [
+        [label.replace("auto", "sinpe_fast"), f"{LOADER_BATCHES / timing.seconds:.0f}"]
+        for label, timing in group.items()
+    ]
     return table(["encoding", "batches per second"], rows)
 
 
@@ -155,15 +163,15 @@ def chart(groups, path):
     axes = figure.subplots()
     series = {
         "sinpe_fast": ("auto", "o-"),
-        "np.empty().fill()": ("fill", "k:"),
+        "np.empty().fill()": ("fill$", "k:"),
         "torch, best form": ("torch", "s--"),
         "float32 NumPy": ("NumPy float32", "^--"),
         "JAX": ("JAX", "v--"),
         "naive NumPy": ("naive", "x--"),
     }
-    for label, (prefix, style) in series.items():
+    for label, (pattern, style) in series.items():
         rates = [
-            n / best(groups[name], prefix).seconds / 1e9
+            n / best(groups[name], pattern).seconds / 1e9
             for name, n in zip(names, values, strict=True)
         ]
         axes.loglog(values, rates, style, label=label)
@@ -193,7 +201,7 @@ def main(path):
         "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
         "machine": machine(data),
         "targets": targets(groups),
-        "tables": matrix(groups, "table", ("auto", "fill")),
+        "tables": matrix(groups, "table", ("auto", "fill", "fill, all threads")),
         "variants": matrix(groups, "variants", ("plain",)),
         "add": matrix(groups, "add", ("auto",)),
         "rope": matrix(groups, "rope", ("auto",)),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from cases import TABLES, THREADS, fill, last_rows, name
+from cases import TABLES, THREADS, fill, fill_on_all_threads, last_rows, name
 from sinpe_fast._naive import naive_table
 from support import ISAS, running_on
 
@@ -15,15 +15,16 @@ each_table = pytest.mark.parametrize("shape", TABLES, ids=name)
 
 
 @each_table
-@pytest.mark.parametrize("label", ["auto", "fill", "naive NumPy"])
+@pytest.mark.parametrize("label", ["auto", "fill", "fill, all threads", "naive NumPy"])
 def test_table(measure, shape, label):
     length, dim = shape
     call = {
         "auto": lambda: sp.table(length, dim),
         "fill": lambda: fill(shape),
+        "fill, all threads": lambda: fill_on_all_threads(shape),
         "naive NumPy": lambda: naive_table(length, dim),
     }[label]
-    measure(f"table {name(shape)}", label, call, None if label == "fill" else last_rows(*shape))
+    measure(f"table {name(shape)}", label, call, None if "fill" in label else last_rows(*shape))
 
 
 @each_table
@@ -82,6 +83,9 @@ def test_half_types_without_avx512(measure, shape, dtype):
     ("label", "code"),
     [("NumPy", "import numpy"), ("auto", "import numpy, sinpe_fast; sinpe_fast.table(128, 64)")],
 )
-def test_start_up(measure, tmp_path, label, code):
+def test_start_up(measure, monkeypatch, tmp_path, label, code):
+    # An installed package has its bytecode cached; the warm-up call sees to that here.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
     command = [sys.executable, "-c", code]
     measure("start-up", label, lambda: subprocess.run(command, check=True, cwd=tmp_path))

@@ -14,7 +14,7 @@ from ._dtypes import Element
 
 _SURELY_FITS = 1 << 30
 _HUGE_PAGE = 2 << 20
-_FRESH_BYTES = 32 << 20  # from here on glibc never reuses memory, so every page faults
+_FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
 
 
 def _machine_bytes() -> int:
