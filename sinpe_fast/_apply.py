@@ -55,7 +55,7 @@ def _count_rows(axis: int, ndim: int, length: int) -> Array:
 _counted_rows = functools.lru_cache(maxsize=64)(_count_rows)
 
 
-def _counting(axis: int, ndim: int, length: int) -> Array:
+def counting(axis: int, ndim: int, length: int) -> Array:
     return (_counted_rows if length <= 4096 else _count_rows)(axis, ndim, length)
 
 
@@ -63,7 +63,7 @@ def table_rows(tokens: Tokens, ndim: int) -> tuple[range | Array, Array]:
     """Return the fewest positions that a table needs, and each token's row in that table."""
     axis, positions, real = tokens
     if isinstance(positions, range):
-        return positions, _counting(axis, ndim, len(positions))
+        return positions, counting(axis, ndim, len(positions))
     used = positions.reshape(-1) if real is None else positions[real]
     low, high = _positions.bounds(used)
     needed: range | Array
@@ -168,8 +168,8 @@ def apply(
     route = _dispatch.route(kernel, element.code, x.size, request)
     small = out is None and type(positions) is range and 0 < x.nbytes <= _SMALL_BYTES
     if small and route.most_threads == 1 and _arrays.kernel_ready(x):
-        # Decoding a token takes a microsecond, so it skips everything below.
-        result, rows = np.empty(x.shape, x.dtype), _counting(axis, x.ndim, len(positions))
+        # The kernel takes less time than the steps below would.
+        result, rows = np.empty(x.shape, x.dtype), counting(axis, x.ndim, len(positions))
         table = make_table(positions, element.working, request)
         route.run(result, x, table, rows, argument, element.code)
         return result if source is x else _interop.like(source, result)

@@ -8,13 +8,15 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from . import _checks, _costs, _profile, _threads
 from ._backends import contract, registry
 
 BACKEND_CHOICES = ("auto", *registry.NAMES)
 METHOD_CHOICES = ("auto", *_costs.METHODS)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Request(NamedTuple):
@@ -50,7 +52,19 @@ class Route(NamedTuple):
 # The (kernel, element) jobs that Numba has compiled. The two methods are one compile.
 _warm: set[tuple[str, int]] = set()
 _warned = False
+_caches: list[Any] = []
 _rule: tuple[_costs.Costs, str] | None = None  # the costs in force, and their source
+
+
+def remembered(function: Function) -> Function:
+    """Cache a function of the dispatcher's choices until those may have changed."""
+    _caches.append(functools.lru_cache(maxsize=1024)(function))
+    return cast(Function, _caches[-1])
+
+
+def forget() -> None:
+    for cache in _caches:
+        cache.cache_clear()
 
 
 def backends() -> tuple[str, ...]:
@@ -70,12 +84,12 @@ def following(costs: _costs.Costs) -> Iterator[None]:
     """Dispatch by other costs for a while, in the whole process. This is for measurement."""
     global _rule
     before, _rule = _rule, (costs, "a rule set for measurement")
-    _route.cache_clear()
+    forget()
     try:
         yield
     finally:
         _rule = before
-        _route.cache_clear()
+        forget()
 
 
 def _warn_once(message: str) -> None:
@@ -92,7 +106,7 @@ def _kernels_for(task: str, element: int) -> tuple[str, ...]:
     return ("direct",) if element == contract.FLOAT64 else ("recurrence", "direct")
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def _route(task: str, element: int, size_class: int, backend: str) -> Route:
     """Route a job of 2^(size_class - 1) values or a little more."""
     costs, source = rule()
@@ -137,7 +151,7 @@ _RAW_ENVIRON = getattr(_ENVIRON, "_data", _ENVIRON)
 _RAW_NAME = getattr(_ENVIRON, "encodekey", str)("SINPE_BACKEND")
 
 
-def _default_backend() -> str:
+def default_backend() -> str:
     if _RAW_NAME not in _RAW_ENVIRON and os.environ is _ENVIRON:
         return "auto"
     return os.environ.get("SINPE_BACKEND") or "auto"
@@ -145,11 +159,11 @@ def _default_backend() -> str:
 
 def route(task: str, element: int, values: int, request: Request) -> Route:
     """Route a job that is about to run. `task` is a kernel, or "auto" for either method."""
-    chosen = _route(task, element, values.bit_length(), request.backend or _default_backend())
+    chosen = _route(task, element, values.bit_length(), request.backend or default_backend())
     if chosen.backend == "numba" and (chosen.kernel, element) not in _warm:
         compiled = _costs.METHODS if chosen.kernel in _costs.METHODS else (chosen.kernel,)
         _warm.update((kernel, element) for kernel in compiled)
-        _route.cache_clear()
+        forget()
     return chosen
 
 
@@ -164,7 +178,7 @@ def plan(method: str, element: int, rows: int, dim: int, request: Request) -> Pl
     """Describe the route of a table without taking it."""
     task = table_task(method, rows)
     size_class = (rows * dim).bit_length()
-    chosen = _route(task, element, size_class, request.backend or _default_backend())
+    chosen = _route(task, element, size_class, request.backend or default_backend())
     if method != "auto":
         why_method = f"{method} was asked for"
     elif chosen.kernel == "recurrence":

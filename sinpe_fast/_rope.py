@@ -12,6 +12,7 @@ from . import (
     _apply,
     _checks,
     _conventions,
+    _decoding,
     _interop,
     _positions,
     _rope_tables,
@@ -167,7 +168,21 @@ class Rope:
 
         `positions`, `start`, `axis` and `out` are as in `add`. `inverse` undoes the call.
         """
-        inverse = inverse is not False and _checks.flag("inverse", inverse)
+        if (
+            positions is None
+            and out is None
+            and inverse is False
+            and not options
+            and self._gain == 1
+            and type(x) is np.ndarray
+            and type(start) is type(axis) is int
+            and x.ndim > 1
+            and x.shape[-1] == self._head_dim
+        ):
+            result = _decoding.rotate(self._sinusoid, PAIRINGS[self._pairing], x, start, axis)
+            if result is not None:
+                return result
+        inverse = _checks.flag("inverse", inverse)
         return self._rotate(inverse, inverse, x, positions, start, axis, out, options)
 
     def _rotate(

@@ -81,11 +81,11 @@ def largest_error(values, positions, **convention):
 
 @contextlib.contextmanager
 def fresh_dispatcher():
-    _dispatch._route.cache_clear()
+    _dispatch.forget()
     try:
         yield
     finally:
-        _dispatch._route.cache_clear()
+        _dispatch.forget()
 
 
 @contextlib.contextmanager

@@ -156,6 +156,9 @@ def test_pickles_are_whole_and_stable(rope):
         (lambda x: sp.Rope(2, frequencies=[1], base=1e4), "replaces base"),
         (lambda x: sp.Rope(4)(x, out=x), "last axis must be head_dim=4"),
         (lambda x: sp.Rope(8)(x, positions=[1], out=x), "positions has shape"),
+        (lambda x: sp.Rope(8)(x, axis=-1), "channel axis"),
+        (lambda x: sp.Rope(8)(x, start=2**53), "the last of 3 positions"),
+        (lambda x: sp.Rope(8)(x[0]), "needs a sequence axis"),
         (lambda x: sp.Rope(8).tables([np.nan]), r"positions\[0\] is nan"),
     ],
 )
