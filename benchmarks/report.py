@@ -59,7 +59,9 @@ def read(benchmarks):
     groups = collections.defaultdict(dict)
     for entry in benchmarks:
         info, group = entry["extra_info"], groups[entry["group"]]
-        timing = Timing(entry["stats"]["min"], info["label"], info.get("error"))
+        timing = Timing(
+            info.get("seconds", entry["stats"]["min"]), info["label"], info.get("error")
+        )
         group[timing.label] = min(timing, group.get(timing.label, timing))
     return dict(groups)
 
@@ -175,7 +177,7 @@ def chart(groups, path):
             for name, n in zip(names, values, strict=True)
         ]
         axes.loglog(values, rates, style, label=label)
-    axes.set_xticks(values, [title(name).split()[1] for name in names], fontsize=8)
+    axes.set_xticks(values, [title(name).split()[1] for name in names], fontsize=8, rotation=20)
     axes.tick_params(axis="x", which="minor", bottom=False)
     axes.set(xlabel="float32 table", ylabel="billions of values per second")
     axes.grid(alpha=0.3)
@@ -196,7 +198,7 @@ def splice(page, sections):
 def main(path):
     data = json.loads(Path(path).read_text("utf-8"))
     groups = read(data["benchmarks"])
-    start_up = groups["start-up"]["auto"].seconds - groups["start-up"]["NumPy"].seconds
+    start_up = groups["start-up"]["auto"].seconds
     sections = {
         "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
         "machine": machine(data),

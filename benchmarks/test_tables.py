@@ -79,13 +79,24 @@ def test_half_types_without_avx512(measure, shape, dtype):
         measure(f"narrow {name(shape)}", dtype, lambda: sp.table(*shape, dtype=dtype))
 
 
-@pytest.mark.parametrize(
-    ("label", "code"),
-    [("NumPy", "import numpy"), ("auto", "import numpy, sinpe_fast; sinpe_fast.table(128, 64)")],
-)
-def test_start_up(measure, monkeypatch, tmp_path, label, code):
+START_UP = """
+import numpy, time
+began = time.perf_counter()
+import sinpe_fast
+sinpe_fast.table(128, 64)
+print(time.perf_counter() - began)
+"""
+
+
+def test_start_up(measure, benchmark, monkeypatch, tmp_path):
+    """The child times itself, because the rest of its life varies by more than this takes."""
     # An installed package has its bytecode cached; the warm-up call sees to that here.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
-    command = [sys.executable, "-c", code]
-    measure("start-up", label, lambda: subprocess.run(command, check=True, cwd=tmp_path))
+    command, seconds = [sys.executable, "-c", START_UP], []
+    measure(
+        "start-up",
+        "auto",
+        lambda: seconds.append(float(subprocess.check_output(command, cwd=tmp_path))),
+    )
+    benchmark.extra_info["seconds"] = min(seconds)
