@@ -3,10 +3,11 @@
 import itertools
 import math
 
+from ._pool import PIECES_PER_THREAD
+
 Box = tuple[slice, ...]
 
 _BOX_BYTES = 4 << 20
-_BOXES_PER_THREAD = 4  # so that a thread that wakes late can hand work over
 
 
 def cut(shape: tuple[int, ...], most_cells: int) -> list[Box]:
@@ -22,7 +23,7 @@ def for_threads(shape: tuple[int, ...], row_bytes: int, threads: int) -> list[Bo
     """Cut rows into boxes that bound a thread's temporaries and keep every thread busy."""
     most = _BOX_BYTES // max(row_bytes, 1)
     if threads > 1:
-        most = min(most, -(-math.prod(shape) // (threads * _BOXES_PER_THREAD)))
+        most = min(most, -(-math.prod(shape) // (threads * PIECES_PER_THREAD)))
     return cut(shape, most)
 
 

@@ -13,10 +13,9 @@ from ._positions import Limits
 da: Any = dask.array
 
 
-def _check_lazy(name: str, array: Any, out: Any) -> None:
+def _refuse_out(name: str, out: Any) -> None:
     if out is not None:
         raise ValueError(f"{name} is a Dask array, so the result is lazy; leave out unset")
-    _interop.check_chunks(name, array)
 
 
 def _without_empty_chunks(array: Any) -> Any:
@@ -25,7 +24,8 @@ def _without_empty_chunks(array: Any) -> Any:
 
 
 def encode(call: Callable[[Any], Any], positions: Any, out: Any) -> Any:
-    _check_lazy("positions", positions, out)
+    _refuse_out("positions", out)
+    _interop.check_chunks("positions", positions)
     meta = call(np.empty((0,) * max(positions.ndim, 1), positions.dtype))  # checks the arguments
     return positions.map_blocks(
         call,
@@ -80,8 +80,8 @@ def apply(
     limits: Limits,
     out: Any,
 ) -> Any:
-    """Map `call(block, axis=, positions=, mask=)` over x, whose dtype and width are checked."""
-    _check_lazy("x", x, out)
+    """Map `call(block, axis=, positions=, mask=)` over x, which has passed `check_x`."""
+    _refuse_out("x", out)
     if not _interop.is_dask(positions) and not _interop.is_dask(mask):
         _tokens.locate(x.shape, axis, positions, start, mask, limits)  # fail now, not in a worker
     axis = _tokens.sequence_axis(x.shape, axis)

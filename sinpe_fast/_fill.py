@@ -14,7 +14,6 @@ from ._dtypes import Element
 _SMALL = 1 << 18  # values
 _PIECE_BYTES = 8 << 20
 _PIECE_ROWS = 1 << 16  # a backend may hold several vectors with an entry per row
-_PIECES_PER_THREAD = 4  # so that a thread that wakes late can hand work over
 
 
 def _as_matrix(out: Array) -> Array | None:
@@ -34,7 +33,7 @@ def _rows_evenly_spaced(out: Array) -> bool:
 def _piece_rows(rows: int, row_bytes: int, threads: int) -> int:
     most = min(_PIECE_BYTES // row_bytes, _PIECE_ROWS)
     if threads > 1:
-        most = min(most, max(rows // (threads * _PIECES_PER_THREAD), contract.RUN_ROWS))
+        most = min(most, max(rows // (threads * _pool.PIECES_PER_THREAD), contract.RUN_ROWS))
         most = min(most, -(-rows // threads))
     # Whole runs need no extra restarts.
     return most - most % contract.RUN_ROWS or most or 1

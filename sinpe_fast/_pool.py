@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 Piece = TypeVar("Piece")
 
+PIECES_PER_THREAD = 4  # so that a thread that wakes late can hand work over
+
 
 class _Job:
     """Pieces in one lane per thread, so that each thread faults in pages of its own."""

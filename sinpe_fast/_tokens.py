@@ -18,13 +18,11 @@ Tokens: TypeAlias = tuple[int, range | Array, Array | None]
 def sequence_axis(shape: tuple[int, ...], axis: Any) -> int:
     ndim = len(shape)
     index = axis if type(axis) is int else _checks.integer("axis", axis)
-    if -ndim <= index < -1:
-        return index + ndim
     if not -ndim <= index < ndim:
         raise ValueError(f"axis is {index}, but x has {ndim} axes; name its sequence axis")
     if index in (-1, ndim - 1):
         raise ValueError(f"axis {index} is the channel axis of x; name its sequence axis")
-    return index
+    return index % ndim
 
 
 def batch_axis(axis: int) -> int:

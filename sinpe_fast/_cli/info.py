@@ -18,9 +18,8 @@ def run(arguments: argparse.Namespace) -> None:
     lines = {"version": __version__}
     for name in registry.NAMES:
         outcome = registry.probe(name)
-        usable = not isinstance(outcome, str)
         lines[name] = (
-            f"usable, instruction set {registry.load(name).isa}" if usable else f"{outcome}"
+            outcome if isinstance(outcome, str) else f"usable, instruction set {outcome.isa}"
         )
     count, source = _threads.limit()
     lines["threads"] = f"at most {count}, set by {source}"

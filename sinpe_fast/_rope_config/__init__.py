@@ -38,7 +38,7 @@ def _layer_sets(config: dict[str, Any], outer: Settings) -> dict[str | None, Any
             return {None: flat}
         sets = {
             "full_attention": flat,
-            "sliding_attention": flat if sliding[1] else {_ORIGINAL: None},
+            "sliding_attention": flat if sliding[1] else {},
         }
     if sliding and "sliding_attention" in sets:
         sets["sliding_attention"] = {"rope_theta": outer.get(sliding[0])} | sets[

@@ -13,9 +13,11 @@ from .._positions import Limits
 from .._tokens import Tokens
 from . import _specs
 
+_DTYPES = tuple(getattr(torch, name) for name in _dtypes.NAMES)
+
 
 def working(dtype: torch.dtype) -> torch.dtype:
-    if dtype not in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
+    if dtype not in _DTYPES:
         raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(_dtypes.NAMES)}")
     return torch.promote_types(dtype, torch.float32)
 
@@ -74,18 +76,14 @@ def add(
     mask: Tensor | None,
     x_scale: float,
 ) -> Tensor:
-    encoding, first = _specs.load(spec), _start(starts, start)
+    encoding = _specs.load(spec)
+    limits, operation = encoding.sinusoid.limits, _add.add_operation(encoding.sinusoid, x_scale)
+    tokens = _locate(x, limits, positions, _start(starts, start), axis, mask)
     if x.is_cpu:
-        where: Any = {"positions": _on_cpu(positions), "start": first, "mask": _on_cpu(mask)}
-        result: Tensor = _add.add(
-            x.detach(), axis=axis, x_scale=x_scale, **where, **encoding.options
-        )
+        array, element = _apply.check_x(x.detach())
+        _apply.check_x_scale(x_scale, element)
+        result: Tensor = _apply.apply(operation, x, array, element, tokens, None, encoding.request)
         return result
-    limits, operation = (
-        encoding.sinusoid.limits,
-        _add.add_operation(encoding.sinusoid, x_scale),
-    )
-    tokens = _locate(x, limits, positions, first, axis, mask)
     table, rows = encoding.tables.lookup(None, operation, limits, encoding.request, x, tokens)
     return add_rows(x, table, rows, x_scale).contiguous()
 

@@ -17,7 +17,6 @@ _parse = Parser("SinusoidalEncoding", AddOptions)
 
 class SinusoidSpec:
     def __init__(self, dim: int, options: dict[str, Any]) -> None:
-        self.options = options
         _, convention, self.request, _ = _parse(options)
         self.sinusoid = _conventions.sinusoid(convention, dim)
         self.tables = DeviceTables()
