@@ -18,6 +18,7 @@ from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
 
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests/stored"
 DTYPES = [np.dtype(kind) for kind in (np.float32, np.float64, np.float16, ml_dtypes.bfloat16)]
 BACKENDS = ["cython", "numba", "numpy"]
 LAYOUTS = ["interleaved", "sin_cos", "cos_sin"]

@@ -1,0 +1,31 @@
+"""Pickles that a release wrote still open, and new ones name public modules only."""
+
+import operator
+import pickle
+
+import sinpe_fast as sp
+from support import STORED, assert_same_bits, run_python
+
+
+def load(name):
+    return pickle.loads((STORED / name).read_bytes())
+
+
+def test_functions_and_plans_of_format_1_open():
+    stored = load("calls-1.pickle")
+    assert len(stored["names"]) == 27
+    for name, value in stored["names"].items():
+        assert value == operator.attrgetter(name)(sp)
+    assert_same_bits(stored["partial"]([3]), sp.encode([3], 6, preset="whisper"))
+    assert_same_bits(stored["method"]([3])[1], sp.Rope(8, gain=1.5).tables([3])[1])
+    assert type(stored["plan"]) is sp.Plan
+    assert stored["plan"][:4] == ("numpy", "direct", "generic", 1)
+
+
+def test_they_open_before_the_package_is_imported():
+    code = f"""
+        import pickle
+        with open({str(STORED / "calls-1.pickle")!r}, "rb") as file:
+            print(pickle.load(file)["partial"](0))
+    """
+    assert run_python(code) == "[0. 0. 0. 1. 1. 1.]"
