@@ -4,6 +4,7 @@ import os
 import sysconfig
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -11,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 NATIVE = Path("sinpe_fast/_backends/native")
 
 # A fused or reordered operation would change bits. These come after CFLAGS, so they win.
+# machine.h holds the pragma that older versions of MSVC need too.
 EXACT = {
     "gnu": ["-O3", "-fno-fast-math", "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv"],
     "msvc": ["/O2", "/fp:precise"],
@@ -43,7 +45,8 @@ extensions = cythonize(
         Extension(
             ".".join((*NATIVE.parts, isa)),
             [(NATIVE / f"{isa}.pyx").as_posix()],
-            include_dirs=[NATIVE.as_posix()],
+            include_dirs=[NATIVE.as_posix(), numpy.get_include()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
             depends=[(NATIVE / "machine.h").as_posix()],
         )
         for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])

@@ -3,9 +3,9 @@
 import numpy as np
 
 import sinpe_fast as sp
-from sinpe_fast import _pool, _threads
+from sinpe_fast._engine import pool, threads
 
-THREADS = _threads.limit()[0]
+THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
 ROPES = [(1, 32, 2048, 128), (1, 32, 1, 128)]
 TIMESTEPS = [(256, 320), (8192, 512)]
@@ -42,7 +42,7 @@ def fill(shape):
 
 def on_all_threads(function, *arrays):
     parts = zip(*(np.array_split(a.reshape(-1), 4 * THREADS) for a in arrays), strict=True)
-    _pool.run(lambda part: function(*part), list(parts), THREADS)
+    pool.run(lambda part: function(*part), list(parts), THREADS)
     return arrays[0]
 
 

@@ -3,7 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from sinpe_fast import _costs, _dispatch, _threads
+from sinpe_fast._engine import costs, dispatch
+from sinpe_fast._engine.threads import limit
 
 # NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -34,7 +35,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True, scope="session")
 def _built_in_rule():
     """Time the package as installed, whatever profile the user has tuned."""
-    with _dispatch.following(_costs.BUILT_IN):
+    with dispatch.following(costs.BUILT_IN):
         yield
 
 
@@ -66,7 +67,7 @@ def measure(benchmark):
 @pytest.fixture
 def forced_threads(threads):
     """Make the test's `threads` binding, where it is otherwise only a limit."""
-    with _dispatch.following(_costs.always_threaded() if threads > 1 else _costs.BUILT_IN):
+    with dispatch.following(costs.always_threaded() if threads > 1 else costs.BUILT_IN):
         yield
 
 
@@ -80,7 +81,7 @@ def pytest_benchmark_update_machine_info(config, machine_info):
     installed = {dist.name.lower(): dist.version for dist in metadata.distributions()}
     machine_info["sinpe_fast"] = {
         "isa": sp.explain(512, 512).isa,
-        "threads": _threads.limit()[0],
+        "threads": limit()[0],
         "tunables": os.environ.get("GLIBC_TUNABLES", ""),
         "versions": {name: installed[name] for name in packages if name in installed},
     }

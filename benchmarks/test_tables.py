@@ -8,7 +8,7 @@ import pytest
 
 import sinpe_fast as sp
 from cases import TABLES, THREADS, fill, fill_on_all_threads, last_rows, name
-from sinpe_fast._naive import naive_table
+from sinpe_fast._cli.naive import naive_table
 from support import ISAS, running_on
 
 each_table = pytest.mark.parametrize("shape", TABLES, ids=name)

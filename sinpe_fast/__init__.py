@@ -1,11 +1,22 @@
 """Transformer position encodings on the CPU, exact and at the speed of memory."""
 
-import importlib as _importlib
-from typing import TYPE_CHECKING
+# Pickles and torch's allow-lists know a class by its module, and `inspect.getsource` looks in
+# that module's file. So the two public classes are defined here.
 
-from ._dispatch import Plan, backends
-from ._modules import pickle_by_name as _pickle_by_name
-from ._sinusoid import encode, explain, table
+import importlib
+import os
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
+
+from numpy.typing import ArrayLike
+
+from . import _stored
+from ._backends import registry
+from ._backends.contract import Array
+from ._backends.float_mode import in_standard_mode, is_standard
+from ._encodings import sinusoid
+from ._encodings.keywords import DtypeOptions, ExecutionOptions, TableOptions
+from ._encodings.public import documented, public
+from ._encodings.sinusoid import encode, table
 from ._version import __version__
 
 __all__ = [
@@ -27,38 +38,229 @@ __all__ = [
     "save_table",
     "table",
 ]
-_pickle_by_name(__name__)
+_stored.pickle_by_name(__name__)
+_stored.keep_former_paths()
 
 if TYPE_CHECKING:
     from . import analysis, learned
-    from ._add import add
-    from ._alibi import alibi, alibi_slopes
-    from ._grid import encode_points, grid
-    from ._rope import Rope
-    from ._save import save_table
-    from ._tokens import positions_from_lengths, positions_from_mask
+    from ._encodings.add import add
+    from ._encodings.alibi import alibi, alibi_slopes
+    from ._encodings.grid import encode_points, grid
+    from ._encodings.numbering import positions_from_lengths, positions_from_mask
+    from ._encodings.save import save_table
 else:
-    # The rest loads on first use, which halves the time to a first table.
+    # These load on first use, which halves the time to a first table.
     _HOMES = {
-        "add": "_add",
-        "alibi": "_alibi",
-        "alibi_slopes": "_alibi",
-        "analysis": "analysis",
-        "encode_points": "_grid",
-        "grid": "_grid",
-        "learned": "learned",
-        "positions_from_lengths": "_tokens",
-        "positions_from_mask": "_tokens",
-        "Rope": "_rope",
-        "save_table": "_save",
+        "analysis": ["analysis"],
+        "learned": ["learned"],
+        "_encodings.add": ["add"],
+        "_encodings.alibi": ["alibi", "alibi_slopes"],
+        "_encodings.grid": ["encode_points", "grid"],
+        "_encodings.numbering": ["positions_from_lengths", "positions_from_mask"],
+        "_encodings.save": ["save_table"],
+        "_engine.lazy": ["_check_block", "_run_block"],
     }
 
+    @in_standard_mode
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = _importlib.import_module(f"{__name__}.{_HOMES[name]}")
-        value = globals()[name] = module if name == _HOMES[name] else getattr(module, name)
-        return value
+        for home, names in _HOMES.items():
+            if name in names:
+                module = importlib.import_module(f"{__name__}.{home}")
+                return globals().setdefault(name, module if name == home else getattr(module, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__
+
+
+class Plan(NamedTuple):
+    """How a table would be computed, and why."""
+
+    backend: str
+    method: str
+    isa: str
+    threads: int
+    reason: str
+
+
+@public
+def explain(
+    length: int,
+    dim: int,
+    *,
+    start: int = 0,
+    method: Literal["auto", "direct", "recurrence"] = "auto",
+    **options: Unpack[TableOptions],
+) -> Plan:
+    """Return how `table` would run with these arguments, and why, without running it.
+
+    Parameters
+    ----------
+    length, dim
+        The shape of the table.
+    start
+        Its first position.
+
+    Examples
+    --------
+    >>> plan = explain(512, 512, backend="numpy")
+    >>> plan.backend, plan.method, plan.threads
+    ('numpy', 'recurrence', 1)
+    """
+    return Plan(*sinusoid.describe(length, dim, start, method, options))
+
+
+@public
+def backends() -> tuple[str, ...]:
+    """Return the names of the usable backends. To find out, this imports Numba."""
+    return tuple(name for name in registry.NAMES if not isinstance(registry.probe(name), str))
+
+
+class Rope:
+    """Rotary position embedding: turns pairs of channels by their position's angles.
+
+    It is immutable, keeps nothing between calls and has no maximum length.
+
+    Parameters
+    ----------
+    head_dim
+        The width of a head, which is the last axis of `x`.
+    base
+        Pair k turns by base^(-2k / rotary_dim) radians per position; 10000 by default.
+    pairing
+        "half" pairs channel k with k + rotary_dim/2 (Llama), and "interleaved" pairs 2k
+        with 2k + 1 (GPT-J).
+    rotary_dim
+        How many channels turn, counted from the first; all of them by default.
+    frequencies
+        Radians per position, one per pair, in place of `base`.
+    gain
+        Multiplies the turned channels.
+
+    Examples
+    --------
+    >>> Rope(4)([[1.0, 2, 3, 4]], start=1).round(4)
+    array([[-1.9841,  1.9599,  2.4624,  4.0198]])
+    """
+
+    __slots__ = ("_rotation",)
+
+    @in_standard_mode
+    def __init__(
+        self,
+        head_dim: int,
+        *,
+        base: float | None = None,
+        pairing: Literal["half", "interleaved"] = "half",
+        rotary_dim: int | None = None,
+        frequencies: ArrayLike | None = None,
+        gain: float = 1.0,
+    ) -> None:
+        from ._encodings.rope import Rotation
+
+        self._rotation = Rotation(head_dim, base, pairing, rotary_dim, frequencies, gain)
+
+    @classmethod
+    @public
+    def from_config(
+        cls,
+        config: str | os.PathLike[str] | Any,
+        *,
+        length: int | None = None,
+        pairing: Literal["half", "interleaved"] | None = None,
+        layer_type: str | None = None,
+    ) -> Self:
+        """Return the RoPE of a Hugging Face config.
+
+        Parameters
+        ----------
+        config
+            A config object, a dict, or the path of a config.json or its folder.
+        length
+            The sequence length, which the dynamic and longrope kinds need.
+        pairing
+            Overrides the pairing of the config's family.
+        layer_type
+            Picks one of several sets of frequencies, as in Gemma 3.
+        """
+        from ._encodings.rope import Rotation
+        from ._spec.rope_config import read
+
+        rope = cls.__new__(cls)
+        rope._rotation = Rotation(frequencies=None, **read(config, length, pairing, layer_type))
+        return rope
+
+    @property
+    def head_dim(self) -> int:
+        return self._rotation.head_dim
+
+    @property
+    def rotary_dim(self) -> int:
+        return self._rotation.sinusoid.width
+
+    @property
+    def pairing(self) -> str:
+        return self._rotation.pairing
+
+    @property
+    def gain(self) -> float:
+        return self._rotation.gain
+
+    @property
+    def frequencies(self) -> Array:
+        """Radians per position for each pair, rounded to float64 and read-only."""
+        return self._rotation.sinusoid.radians.view()
+
+    @documented
+    def __call__(
+        self,
+        x: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        start: Any = 0,
+        axis: int = -2,
+        inverse: bool = False,
+        out: Any = None,
+        **options: Unpack[ExecutionOptions],
+    ) -> Any:
+        """Return `x` with each token turned by its position, in the dtype of `x`."""
+        # `public` would do this too, but passing keywords on costs one token a tenth of its time.
+        if not is_standard():
+            turn = in_standard_mode(self._rotation.turn)
+            return turn(self, x, positions, start, axis, inverse, out, options)
+        return self._rotation.turn(self, x, positions, start, axis, inverse, out, options)
+
+    @public
+    def tables(self, positions: ArrayLike, **options: Unpack[DtypeOptions]) -> tuple[Any, Any]:
+        """Return cos and sin times the gain, each of shape positions.shape + (rotary_dim // 2,).
+
+        Parameters
+        ----------
+        positions
+            Integers or reals, in any shape.
+        """
+        cos, sin = self._rotation.tables(self, positions, options)
+        return cos, sin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(self._rotation.state)
+
+    @in_standard_mode
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from ._encodings.rope import Rotation
+
+        self._rotation = Rotation.from_state(state)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rope) and self._rotation.state == other._rotation.state
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._rotation.state.values()))
+
+    def __repr__(self) -> str:
+        base, factors = (self._rotation.state[key] for key in ("base", "factors"))
+        source = "frequencies=..." if base is None or factors is not None else f"base={base}"
+        return (
+            f"Rope({self.head_dim}, {source}, pairing={self.pairing!r}, "
+            f"rotary_dim={self.rotary_dim}, gain={self.gain})"
+        )

@@ -3,25 +3,29 @@
 Every function takes the convention keywords, for any convention with whole pairs.
 """
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _checks, _conventions, _dtypes, _interop, _modules, _positions
+from . import _stored
 from ._backends import contract
 from ._backends.contract import Array
-from ._conventions import Sinusoid
-from ._dispatch import Request
-from ._fill import make_table
-from ._options import AddOptions, Parser
+from ._encodings.keywords import AddOptions, Parser
+from ._encodings.public import public
+from ._engine import fill, lazy, memory
+from ._inputs import arrays, checks, dtypes
+from ._inputs.positions import as_numbers
+from ._spec import conventions
 
 __all__ = ["decode", "min_distance", "rotation", "shift", "similarity", "wavelengths"]
-_modules.pickle_by_name(__name__)
+_stored.pickle_by_name(__name__)
 
 _BLOCK_VALUES = 1 << 18
+_DECODE_ROWS, _DECODE_PAIRS = 4096, 16
 _parsers = {name: Parser(f"analysis.{name}", AddOptions) for name in __all__}
 
 
@@ -29,9 +33,8 @@ class _Pairs:
     """A convention at one width, seen as pairs."""
 
     def __init__(self, call: str, dim: Any, options: Any) -> None:
-        _, convention, request, _ = _parsers[call](options)
-        self.sinusoid: Sinusoid = _conventions.sinusoid(convention, _checks.size("dim", dim, 2))
-        self.request: Request = request
+        _, convention, self.request, _ = _parsers[call].parse(options)
+        self.sinusoid = conventions.sinusoid(convention, checks.size("dim", dim, 2))
         if self.sinusoid.width % 2:
             raise ValueError(
                 f"width {dim} leaves a sine without its cosine; use an even width, or odd='zero'"
@@ -41,7 +44,7 @@ class _Pairs:
         )
 
     def checked(self, name: str, values: Any) -> Array:
-        array = _positions.as_numbers(name, values)
+        array = as_numbers(name, values)
         self.sinusoid.limits.check(name, array)
         return array
 
@@ -49,21 +52,25 @@ class _Pairs:
         return encodings[..., self.sines], encodings[..., self.cosines]
 
     def at(self, positions: Array) -> tuple[Array, Array]:
-        return self.split(make_table(self.sinusoid, positions, _dtypes.FLOAT64, self.request))
+        return self.split(
+            fill.encodings(positions, self.sinusoid, dtypes.FLOAT64.dtype, self.request)
+        )
 
     def blocks(self, count: int) -> Iterator[tuple[int, int]]:
         height = max(1, _BLOCK_VALUES // self.sinusoid.dim)
         return ((top, min(top + height, count)) for top in range(0, count, height))
 
 
-def _check_encodings(encodings: Any) -> tuple[Array, _dtypes.Element]:
-    array = _interop.as_array("encodings", encodings)
-    element = _dtypes.of_array("encodings", array)
+def _check_encodings(encodings: Any) -> tuple[Any, dtypes.Element]:
+    is_lazy = arrays.is_dask(encodings)
+    array = (arrays.check_chunks if is_lazy else arrays.as_array)("encodings", encodings)
+    element = dtypes.of_array("encodings", array.dtype)
     if array.ndim == 0 or array.shape[-1] < 2:
         raise ValueError(f"encodings has shape {array.shape}; its last axis must hold whole pairs")
     return array, element
 
 
+@public
 def wavelengths(dim: int, **options: Unpack[AddOptions]) -> Array:
     """Return each pair's period in positions: from 2 pi up toward 2 pi * base.
 
@@ -76,6 +83,7 @@ def wavelengths(dim: int, **options: Unpack[AddOptions]) -> Array:
         return np.divide(math.tau, np.abs(_Pairs("wavelengths", dim, options).sinusoid.radians))
 
 
+@public
 def rotation(k: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
     """Return M_k, which moves each pair's (sin, cos) on by k positions.
 
@@ -87,20 +95,23 @@ def rotation(k: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
     array([[[ 0.5403,  0.8415],
             [-0.8415,  0.5403]]])
     """
+    if arrays.is_dask(k):
+        return lazy.map_rows(functools.partial(rotation, dim=dim, **options), k=k)
     pairs = _Pairs("rotation", dim, options)
     sin, cos = pairs.at(pairs.checked("k", k))
     matrices = np.stack((cos, sin, 0.0 - sin, cos), axis=-1).reshape(*sin.shape, 2, 2)
-    return _interop.like(k, matrices)
+    return arrays.like(k, matrices)
 
 
+@public
 def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> Any:
-    """Turn PE(pos) into PE(pos + k) without knowing pos, keeping the dtype.
+    """Turn `encodings` of pos into those of pos + k without knowing pos, keeping the dtype.
 
     `k` is a number, or an array that broadcasts against the positions of `encodings`.
     """
     array, element = _check_encodings(encodings)
     pairs = _Pairs("shift", array.shape[-1], options)
-    offsets = pairs.checked("k", k)
+    offsets: Any = k if arrays.is_dask(array) and arrays.is_dask(k) else pairs.checked("k", k)
     try:
         shape = np.broadcast_shapes(array.shape, (*offsets.shape, 1))
     except ValueError:
@@ -108,30 +119,38 @@ def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> 
             f"k has shape {offsets.shape}; pass a number, or a shape that broadcasts "
             f"against {array.shape[:-1]}"
         ) from None
-    result = _arrays.allocate(shape, np.dtype(np.float64))
+    if arrays.is_dask(array):
+        return lazy.map_rows(
+            functools.partial(shift, **options), inner=1, encodings=array, k=offsets
+        )
+    result = memory.allocate(shape, np.dtype(np.float64))
     result[...] = array
     (sin, cos), (step_sin, step_cos) = pairs.split(result), pairs.at(offsets)
     with np.errstate(all="ignore"):
         sin[...], cos[...] = sin * step_cos + cos * step_sin, cos * step_cos - sin * step_sin
-    return _interop.like(encodings, _dtypes.round_to(result, element))
+    return arrays.like(encodings, dtypes.round_to(result, element))
 
 
+@public
 def similarity(offsets: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
-    """Return PE(pos) . PE(pos + k) for each offset k, in float64. It does not depend on pos.
+    """Return PE(pos) . PE(pos + k) for each k of `offsets`, in float64, whatever pos is.
 
     Examples
     --------
     >>> similarity([0, 1], 512).round(2).tolist()
     [256.0, 249.1]
     """
+    if arrays.is_dask(offsets):
+        return lazy.map_rows(functools.partial(similarity, dim=dim, **options), offsets=offsets)
     pairs = _Pairs("similarity", dim, options)
     array = pairs.checked("offsets", offsets)
-    result = np.empty(array.shape)
+    result = memory.allocate(array.shape, np.dtype(np.float64))
     for top, bottom in pairs.blocks(array.size):
         result.flat[top:bottom] = pairs.at(array.flat[top:bottom])[1].sum(axis=-1)
-    return _interop.like(offsets, result)
+    return arrays.like(offsets, result)
 
 
+@public
 def min_distance(length: int, dim: int, **options: Unpack[AddOptions]) -> float:
     """Return the Euclidean distance between the nearest two of `length` consecutive encodings.
 
@@ -141,13 +160,13 @@ def min_distance(length: int, dim: int, **options: Unpack[AddOptions]) -> float:
     3.7143
     """
     pairs = _Pairs("min_distance", dim, options)
-    pairs.sinusoid.limits.check_run(0, _checks.size("length", length, least=2))
+    pairs.sinusoid.limits.check_run(0, checks.size("length", length, least=2))
     # The chord 2 sin(k w / 2) keeps its precision where 2 - 2 cos(k w) would cancel.
     halves = (np.arange(top + 1, bottom + 1) / 2 for top, bottom in pairs.blocks(int(length) - 1))
     return 2 * math.sqrt(min(np.square(pairs.at(half)[0]).sum(axis=-1).min() for half in halves))
 
 
-def _refine(guess: Array, phases: Array, frequencies: Array) -> tuple[Array, Array]:
+def _refine(guess: Array, phases: Iterable[Array], frequencies: Array) -> tuple[Array, Array]:
     """Correct a guess by ever faster pairs; return the positions and how ill they fit.
 
     Each pair's phase settles the position within its own wavelength. The corrections are
@@ -162,8 +181,9 @@ def _refine(guess: Array, phases: Array, frequencies: Array) -> tuple[Array, Arr
     return positions, misfit
 
 
+@public
 def decode(encodings: ArrayLike, **options: Unpack[AddOptions]) -> Any:
-    """Return the positions that were encoded, from 0 up to the longest wavelength.
+    """Return the positions of `encodings`, from 0 up to the longest wavelength.
 
     The result is float64, as near as the encodings' precision allows; round it for integers.
 
@@ -174,29 +194,41 @@ def decode(encodings: ArrayLike, **options: Unpack[AddOptions]) -> Any:
     [0.0, 7.5, 60000.0]
     """
     array, _ = _check_encodings(encodings)
+    if arrays.is_dask(array):
+        return lazy.map_rows(functools.partial(decode, **options), inner=1, encodings=array)
     pairs = _Pairs("decode", array.shape[-1], options)
     radians = pairs.sinusoid.radians
-    order = [k for k in np.argsort(np.abs(radians)) if abs(radians[k]) > 1e-150]
-    if not order:
+    order = np.argsort(np.abs(radians))
+    order = order[np.abs(radians[order]) > 1e-150]
+    if not order.size:
         raise ValueError("every frequency is zero, so nothing can be decoded; check scale")
     if not (finite := np.isfinite(array)).all():
         index = finite.argmin()
-        where = _arrays.element_name("encodings", array.shape, index)
+        where = arrays.element_name("encodings", array.shape, index)
         raise ValueError(f"{where} is {array.flat[index]}; encodings must be finite")
     frequencies, signs = np.abs(radians[order]), np.sign(radians[order])
     longest, rows = math.tau / frequencies[0], array.reshape(-1, array.shape[-1])
     result = np.empty(len(rows))
-    for top, bottom in pairs.blocks(len(rows)):
-        sin, cos = pairs.split(rows[top:bottom].astype(np.float64))
-        phases = np.ascontiguousarray((np.arctan2(sin, cos)[:, order] * signs).T)
-        turn = phases[0] / math.tau % 1
-        positions, misfit = _refine(turn * longest, phases, frequencies)
+    sines, cosines = (channels[order] for channels in pairs.split(np.arange(rows.shape[1])))
+
+    def phases(indices: Array) -> Iterator[Array]:
+        """Yield the phases of some rows pair by pair, working on a few pairs at a time."""
+        for top in range(0, len(order), _DECODE_PAIRS):
+            part = slice(top, top + _DECODE_PAIRS)
+            sin, cos = (rows[indices[:, None], at[part]].astype(float) for at in (sines, cosines))
+            yield from np.ascontiguousarray((np.arctan2(sin, cos) * signs[part]).T)
+
+    # A step costs the same for one row as for many, so blocks are as tall at any width.
+    for top in range(0, len(rows), _DECODE_ROWS):
+        block = np.arange(top, min(top + _DECODE_ROWS, len(rows)))
+        turn = next(phases(block)) / math.tau % 1
+        positions, misfit = _refine(turn * longest, phases(block), frequencies)
         # Noise can carry the slowest phase over the end of its cycle, so try the other side.
         if (edge := np.abs(turn - 0.5) > 0.45).any():
             across = turn[edge] - np.sign(turn[edge] - 0.5)
-            other, other_misfit = _refine(across * longest, phases[:, edge], frequencies)
+            other, other_misfit = _refine(across * longest, phases(block[edge]), frequencies)
             positions[edge] = np.where(
                 other_misfit + 1e-12 < misfit[edge] / 4, other, positions[edge]
             )
-        result[top:bottom] = positions
-    return _interop.like(encodings, result.reshape(array.shape[:-1]))
+        result[block] = positions
+    return arrays.like(encodings, result.reshape(array.shape[:-1]))

@@ -7,14 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _apply, _arrays, _bicubic, _checks, _dtypes, _interop, _modules, _positions, _tokens
-from ._backends.contract import Array
-from ._dispatch import Request
-from ._dtypes import Element
-from ._options import ExecutionOptions, Parser
+from . import _stored
+from ._backends.contract import Array, Positions
+from ._encodings import bicubic
+from ._encodings.keywords import ExecutionOptions, Parser
+from ._encodings.public import public
+from ._engine import apply, lazy, memory
+from ._inputs import arrays, checks, dtypes
+from ._inputs.positions import TableLimits
+from ._inputs.tokens import read_x
 
 __all__ = ["add", "resize"]
-_modules.pickle_by_name(__name__)
+_stored.pickle_by_name(__name__)
 
 _add_options = Parser("learned.add", ExecutionOptions)
 
@@ -28,19 +32,21 @@ def _as_rows(weights: Array) -> Array:
     return weights
 
 
-def _gather(weights: Array, positions: range | Array, element: Element, _: Request) -> Array:
+def _gather(weights: Array, _: Any, positions: Positions, working: np.dtype[Any]) -> Array:
     if isinstance(positions, range):
         rows = weights[positions.start : positions.stop]
     else:
         rows = weights[positions.astype(np.intp, copy=False)]
     with np.errstate(all="ignore"):
-        return np.require(rows, element.dtype, ("C", "A"))
+        return np.require(rows, working, ("C", "A"))
 
 
 def _add_to_block(x: Array, *, weights: Array, **keywords: Any) -> Any:
+    """Pickled Dask graphs name this."""
     return add(x, weights, **keywords)
 
 
+@public
 def add(
     x: ArrayLike,
     weights: ArrayLike,
@@ -55,7 +61,7 @@ def add(
 ) -> Any:
     """Return ``x * x_scale + weights[positions]``, in one pass and in the dtype of `x`.
 
-    The keywords are those of `sinpe_fast.add`. A position outside the table is an error.
+    `weights` has shape (rows, dim) or (1, rows, dim). A position outside it is an error.
 
     Examples
     --------
@@ -63,28 +69,27 @@ def add(
     array([[21.],
            [31.]])
     """
-    request = _add_options(options).request
-    array, element = _apply.check_x(x)
-    table = _as_rows(_interop.as_array("weights", weights))
-    _dtypes.of_array("weights", table)
+    request = _add_options.parse(options).request
+    array = read_x(x)
+    table = _as_rows(arrays.as_array("weights", weights))
+    dtypes.of_array("weights", table.dtype)
     if table.shape[1] != array.shape[-1] or not len(table):
         raise ValueError(
             f"weights has shape {table.shape}, but x of shape {array.shape} needs "
             f"at least one row of width {array.shape[-1]}"
         )
-    scale, limits = _apply.check_x_scale(x_scale, element), _positions.TableLimits(len(table))
+    scale, limits = apply.check_x_scale(x_scale, array), TableLimits(len(table))
     if type(array) is not np.ndarray:
-        from . import _dask
-
-        call = functools.partial(_add_to_block, weights=table, x_scale=scale, **options)
-        return _dask.apply(call, x, axis, positions, start, mask, limits, out)
-    tokens = _tokens.locate(array.shape, axis, positions, start, mask, limits)
+        call = functools.partial(_add_to_block, weights=table.copy(), x_scale=scale, **options)
+        return lazy.apply(call, limits, x, positions, start, axis, mask, out)
     if out is not None:
-        table = _arrays.apart_from(table, _arrays.result(out, array.shape, element))
-    operation = _apply.Operation("add", scale, table.shape[1], functools.partial(_gather, table))
-    return _apply.apply(operation, x, array, element, tokens, out, request)
+        table = memory.apart_from(table, memory.writable(out))
+    kind = apply.Kind("add", table.shape[1], width=0)
+    operation = apply.Operation(kind, limits, functools.partial(_gather, table))
+    return apply.apply(operation, scale, x, array, positions, start, axis, mask, out, request)
 
 
+@public
 def resize(
     weights: ArrayLike,
     old_shape: Any,
@@ -96,30 +101,42 @@ def resize(
 ) -> Any:
     """Resample a table for another length or grid, as torch's bicubic `interpolate` does.
 
-    `weights` has `prefix` rows, which are kept, and then a row for each cell of `old_shape`,
-    in row-major order. A shape is a length or (height, width). The work is done in float64.
+    Parameters
+    ----------
+    weights
+        `prefix` rows, then a row for each cell of `old_shape` in row-major order.
+    old_shape, new_shape
+        A length, or (height, width). The work is done in float64.
+    prefix
+        The number of rows in front, such as a class token's, which are kept as they are.
+    antialias
+        As in `interpolate`; timm sets it.
 
     Examples
     --------
     >>> resize(np.ones((1 + 14 * 14, 8)), (14, 14), (24, 24), prefix=1).shape
     (577, 8)
     """
-    array = _interop.as_array("weights", weights)
-    table, element = _as_rows(array), _dtypes.of_array("weights", array)
-    old, new = _checks.sizes("old_shape", old_shape, 1), _checks.sizes("new_shape", new_shape, 1)
-    prefix, antialias = _checks.size("prefix", prefix), _checks.flag("antialias", antialias)
+    array = arrays.as_array("weights", weights)
+    table, element = _as_rows(array), dtypes.of_array("weights", array.dtype)
+    old, new = checks.sizes("old_shape", old_shape, 1), checks.sizes("new_shape", new_shape, 1)
+    prefix, antialias = checks.size("prefix", prefix), checks.flag("antialias", antialias)
     if len(old) != len(new) or len(old) not in (1, 2):
-        raise ValueError(f"old_shape is {old} and new_shape is {new}; both need one axis, or two")
+        shapes = f"old_shape is {checks.brief(old)} and new_shape is {checks.brief(new)}"
+        raise ValueError(f"{shapes}; both need one axis, or two")
     rows, dim = table.shape
     if rows != prefix + math.prod(old):
         raise ValueError(
             f"weights has {rows} rows, but old_shape {old} with prefix={prefix} "
             f"needs {prefix + math.prod(old)}"
         )
-    result = _arrays.result(out, (*array.shape[:-2], prefix + math.prod(new), dim), element)
-    cells = table[prefix:].astype(np.float64).reshape(*old, dim)
-    for axis, length in enumerate(new):
-        cells = _bicubic.resample(cells, axis, length, antialias)
-    result[..., :prefix, :] = table[:prefix]
-    result[..., prefix:, :] = _dtypes.round_to(cells.reshape(math.prod(new), dim), element)
-    return _interop.like(weights, result, out)
+    result = memory.result(out, (*array.shape[:-2], prefix + math.prod(new), dim), element)
+    table, filled = memory.apart_from(table, result), _as_rows(result)
+    filled[:prefix] = table[:prefix]
+    # A length is a grid one cell wide. Splitting an axis never copies.
+    cells, target = (
+        table[prefix:].reshape(*(*old, 1)[:2], dim),
+        filled[prefix:].reshape(*(*new, 1)[:2], dim),
+    )
+    bicubic.resample(target, cells, element, antialias)
+    return arrays.like(weights, result, out)

@@ -1,11 +1,13 @@
 """Oracles and helpers that many tests share."""
 
 import contextlib
+import operator
 import os
 import re
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 from unittest import mock
 
@@ -13,9 +15,11 @@ import ml_dtypes
 import mpmath
 import numpy as np
 
-from sinpe_fast import _apply, _boxes, _costs, _dispatch, _fill, _threads
+import sinpe_fast as sp
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
+from sinpe_fast._engine import apply, costs, dispatch, executor
+from sinpe_fast._engine import threads as thread_rule
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"
@@ -82,11 +86,11 @@ def largest_error(values, positions, **convention):
 
 @contextlib.contextmanager
 def fresh_dispatcher():
-    _dispatch.forget()
+    dispatch.forget()
     try:
         yield
     finally:
-        _dispatch.forget()
+        dispatch.forget()
 
 
 @contextlib.contextmanager
@@ -106,13 +110,11 @@ def running_on(engine):
 def split_finely(threads, piece_bytes):
     """Spread even tiny jobs over several threads and many pieces."""
     with (
-        _dispatch.following(_costs.always_threaded()),
+        dispatch.following(costs.always_threaded()),
         mock.patch.dict(os.environ, SINPE_NUM_THREADS=str(threads)),
-        mock.patch.object(_threads, "cpu_count", return_value=threads),
-        mock.patch.object(_fill, "_PIECE_BYTES", piece_bytes),
-        mock.patch.object(_boxes, "_BOX_BYTES", piece_bytes),
-        mock.patch.object(_apply, "_TABLE_BYTES", piece_bytes),
-        mock.patch.object(_apply, "_SMALL_BYTES", piece_bytes),
+        mock.patch.object(thread_rule, "cpu_count", return_value=threads),
+        mock.patch.object(executor, "PIECE_BYTES", piece_bytes),
+        mock.patch.object(apply, "_TABLE_BYTES", piece_bytes),
     ):
         yield
 
@@ -151,6 +153,23 @@ def run_python(code, cwd=None, **environment):
     return done.stdout.strip()
 
 
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def public_calls():
+    """Return every public function, class and method of the core, by name."""
+    names = [*sp.__all__, "Rope.__call__", "Rope.from_config", "Rope.tables"]
+    names += [f"{part}.{n}" for part in ("analysis", "learned") for n in getattr(sp, part).__all__]
+    found = {name: operator.attrgetter(name)(sp) for name in names}
+    return {name: value for name, value in found.items() if callable(value)}
+
+
 def examples_in(page):
     """Return the Python blocks of a Markdown page as one program."""
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
@@ -167,3 +186,10 @@ def assert_one_line_failure(done, text):
     assert done.returncode != 0
     assert done.stderr.count("\n") == 1, done.stderr
     assert text in done.stderr
+
+
+def undocumented(names, text):
+    """Return the arguments that a docstring neither lists nor speaks of."""
+    prose = text.partition("\nExamples\n")[0]
+    pattern = r"^(\w+, )*{0}(, \w+)*$|`{0}`|``.*\b{0}\b.*``"
+    return [n for n in names if n != "self" and not re.search(pattern.format(n), prose, re.M)]

@@ -1,3 +1,6 @@
+import itertools
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -90,3 +93,23 @@ def test_decode_takes_reals_and_noise():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_decode_takes_steps_in_proportion_to_the_width():
+    def steps(dim):
+        encodings, lines = sp.encode(np.arange(100, 2100), dim), itertools.count()
+
+        def count(*_):
+            next(lines)
+            return count
+
+        analysis.decode(encodings[:1])
+        before = sys.gettrace()
+        sys.settrace(count)
+        try:
+            analysis.decode(encodings)
+        finally:
+            sys.settrace(before)
+        return next(lines)
+
+    assert steps(2560) < 10.5 * steps(256)

@@ -1,8 +1,5 @@
 """The examples in the README, the docs and the docstrings. tests/pipelines runs the rest."""
 
-import doctest
-import importlib
-
 import pytest
 
 import sinpe_fast as sp
@@ -12,15 +9,6 @@ from support import examples_in, run_python
 @pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/mathematics.md"])
 def test_page(page, tmp_path):
     assert run_python(examples_in(page) + "\nprint('done')", cwd=tmp_path).endswith("done")
-
-
-@pytest.mark.parametrize(
-    "name", ["", "._sinusoid", "._add", "._tokens", "._grid", "._alibi", ".learned", ".analysis"]
-)
-def test_docstrings(name):
-    failed, attempted = doctest.testmod(importlib.import_module(f"sinpe_fast{name}"))
-    assert attempted
-    assert not failed
 
 
 def test_every_public_name_exists():

@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
+from sinpe_fast._encodings import bicubic
 from strategies import placements, splits
 from support import (
     DTYPES,
     ENGINES,
     assert_same_bits,
     awkward_copies,
+    peak_bytes,
     random_array,
     running_on,
     split_finely,
@@ -100,3 +102,28 @@ def test_resize_with_antialiasing_reproduces_a_ramp():
 def test_bad_resize(shapes, message):
     with pytest.raises(ValueError, match=message):
         sp.learned.resize(np.ones((12, 2)), *shapes)
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "dim"),
+    [
+        ((1, 10000), (10000, 1), 16),
+        ((10000, 1), (1, 10000), 16),
+        ((14, 14), (64, 64), 768),
+        (512, 2**20, 1),
+    ],
+)
+def test_resize_takes_little_more_memory_than_its_result(old, new, dim, antialias):
+    weights = np.ones((np.prod(old), dim), np.float32)
+    out = np.empty((np.prod(new), dim), np.float32)
+    call = lambda: sp.learned.resize(weights, old, new, antialias=antialias, out=out)  # noqa: E731
+    assert peak_bytes(call) < 8 << 20
+    np.testing.assert_allclose(out, 1, rtol=1e-6)
+
+
+def test_resize_gives_the_same_bits_in_any_tiles_and_in_place(monkeypatch):
+    weights = random_array((1 + 6 * 9, 3), np.float64)
+    expected = sp.learned.resize(weights, (6, 9), (9, 6), prefix=1)
+    monkeypatch.setattr(bicubic, "_TILE_VALUES", 7)
+    assert_same_bits(sp.learned.resize(weights, (6, 9), (9, 6), prefix=1, out=weights), expected)

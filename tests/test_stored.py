@@ -2,9 +2,12 @@
 
 import operator
 import pickle
+import re
+
+import pytest
 
 import sinpe_fast as sp
-from support import STORED, assert_same_bits, run_python
+from support import STORED, assert_same_bits, public_calls, run_python
 
 
 def load(name):
@@ -29,3 +32,14 @@ def test_they_open_before_the_package_is_imported():
             print(pickle.load(file)["partial"](0))
     """
     assert run_python(code) == "[0. 0. 0. 1. 1. 1.]"
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_new_pickles_name_public_modules_only(protocol):
+    rope = sp.Rope(8)
+    values = [*public_calls().values(), sp.explain(4, 4), rope, rope.tables, sp, sp.learned]
+    for value in values:
+        data = pickle.dumps(value, protocol)
+        assert not re.search(rb"sinpe_fast[.\w]*\._", data)
+        if value != rope.tables:
+            assert pickle.loads(data) == value

@@ -8,7 +8,7 @@ import torch
 
 import sinpe_fast as sp
 from cases import LOADER_BATCH, LOADER_BATCHES, X_SCALE, embeddings, name
-from sinpe_fast._naive import naive_table
+from sinpe_fast._cli.naive import naive_table
 
 cached_table = functools.cache(naive_table)
 

@@ -94,6 +94,12 @@ class Backend(Protocol):
         which keeps its zeros exact in float64. Rows in no run may take any guarded shortcut.
         """
 
+    def scale(self, out: Array, table: Array, gain: float, divide: bool, /) -> None:
+        """Multiply or divide a float64 table by `gain`, and round it once into `out`.
+
+        Both are contiguous matrices of one shape, and `out` is float32 or float64.
+        """
+
     def add(
         self, out: Array, x: Array, table: Array, rows: Array, scale: float, element: int, /
     ) -> None:

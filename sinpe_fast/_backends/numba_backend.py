@@ -1,6 +1,5 @@
 """The Numba backend: compiles each loop on first use, and hands it arrays it can type."""
 
-import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -8,14 +7,13 @@ import numba
 import numpy as np
 from numba import types
 
-from . import contract, numba_kernels
+from . import contract, loading, numba_cache, numba_kernels, numpy_backend
 from .contract import Array, Positions
-from .loading_lock import LOADING
 
 if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set, and these kernels cannot be interpreted")
 
-_STORAGE = {
+_STORAGE: dict[int, np.dtype[Any]] = {
     contract.FLOAT64: np.dtype(np.float64),
     contract.FLOAT32: np.dtype(np.float32),
     contract.FLOAT16: np.dtype(np.uint16),
@@ -42,16 +40,19 @@ def _signature(loop: Callable[..., None], element: int) -> Any:
 def _compile(loop: Callable[..., None], element: int) -> Callable[..., None]:
     key = loop, element
     if key not in _compiled:
-        with LOADING:
+
+        def load() -> None:
             if key not in _compiled:
                 signature = _signature(loop, element)
-                options = {"nogil": True, "error_model": "numpy"}
-                try:
-                    _compiled[key] = numba.njit(signature, cache=True, **options)(loop)
-                except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
-                    # No folder can hold the cache, or its files are damaged.
-                    _compiled[key] = numba.njit(signature, **options)(loop)
+                _compiled[key] = numba_cache.compile_loop(loop, signature, _STORAGE[element].name)
+
+        loading.uninterrupted(load)
     return _compiled[key]
+
+
+def is_compiled(kernel: str, element: int) -> bool:
+    loop = numba_kernels.apply if kernel in ("add", "rotate") else numba_kernels.encode
+    return (loop, element) in _compiled
 
 
 def _encode(
@@ -75,6 +76,9 @@ def direct(out: Array, positions: Positions, waves: Array, layout: int, element:
 
 def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
     _encode(out, positions, waves, layout, element, contract.RUN_ROWS)
+
+
+scale = numpy_backend.scale  # one pass over a small table does not repay a compile
 
 
 def _apply(

@@ -103,6 +103,11 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
                 _step_runs(sines, cosines, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
 
 
+def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
+    with np.errstate(all="ignore"):
+        (np.divide if divide else np.multiply)(table, gain, out=out)
+
+
 def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
     with np.errstate(all="ignore"):
         result = x.astype(table.dtype, copy=False) * table.dtype.type(scale)

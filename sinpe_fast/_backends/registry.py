@@ -5,9 +5,8 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import numpy_backend
+from . import loading, numpy_backend
 from .contract import Backend
-from .loading_lock import LOADING
 
 #: The Cython builds, in the order of the levels that `cpu_level` reports.
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
@@ -16,6 +15,8 @@ INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 class Loaded(NamedTuple):
     kernels: Backend
     isa: str
+    #: Whether a kernel runs on an element type without being compiled first.
+    is_compiled: Callable[[str, int], bool] = lambda kernel, element: True
 
 
 def _import(name: str) -> Any:
@@ -33,6 +34,11 @@ def _load_cython() -> Loaded:
     return Loaded(baseline, "baseline")
 
 
+def _load_numba() -> Loaded:
+    backend = _import("numba_backend")
+    return Loaded(backend, "host", backend.is_compiled)
+
+
 def _highest_level_allowed() -> int:
     name = os.environ.get("SINPE_ISA") or INSTRUCTION_SETS[-1]
     if name not in INSTRUCTION_SETS:
@@ -44,6 +50,7 @@ class _Source(NamedTuple):
     load: Callable[[], Loaded]
     failures: type[Exception]  # what marks it unusable
     cure: str
+    slow_start: bool = False  # it takes seconds to import and compile
 
 
 _SOURCES = {
@@ -54,9 +61,10 @@ _SOURCES = {
     ),
     # A broken Numba or llvmlite raises OSError, AttributeError and more while it is imported.
     "numba": _Source(
-        lambda: Loaded(_import("numba_backend"), "host"),
+        _load_numba,
         Exception,
-        "remove that cause, or run `pip install --upgrade numba`",
+        "remove that cause and restart Python, or run `pip install --upgrade numba`",
+        slow_start=True,
     ),
     "numpy": _Source(lambda: Loaded(numpy_backend, "generic"), ImportError, "reinstall NumPy"),
 }
@@ -65,16 +73,27 @@ NAMES = tuple(_SOURCES)
 _outcomes: dict[str, Loaded | str] = {}
 
 
+def _try_to_load(name: str) -> None:
+    source = _SOURCES[name]
+    try:
+        _outcomes[name] = source.load()
+    except source.failures as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        _outcomes[name] = f"the {name} backend is unusable ({cause}); {source.cure}"
+
+
+def is_cold(name: str, kernel: str, element: int) -> bool:
+    """Return whether a backend would have to import or compile before this kernel ran."""
+    if isinstance(outcome := _outcomes.get(name), Loaded):
+        return not outcome.is_compiled(kernel, element)
+    return _SOURCES[name].slow_start
+
+
 def probe(name: str) -> Loaded | str:
     """Return a backend, or the cause of its absence and the cure."""
     if name not in _outcomes:
-        source = _SOURCES[name]
-        with LOADING:
-            try:
-                _outcomes[name] = source.load()
-            except source.failures as error:
-                cause = " ".join(f"{type(error).__name__}: {error}".split())
-                _outcomes[name] = f"the {name} backend is unusable ({cause}); {source.cure}"
+        run = loading.uninterrupted if _SOURCES[name].slow_start else loading.locked
+        run(lambda: _try_to_load(name))
     return _outcomes[name]
 
 

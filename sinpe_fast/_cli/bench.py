@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _costs, _dispatch, _timing
+from .. import backends, table
 from .._backends.contract import Array
-from .._naive import naive_table
-from .._sinusoid import table
+from .._engine import costs
+from . import timing
+from .naive import naive_table
 
 SUMMARY = "time every backend and method beside naive NumPy"
 _SIZES = ((1, 512), (512, 512), (8192, 1024))
@@ -26,11 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _report(length: int, dim: int) -> None:
     ours: Any = functools.partial(table, length, dim)
     calls: dict[str, Callable[[], Array]] = {"auto": functools.partial(ours, backend="auto")}
-    for backend in _dispatch.backends():
-        for method in _costs.METHODS:
+    for backend in backends():
+        for method in costs.METHODS:
             calls[f"{backend} {method}"] = functools.partial(ours, backend=backend, method=method)
     calls[_NAIVE] = functools.partial(naive_table, length, dim)
-    seconds = _timing.race(calls, 0.2)
+    seconds = timing.race(calls, 0.2)
     reference = naive_table(length, dim, dtype=np.float64)
     print(f"{f'{length} x {dim} float32':24}{'time (us)':>12}{'speed-up':>11}{'largest error':>15}")
     for name, call in calls.items():

@@ -2,9 +2,9 @@
 
 import argparse
 
-from .. import _threads
+from .. import explain
 from .._backends import registry
-from .._sinusoid import explain
+from .._engine import threads
 from .._version import __version__
 
 SUMMARY = "show the backends, the instruction set and the thread limit"
@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
         lines[name] = (
             outcome if isinstance(outcome, str) else f"usable, instruction set {outcome.isa}"
         )
-    count, source = _threads.limit()
+    count, source = threads.limit()
     lines["threads"] = f"at most {count}, set by {source}"
     for label, text in lines.items():
         print(f"{label:8} {text}")

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _conventions, _extras, _files, analysis
-from .._options import AddOptions, Parser
-from .._sinusoid import encode, table
+from .. import analysis, encode, table
+from .._encodings.keywords import AddOptions, Parser
+from .._engine import files
+from .._inputs import checks, extras
+from .._spec import conventions
 from . import convention
 
 SUMMARY = "draw the encoding, its wavelengths, its similarity by offset and its error"
@@ -46,7 +48,7 @@ def _similarity(axes: Any, length: int, dim: int, options: Any) -> None:
 
 
 def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
-    sinusoid = _conventions.sinusoid(_options(options).convention, dim)
+    sinusoid = conventions.sinusoid(_options.parse(options).convention, dim)
     positions = np.unique(np.geomspace(1, min(_FARTHEST, sinusoid.limits.reach), 200) // 1)
     options = options | {"layout": "sin_cos"}
     whole = 2 * (dim // 2)
@@ -61,14 +63,14 @@ def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    length, dim = _checks.size("length", arguments.length, 1), _checks.size("dim", arguments.dim, 2)
+    length, dim = checks.size("length", arguments.length, 1), checks.size("dim", arguments.dim, 2)
     suffix = Path(arguments.output).suffix[1:].lower() or "png"
-    form = _checks.choice("picture format", suffix, ("png", "jpg", "jpeg", "svg", "pdf"))
-    figure = _extras.require("matplotlib.figure", "plot").Figure((11, 7.5), layout="constrained")
+    form = checks.choice("picture format", suffix, ("png", "jpg", "jpeg", "svg", "pdf"))
+    figure = extras.require("matplotlib.figure", "plot").Figure((11, 7.5), layout="constrained")
     panels = _heat_map, _wavelengths, _similarity, _errors
     for axes, draw in zip(figure.subplots(2, 2).flat, panels, strict=True):
         draw(axes, length, dim, convention.keywords(arguments))
         axes.grid(draw is not _heat_map)
-    with _files.replacing(arguments.output) as file:
+    with files.replacing(arguments.output) as file:
         figure.savefig(file, format=form, dpi=90)
     print(f"wrote {arguments.output}")

@@ -3,9 +3,9 @@
 import argparse
 import time
 
-from .. import _dispatch, _dtypes
-from .._save import save_table
-from .._sinusoid import explain
+from .. import explain, save_table
+from .._engine import dispatch
+from .._inputs import dtypes
 from . import convention
 
 SUMMARY = "write a table of any size to a .npy file"
@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dim", type=int, metavar="DIM")
     parser.add_argument("-o", "--output", required=True, metavar="FILE.npy")
     parser.add_argument("--start", type=int, default=0, help="the first position")
-    parser.add_argument("--dtype", default=_dtypes.NAMES[0], help="float32, float64 or float16")
-    parser.add_argument("--backend", choices=_dispatch.BACKEND_CHOICES)
+    parser.add_argument("--dtype", default=dtypes.NAMES[0], help="float32, float64 or float16")
+    parser.add_argument("--backend", choices=dispatch.BACKEND_CHOICES)
     parser.add_argument("--threads", type=int, help="an upper limit")
     convention.add_flags(parser)
 

@@ -4,13 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _arrays, _checks, _conventions, _dtypes, _extras
 from .._backends import contract
 from .._backends.contract import Array
-from .._fill import fill
-from .._options import Options, Parser, TableOptions
+from .._backends.float_mode import in_standard_mode
+from .._encodings.keywords import Options, Parser, TableOptions
+from .._encodings.public import documented
+from .._engine import memory
+from .._engine.fill import fill
+from .._inputs import checks, dtypes, extras
+from .._spec import conventions
 
-_extras.require("sklearn", "sklearn")
+extras.require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
@@ -22,6 +26,7 @@ __all__ = ["SinusoidalEncoder"]
 _parse = Parser("SinusoidalEncoder", TableOptions)
 
 
+@documented
 class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns each numeric, datetime or timedelta column into `dim` sinusoidal features.
 
@@ -34,8 +39,6 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     origin
         The date that counts as 0; by default, each column's earliest in `fit`. Dates with a
         time zone are read in UTC. Durations count from zero, and numbers stand as they are.
-    dtype, preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
-        As in `sinpe_fast.encode`.
 
     Attributes
     ----------
@@ -44,6 +47,9 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     origins_
         For each column, its origin if it holds dates, else None.
     """
+
+    kinds_: list[str]
+    origins_: list[Any]
 
     def __init__(
         self,
@@ -76,10 +82,10 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.backend = backend
         self.threads = threads
 
-    def _prepare(self) -> tuple[Options, _conventions.Sinusoid]:
-        _checks.choice("unit", self.unit, _columns.UNITS)
-        options = _parse({key: getattr(self, key) for key in TableOptions.__annotations__})
-        return options, _conventions.sinusoid(options.convention, _checks.size("dim", self.dim, 1))
+    def _prepare(self) -> tuple[Options, conventions.Sinusoid]:
+        checks.choice("unit", self.unit, _columns.UNITS)
+        options = _parse.parse({key: getattr(self, key) for key in TableOptions.__annotations__})
+        return options, conventions.sinusoid(options.convention, checks.size("dim", self.dim, 1))
 
     def _given_origin(self) -> Any:
         if self.origin is None:
@@ -101,7 +107,7 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=reset, skip_check_array=True)
         return _columns.convert(columns, self._names())
 
-    def _positions(self, columns: list[Array], sinusoid: _conventions.Sinusoid) -> list[Array]:
+    def _positions(self, columns: list[Array], sinusoid: conventions.Sinusoid) -> list[Array]:
         counted = []
         for name, column, kind, origin in zip(
             self._names(), columns, self.kinds_, self.origins_, strict=True
@@ -115,28 +121,31 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             sinusoid.limits.check(f"column {name!r}, row", counted[-1])
         return counted
 
+    @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
         (_, sinusoid), origin = self._prepare(), self._given_origin()
         columns = self._read(X, reset=True)
-        self.kinds_: list[str] = [_columns.kind(column) for column in columns]
-        self.origins_: list[Any] = [
+        self.kinds_ = [_columns.kind(column) for column in columns]
+        self.origins_ = [
             None if kind != "dates" else column.min() if origin is None else origin
             for column, kind in zip(columns, self.kinds_, strict=True)
         ]
         self._positions(columns, sinusoid)
         return self
 
+    @in_standard_mode
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's `dim` side by side."""
         check_is_fitted(self, "origins_")
         (element, _, request, _), sinusoid = self._prepare()
         columns = self._positions(self._read(X, reset=False), sinusoid)
-        features = _arrays.allocate((len(columns[0]), len(columns), sinusoid.dim), element.dtype)
+        features = memory.allocate((len(columns[0]), len(columns), sinusoid.dim), element.dtype)
         for i, positions in enumerate(columns):
-            fill(features[:, i], positions, sinusoid, element, request)
+            fill(features[:, i], positions, sinusoid, request)
         return features.reshape(len(features), -1)
 
+    @in_standard_mode
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names such as `age_sin0` and `age_cos0`."""
         check_is_fitted(self, "origins_")
@@ -157,5 +166,5 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = [_dtypes.parse(self.dtype or "float32").dtype.name]
+        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype or "float32").dtype.name]
         return tags

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .. import _positions
 from .._backends.contract import Array
+from .._inputs import arrays, tensors
+from .._inputs.positions import as_numbers
 
 UNITS = ("W", "D", "h", "m", "s", "ms", "us", "ns")
 _TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -39,7 +40,7 @@ def _missing(item: Any) -> bool:
 
 def _numbers(name: str, array: Array) -> Array:
     if array.dtype.kind == "O" and all(isinstance(item, numbers.Integral) for item in array):
-        return _positions.as_numbers(f"column {name!r}, row", array.tolist())
+        return as_numbers(f"column {name!r}, row", array.tolist())
     return array.astype(np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
 
 
@@ -57,7 +58,7 @@ def _times(array: Array) -> Array:
 def _column(name: str, values: Any) -> Array:
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = values.dt.tz_convert(None)
-    array = np.asarray(values)
+    array = np.asarray(arrays.unpack(name, values))
     missing = [_missing(item) for item in array] if array.dtype.kind == "O" else array != array
     if isinstance(values, np.ma.MaskedArray):
         missing = np.logical_or(missing, values.mask)
@@ -78,12 +79,9 @@ def _column(name: str, values: Any) -> Array:
 
 def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
-    if hasattr(table, "iloc") and table.ndim == 2 and table.size:
-        return [table.iloc[:, i] for i in range(table.shape[1])]
-    if hasattr(table, "itercolumns") and all(table.shape):  # Arrow
-        return list(table.itercolumns())
-    if hasattr(table, "get_columns") and all(table.shape):  # Polars
-        return list(table.get_columns())
+    if columns := arrays.frame_columns(table):
+        return columns
+    table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
     if isinstance(table, list | tuple) and _has_times(objects := np.array(table, dtype=object)):
         table = objects
     matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)

@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from .. import _checks, _extras, _interop, _positions
-from .._options import AddOptions, Parser
-from .._rope import Rope
-from .._sinusoid import table
+from .. import Rope, table
+from .._backends.float_mode import in_standard_mode
+from .._encodings.keywords import AddOptions, Parser
+from .._encodings.public import documented
+from .._inputs import arrays, checks, extras, tensors
+from .._inputs.positions import EXACT, as_numbers
 
 if TYPE_CHECKING:
     import torch
 else:
-    torch = _extras.require("torch", "torch")
+    torch = extras.require("torch", "torch")
 
 from . import _gradients, _ops, _specs
 
@@ -26,6 +28,7 @@ def _tensor(name: str, value: Any) -> torch.Tensor | None:
     if value is None:
         return None
     if isinstance(value, torch.Tensor):
+        tensors.refuse_special(name, value)
         if value.requires_grad:
             raise ValueError(
                 f"{name} requires gradients, and none flow to it; pass {name}.detach()"
@@ -34,7 +37,7 @@ def _tensor(name: str, value: Any) -> torch.Tensor | None:
     # Through NumPy, since torch would round a list of reals to float32.
     if torch.compiler.is_compiling():
         return torch.tensor(np.array(value))
-    array = (_interop.as_array if name == "mask" else _positions.as_numbers)(name, value)
+    array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
@@ -43,13 +46,14 @@ def _placement(positions: Any, start: Any) -> tuple[torch.Tensor | None, torch.T
     if not isinstance(start, int | torch.SymInt) or isinstance(start, bool):
         return _tensor("positions", positions), _tensor("start", start), 0
     if not torch.compiler.is_compiling():  # the operators take 64 bits
-        _positions.EXACT.check_run(int(start), 1)
+        EXACT.check_run(int(start), 1)
     return _tensor("positions", positions), None, start
 
 
 def _check_width(x: torch.Tensor, dim: int) -> None:
     if not isinstance(x, torch.Tensor):
         raise TypeError(f"x must be a tensor, got {type(x).__name__}; use torch.as_tensor(x)")
+    tensors.refuse_special("x", x)
     if x.ndim < 2 or x.shape[-1] != dim:
         raise ValueError(
             f"x has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
@@ -59,9 +63,11 @@ def _check_width(x: torch.Tensor, dim: int) -> None:
 class _Fixed(torch.nn.Module):
     """An encoding with no parameter or buffer, so that casting the module cannot blunt it."""
 
+    axis: int
+
     def __init__(self, spec: str, axis: int) -> None:
         super().__init__()
-        self.axis = _checks.integer("axis", axis)
+        self.axis = checks.integer("axis", axis)
         self._spec = spec
         self._encoding = _specs.load(spec)  # keeps its tables on other devices alive
 
@@ -73,20 +79,27 @@ class _Fixed(torch.nn.Module):
         self._encoding = _specs.load(self._spec)
 
 
+@documented
 class SinusoidalEncoding(_Fixed):
     """Adds the sinusoidal encoding to its input, as `sinpe_fast.add` does."""
 
+    dim: int
+    x_scale: float
+
+    @in_standard_mode
     def __init__(
         self, dim: int, *, axis: int = -2, x_scale: float = 1.0, **options: Unpack[AddOptions]
     ) -> None:
-        dim = _checks.size("dim", dim)
-        super().__init__(_specs.of_sinusoid(dim, _sinusoid_options(options)), axis)
+        dim = checks.size("dim", dim)
+        super().__init__(_specs.of_sinusoid(dim, _sinusoid_options.parse(options)), axis)
         self.dim = dim
-        self.x_scale = _checks.real("x_scale", x_scale)
+        self.x_scale = checks.real("x_scale", x_scale)
 
+    @documented
     def forward(
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
+        """Return ``x * x_scale + PE``."""
         _check_width(x, self.dim)
         placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
         return _gradients.add(x, self._spec, *placement, self.x_scale)
@@ -95,8 +108,9 @@ class SinusoidalEncoding(_Fixed):
         return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
 
 
+@documented
 class RotaryEmbedding(_Fixed):
-    """Applies a `sinpe_fast.Rope` to queries or keys."""
+    """Applies `rope`, a `sinpe_fast.Rope`, to queries or keys."""
 
     def __init__(self, rope: Rope, *, axis: int = -2) -> None:
         if not isinstance(rope, Rope):
@@ -108,25 +122,38 @@ class RotaryEmbedding(_Fixed):
     def rope(self) -> Rope:
         return _specs.load_rope(self._spec).rope
 
+    @documented
     def forward(
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, inverse: bool = False
     ) -> torch.Tensor:
+        """Return `x` with each token turned by its position."""
         _check_width(x, self._head_dim)
         placement = *_placement(positions, start), self.axis
-        inverse = _checks.flag("inverse", inverse)
+        inverse = checks.flag("inverse", inverse)
         return _gradients.rotate(x, self._spec, *placement, inverse, inverse)
 
     def extra_repr(self) -> str:
         return f"{self.rope}, axis={self.axis}"
 
 
+@documented
 class LearnedEncoding(torch.nn.Module):
     """Adds a trainable table, `weight`, to its input, as `sinpe_fast.learned.add` does.
 
-    `init` is "normal" (standard deviation 0.02) or "sinusoidal", which takes the
-    convention keywords.
+    Parameters
+    ----------
+    length, dim
+        The shape of the table.
+    init
+        "normal" (standard deviation 0.02), or "sinusoidal", which takes the convention keywords.
     """
 
+    weight: torch.nn.Parameter
+    init: str
+    axis: int
+    x_scale: float
+
+    @in_standard_mode
     def __init__(
         self,
         length: int,
@@ -138,13 +165,13 @@ class LearnedEncoding(torch.nn.Module):
         **options: Unpack[AddOptions],
     ) -> None:
         super().__init__()
-        self.init = _checks.choice("init", init, ("normal", "sinusoidal"))
-        self._convention = _specs.keywords(_learned_options(options))
+        self.init = checks.choice("init", init, ("normal", "sinusoidal"))
+        self._convention = _specs.keywords(_learned_options.parse(options))
         if options and init != "sinusoidal":
             raise ValueError(f"{', '.join(options)} would be ignored; pass init='sinusoidal' too")
-        self.axis = _checks.integer("axis", axis)
-        self.x_scale = _checks.real("x_scale", x_scale)
-        shape = _checks.size("length", length, least=1), _checks.size("dim", dim)
+        self.axis = checks.integer("axis", axis)
+        self.x_scale = checks.real("x_scale", x_scale)
+        shape = checks.size("length", length, least=1), checks.size("dim", dim)
         self.weight = torch.nn.Parameter(torch.empty(shape))
         self.reset_parameters()
 
@@ -157,9 +184,11 @@ class LearnedEncoding(torch.nn.Module):
         with torch.no_grad():
             self.weight.copy_(torch.from_numpy(values))
 
+    @documented
     def forward(
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
+        """Return ``x * x_scale + weight[positions]``."""
         length, dim = self.weight.shape
         _check_width(x, dim)
         placement = *_placement(positions, start), self.axis, _tensor("mask", mask)

@@ -2,16 +2,28 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import torch
 
-from .. import _apply, _dtypes, _positions
-from .._apply import Operation
-from .._backends.contract import Array
-from .._dispatch import Request
-from .._positions import Limits
-from .._tokens import Tokens
+from .._backends import contract
+from .._backends.contract import Array, Positions
+from .._engine.apply import Operation, table_rows
+from .._engine.dispatch import Request
+from .._inputs import dtypes
+from .._inputs.positions import bounds
+from .._inputs.tokens import TokenAxes, Tokens
 
 _MOST_KEPT_VALUES = 1 << 26  # rows farther out are computed for the call and not kept
+
+
+def own_rows(axes: TokenAxes, tokens: Tokens) -> Array:
+    """Return each token's row in a table that starts at position 0."""
+    positions, real = tokens
+    if isinstance(positions, range):
+        positions = np.arange(positions.start, positions.stop)[None]
+    rows = positions.astype(np.intp)
+    spread: Array = axes.spread(rows if real is None else np.where(real, rows, contract.PAD))
+    return spread
 
 
 class DeviceTables:
@@ -24,28 +36,28 @@ class DeviceTables:
         self,
         variant: Hashable,
         operation: Operation,
-        limits: Limits,
         request: Request,
         x: torch.Tensor,
+        axes: TokenAxes,
         tokens: Tokens,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Return a table on the device of `x`, and each token's row in it."""
-        element = _dtypes.parse(x.dtype).working
-        most = int(min(_MOST_KEPT_VALUES // max(operation.width, 1), limits.reach))
-        _, positions, _ = tokens
+        element = dtypes.parse(x.dtype).working
+        most = int(min(_MOST_KEPT_VALUES // max(operation.kind.dim, 1), operation.limits.reach))
+        positions, _ = tokens
         if isinstance(positions, range):
             low, high = positions.start, max(positions.stop - 1, 0)
         else:
-            low, high = _positions.bounds(positions) if positions.dtype.kind != "f" else (-1, -1)
+            low, high = bounds(positions) if positions.dtype.kind != "f" else (-1, -1)
 
-        def upload(needed: range | Array) -> torch.Tensor:
-            return torch.from_numpy(operation.make_table(needed, element, request)).to(x.device)
+        def upload(needed: Positions) -> torch.Tensor:
+            return torch.from_numpy(operation.table(needed, element.dtype, request)).to(x.device)
 
         if low < 0 or high >= most:
-            needed, rows = _apply.table_rows(tokens, x.ndim)
+            needed, rows = table_rows(axes, *tokens)
             table = upload(needed)
         else:
-            key, rows = (variant, x.device, element.code), _apply.own_rows(tokens, x.ndim)
+            key, rows = (variant, x.device, element.code), own_rows(axes, tokens)
             if key not in self._kept or len(self._kept[key]) <= high:
                 self._kept[key] = upload(range(min(1 << high.bit_length(), most)))
             table = self._kept[key]

@@ -6,19 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _add, _apply, _dtypes, _positions, _tokens
 from .._backends import contract
-from .._dispatch import Request
-from .._positions import Limits
-from .._tokens import Tokens
+from .._backends.float_mode import in_standard_mode
+from .._engine import apply
+from .._inputs import dtypes, tensors
+from .._inputs.positions import TableLimits
+from .._inputs.tokens import TokenAxes, read_x
 from . import _specs
+from ._device import own_rows
 
-_DTYPES = tuple(getattr(torch, name) for name in _dtypes.NAMES)
+_DTYPES = tuple(getattr(torch, name) for name in dtypes.NAMES)
 
 
 def working(dtype: torch.dtype) -> torch.dtype:
     if dtype not in _DTYPES:
-        raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(_dtypes.NAMES)}")
+        raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(dtypes.NAMES)}")
     return torch.promote_types(dtype, torch.float32)
 
 
@@ -27,13 +29,7 @@ def _on_cpu(tensor: Tensor | None) -> Tensor | None:
 
 
 def _start(starts: Tensor | None, start: int) -> Any:
-    return start if starts is None else starts.cpu().numpy()
-
-
-def _locate(
-    x: Tensor, limits: Limits, positions: Tensor | None, start: Any, axis: int, mask: Tensor | None
-) -> Tokens:
-    return _tokens.locate(tuple(x.shape), axis, _on_cpu(positions), start, _on_cpu(mask), limits)
+    return start if starts is None else tensors.view("start", starts.cpu())
 
 
 # The next two take copies where views would do: lazy devices allow no view within an operator.
@@ -65,6 +61,35 @@ def _rotate_rows(x: Tensor, table: Tensor, rows: Tensor, pairing: int) -> Tensor
     return torch.cat((turned, channels(x, slice(width, x.shape[-1], 1))), -1)
 
 
+@in_standard_mode
+def _apply(
+    encoding: Any,
+    variant: Any,
+    operation: apply.Operation,
+    argument: float,
+    x: Tensor,
+    positions: Tensor | None,
+    start: Any,
+    axis: int,
+    mask: Tensor | None,
+) -> Tensor:
+    """Run an operation on the kernels, or with a table that `encoding` keeps on x's device."""
+    positions, mask, request = _on_cpu(positions), _on_cpu(mask), encoding.request
+    if x.is_cpu:
+        array = read_x(x.detach())
+        apply.check_x_scale(argument, array)
+        result: Tensor = apply.apply(
+            operation, argument, x, array, positions, start, axis, mask, None, request
+        )
+        return result
+    axes = TokenAxes(tuple(x.shape), axis)
+    tokens = axes.locate(positions, start, mask, operation.limits)
+    table, rows = encoding.tables.lookup(variant, operation, request, x, axes, tokens)
+    if operation.kind.kernel == "add":
+        return add_rows(x, table, rows, argument).contiguous()
+    return _rotate_rows(x, table, rows, int(argument)).contiguous()
+
+
 @torch.library.custom_op("sinpe_fast::add", mutates_args=())
 def add(
     x: Tensor,
@@ -76,16 +101,8 @@ def add(
     mask: Tensor | None,
     x_scale: float,
 ) -> Tensor:
-    encoding = _specs.load(spec)
-    limits, operation = encoding.sinusoid.limits, _add.add_operation(encoding.sinusoid, x_scale)
-    tokens = _locate(x, limits, positions, _start(starts, start), axis, mask)
-    if x.is_cpu:
-        array, element = _apply.check_x(x.detach())
-        _apply.check_x_scale(x_scale, element)
-        result: Tensor = _apply.apply(operation, x, array, element, tokens, None, encoding.request)
-        return result
-    table, rows = encoding.tables.lookup(None, operation, limits, encoding.request, x, tokens)
-    return add_rows(x, table, rows, x_scale).contiguous()
+    encoding, first = _specs.load(spec), _start(starts, start)
+    return _apply(encoding, None, encoding.operation, x_scale, x, positions, first, axis, mask)
 
 
 @torch.library.custom_op("sinpe_fast::rotate", mutates_args=())
@@ -100,21 +117,14 @@ def rotate(
     divide: bool,
 ) -> Tensor:
     encoding, first = _specs.load_rope(spec), _start(starts, start)
-    rope = encoding.rope
-    if x.is_cpu:
-        result: Tensor = rope._rotate(backward, divide, x.detach(), _on_cpu(positions), first, axis)
-        return result
-    limits, operation = rope._sinusoid.limits, rope._operation(backward, divide)
-    tokens = _locate(x, limits, positions, first, axis, None)
-    table, rows = encoding.tables.lookup(
-        (backward, divide), operation, limits, Request(), x, tokens
-    )
-    return _rotate_rows(x, table, rows, int(operation.argument)).contiguous()
+    rotation, variant = encoding.rope._rotation, (backward, divide)
+    operation, pairing = rotation.operation(*variant), rotation.layout
+    return _apply(encoding, variant, operation, pairing, x, positions, first, axis, None)
 
 
 def _rows_shape(x: Tensor, axis: int) -> list[int]:
-    axis = _tokens.sequence_axis(tuple(x.shape), axis)
-    return [n if a in (axis, _tokens.batch_axis(axis)) else 1 for a, n in enumerate(x.shape[:-1])]
+    axes = TokenAxes(tuple(x.shape), axis)
+    return [n if a in (axes.sequence, axes.batch) else 1 for a, n in enumerate(x.shape[:-1])]
 
 
 @torch.library.custom_op("sinpe_fast::learned_rows", mutates_args=())
@@ -128,9 +138,9 @@ def learned_rows(
     mask: Tensor | None,
 ) -> Tensor:
     """Return each token's checked row in a learned table, or PAD."""
-    limits = _positions.TableLimits(length)
-    tokens = _locate(x, limits, positions, _start(starts, start), axis, mask)
-    rows = np.broadcast_to(_apply.own_rows(tokens, x.ndim), _rows_shape(x, axis))
+    axes, first = TokenAxes(tuple(x.shape), axis), _start(starts, start)
+    tokens = axes.locate(_on_cpu(positions), first, _on_cpu(mask), TableLimits(length))
+    rows = np.broadcast_to(own_rows(axes, tokens), _rows_shape(x, axis))
     return torch.from_numpy(rows.astype(np.int64, order="C")).to(x.device)
 
 

@@ -7,9 +7,11 @@ import json
 import weakref
 from typing import Any
 
-from .. import _conventions
-from .._options import AddOptions, Options, Parser
-from .._rope import Rope
+from .. import Rope
+from .._backends.float_mode import in_standard_mode
+from .._encodings.add import adding
+from .._encodings.keywords import AddOptions, Options, Parser
+from .._engine.dispatch import Request
 from ._device import DeviceTables
 
 _parse = Parser("SinusoidalEncoding", AddOptions)
@@ -17,8 +19,8 @@ _parse = Parser("SinusoidalEncoding", AddOptions)
 
 class SinusoidSpec:
     def __init__(self, dim: int, options: dict[str, Any]) -> None:
-        _, convention, self.request, _ = _parse(options)
-        self.sinusoid = _conventions.sinusoid(convention, dim)
+        _, convention, self.request, _ = _parse.parse(options)
+        self.operation = adding(convention, dim)
         self.tables = DeviceTables()
 
 
@@ -26,6 +28,7 @@ class RopeSpec:
     def __init__(self, state: dict[str, Any]) -> None:
         self.rope = Rope.__new__(Rope)
         self.rope.__setstate__(state)
+        self.request = Request()
         self.tables = DeviceTables()
 
 
@@ -45,10 +48,12 @@ def of_sinusoid(dim: int, options: Options) -> str:
     return json.dumps({"dim": dim, "options": keywords(options)})
 
 
+@in_standard_mode
 def of_rope(rope: Rope) -> str:
     return json.dumps({"rope": rope.__getstate__()})
 
 
+@in_standard_mode
 def load(spec: str) -> Any:
     found = _live.get(spec)
     if found is None:

@@ -1,3 +1,6 @@
+import pickle
+import re
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -84,9 +87,64 @@ def test_on_two_worker_processes():
         (lambda x: sp.add(x[x[:, 0] > 0]), "compute_chunk_sizes"),
         (lambda x: sp.add(x[:, x[0] > 0]), "compute_chunk_sizes"),
         (lambda x: sp.encode(x, 4, base=-1), "base must be positive"),
+        (lambda x: sp.add(x, start=da.ones(2, dtype=int)), "start has shape"),
+        (lambda x: sp.encode_points(x, 8, out=x), "leave out unset"),
+        (lambda x: sp.encode_points(x, 8, order=[0]), "order is"),
+        (lambda x: sp.positions_from_mask(x, start=[1, 2]), "start has shape"),
         (lambda x: ROPE(x), "head_dim=8"),
     ],
 )
 def test_mistakes_fail_before_any_work(call, message):
     with pytest.raises(ValueError, match=message):
         call(da.ones((3, 4), chunks=2))
+
+
+INTEGERS = np.arange(24).reshape(2, 4, 3)
+ENCODINGS = sp.encode(INTEGERS, 8)
+LAZY_CALLS = {
+    "encode": lambda lazy: sp.encode(lazy(INTEGERS), 5),
+    "encode_points": lambda lazy: sp.encode_points(lazy(INTEGERS), 10, order=(2, 0, 1)),
+    "one point": lambda lazy: sp.encode_points(lazy(INTEGERS[1, 1]), 12, dtype="float16"),
+    "positions_from_mask": lambda lazy: sp.positions_from_mask(lazy(INTEGERS % 2), start=4),
+    "starts": lambda lazy: sp.positions_from_mask(lazy(INTEGERS > 4), start=lazy(INTEGERS[..., 0])),
+    "add": lambda lazy: sp.add(lazy(ENCODINGS), start=lazy(np.array([3, 9])), mask=[0, 1, 1]),
+    "one start": lambda lazy: ROPE(lazy(ENCODINGS), start=lazy(np.array(3))),
+    "learned": lambda lazy: sp.learned.add(lazy(ENCODINGS), ENCODINGS[0, 0]),
+    "cos": lambda lazy: ROPE.tables(lazy(INTEGERS))[0],
+    "sin": lambda lazy: ROPE.tables(lazy(INTEGERS), dtype="float64")[1],
+    "rotation": lambda lazy: sp.analysis.rotation(lazy(INTEGERS), 4),
+    "similarity": lambda lazy: sp.analysis.similarity(lazy(INTEGERS), 4),
+    "decode": lambda lazy: sp.analysis.decode(lazy(ENCODINGS)),
+    "shift": lambda lazy: sp.analysis.shift(lazy(ENCODINGS), 5),
+    "shifts": lambda lazy: sp.analysis.shift(lazy(ENCODINGS), lazy(INTEGERS[0])),
+}
+
+
+@pytest.mark.parametrize("name", LAZY_CALLS)
+def test_calls_stay_lazy_and_pickle_by_public_modules(name):
+    with da.core.config.set(scheduler=never_compute):
+        result = LAZY_CALLS[name](lambda array: da.from_array(array, 2))
+    expected, stored = LAZY_CALLS[name](np.asarray), pickle.dumps(result)
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    assert not re.search(rb"sinpe_fast[.\w]*\._", stored)
+    assert_same_bits(pickle.loads(stored).compute(), expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, masked: sp.add(x, positions=masked, mask=np.ones((2, 3))),
+        lambda x, masked: sp.add(x, mask=masked),
+        lambda x, masked: ROPE(x, positions=masked),
+        lambda x, masked: ROPE(x, start=masked[:2]),
+        lambda x, masked: sp.add(x.compute(), positions=masked),
+        lambda x, masked: sp.encode(masked, 4),
+        lambda x, masked: sp.encode_points(masked, 6),
+        lambda x, masked: sp.positions_from_mask(masked),
+        lambda x, masked: sp.positions_from_lengths(masked),
+    ],
+)
+def test_masked_values_are_refused(call):
+    masked = da.ma.masked_equal(da.from_array(np.array([1, 0, 1]), 2), 0)
+    with pytest.raises(ValueError, match="has masked elements"):
+        np.asarray(call(da.ones((2, 3, 8), chunks=2), masked))

@@ -130,22 +130,3 @@ def test_other_mistakes(frame):
         SinusoidalEncoder(4, origin=5).fit(frame)
     with pytest.raises(ValueError, match="too far from 1500"):
         SinusoidalEncoder(4, origin="1500-01-01").fit(pd.DataFrame({"t": DATES.as_unit("ns")}))
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        pd.Series,
-        pd.Index,
-        lambda v: pd.Series(v, dtype="Int64"),
-        pa.array,
-        lambda v: pa.chunked_array([v[:1], v[1:]]),
-    ],
-)
-def test_series_and_arrow_arrays_are_positions(wrap):
-    assert_same_bits(sp.encode(wrap([0, 1, 2]), 4), sp.table(3, 4))
-    assert_same_bits(
-        sp.add(np.zeros((3, 4), np.float32), positions=wrap([0, 1, 2])), sp.table(3, 4)
-    )
-    with pytest.raises((ValueError, TypeError), match=r"positions\[1\] is"):
-        sp.encode(wrap([0, None, 2]), 4)

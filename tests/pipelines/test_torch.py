@@ -239,3 +239,70 @@ def test_a_sinusoidal_start():
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call(torch.ones(3, 4))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, n: (sp.add(x, positions=n, out=x), ROPE(x, start=n[:1])),
+        lambda x, n: (sp.learned.add(x, x, mask=n > 0), sp.encode([n, n], 4)),
+        lambda x, n: (sp.analysis.decode(x), sp.Rope(6, frequencies=n)),
+        lambda x, n: (SinusoidalEncoding(16)(x, n), SinusoidalEncoding(16)(x, start=n[:1])),
+        lambda x, n: (RotaryEmbedding(ROPE)(x, start=n[0]), LearnedEncoding(9, 16)(x, n)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The number of elements in the out tensor")
+def test_reading_a_tensor_leaves_it_resizable(call):
+    x, numbers = torch.ones(3, 16), torch.arange(3)
+    call(x, numbers)
+    assert torch.arange(500, out=numbers)[-1] == 499
+    assert x.resize_(500, 16).shape == (500, 16)
+
+
+def test_views_of_tensors_are_read_where_they_lie():
+    whole = torch.randn(7, 9, 40)
+    for x in (whole[2:, 1::3, 5:21], whole[3, :, :16].expand(2, 9, 16), whole[7:, :, :16]):
+        assert_same_bits(array(ROPE(x)), ROPE(array(x)))
+    with torch.inference_mode():
+        assert_same_bits(array(sp.add(torch.nn.Parameter(whole))), sp.add(array(whole)))
+
+
+def with_storage_of(nbytes):
+    x = torch.ones(9, 4)[2:]
+    x.untyped_storage().resize_(nbytes)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda x: torch.nested.nested_tensor([x, x[:1]]), "x is a nested tensor"),
+        (lambda x: torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged), "x is a nested"),
+        (lambda x: torch.masked.masked_tensor(x, x > 0), "x is a masked tensor"),
+        (lambda x: x.to_sparse(), "to_dense"),
+        (lambda x: torch.complex(x, x).conj().imag, "resolve_neg"),
+        (lambda x: x.to(torch.float8_e5m2), "x has dtype"),
+        (lambda x: torch._subclasses.FakeTensorMode().from_tensor(x), "holds no values"),
+        (lambda x: with_storage_of(0), "holds no values"),
+        (lambda x: with_storage_of(40), "holds no values"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*prototype stage")
+def test_special_tensors_get_our_errors(make, message):
+    x, own_tensor = make(torch.ones(3, 4)), message.startswith(("x is", "to_dense"))
+    for call in (sp.add, *[SinusoidalEncoding(4), LearnedEncoding(9, 4)] * own_tensor):
+        with pytest.raises((TypeError, ValueError), match=message):
+            call(x)
+
+
+def test_flushing_subnormals_changes_no_bit():
+    x = np.full((4, 512, 512), 1e-40, np.float32)
+    pads, module = torch.zeros(512), SinusoidalEncoding(512)
+    assert torch.set_flush_denormal(True)
+    try:
+        during = sp.add(x, mask=pads), module(torch.from_numpy(x), mask=pads).numpy()
+        assert not (x * 2).view(np.int32).any()  # the caller still flushes
+    finally:
+        torch.set_flush_denormal(False)
+    for result in (*during, sp.add(x, mask=pads)):
+        assert_same_bits(result, x)

@@ -16,7 +16,7 @@ from transformers.models.llama import modeling_llama
 from transformers.models.mpt.modeling_mpt import build_mpt_alibi_tensor
 
 import sinpe_fast as sp
-from sinpe_fast._rope_config import families
+from sinpe_fast._spec.rope_config import families
 from support import assert_same_bits, random_array
 
 ORIGINAL = "original_max_position_embeddings"

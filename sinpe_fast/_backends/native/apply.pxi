@@ -1,4 +1,4 @@
-# The `add` and `rotate` kernels, which apply rows of a table to the rows of x.
+# The `add` and `rotate` kernels, which apply rows of a table to the rows of x, and `scale`.
 
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
@@ -18,6 +18,18 @@ cdef enum Operation:
 
 cdef struct Axis:
     Py_ssize_t length, index, out_step, x_step, rows_step
+
+cdef struct Sweep:
+    Operation operation
+    double scale
+    int element
+    char* out
+    char* x
+    char* table
+    char* rows
+    Py_ssize_t width, channels  # of the table, and of x
+    Axis* axes  # those of x that are longer than 1, less its channels
+    int count
 
 
 cdef inline void add_row(
@@ -67,39 +79,31 @@ cdef inline void apply_row(
         rotate_halves(out, out + n, x, x + n, table, table + n, n)
 
 
-cdef void sweep(
-    Operation operation, Py_buffer* views, double scale, int element, char* scratch
-) noexcept nogil:
-    """Visit each row of x. `views` holds out, x, table and rows; `scratch`, two table rows."""
-    cdef Axis axes[MOST_AXES]
+cdef void sweep(Sweep* job, char* scratch) noexcept nogil:
+    """Visit each row of x. `scratch` holds two rows of the table, if rows are staged."""
+    cdef Operation operation = job.operation
+    cdef double scale = job.scale
+    cdef Axis* axes = job.axes
     cdef Axis* axis
-    cdef int a, count = 0, last = views[1].ndim - 1
-    for a in range(last):
-        if views[1].shape[a] > 1:
-            axes[count] = Axis(
-                views[1].shape[a], 0, views[0].strides[a], views[1].strides[a],
-                views[3].strides[a] if views[3].shape[a] > 1 else 0,
-            )
-            count += 1
-
-    cdef Py_ssize_t width = views[2].shape[1], row
-    cdef Py_ssize_t table_bytes = width * views[2].itemsize
-    cdef Py_ssize_t changed_bytes = width * views[1].itemsize
-    cdef Py_ssize_t kept_bytes = views[1].shape[last] * views[1].itemsize - changed_bytes
-    cdef char* out = <char*>views[0].buf
-    cdef char* x = <char*>views[1].buf
-    cdef char* rows = <char*>views[3].buf
+    cdef int a, count = job.count, element = job.element
+    cdef Py_ssize_t width = job.width, row
+    cdef Py_ssize_t table_bytes = width * (8 if element == FLOAT64 else 4)
+    cdef Py_ssize_t changed_bytes = width * item_bytes(element)
+    cdef Py_ssize_t kept_bytes = job.channels * item_bytes(element) - changed_bytes
+    cdef char* out = job.out
+    cdef char* x = job.x
+    cdef char* rows = job.rows
     cdef char* entry
     cdef char* source
-    cdef float* staged = <float*>(scratch + table_bytes)
     cdef bint half = is_half(element), wide = element == FLOAT64
+    cdef float* staged = <float*>(scratch + table_bytes) if half else NULL
     # Staging a row leaves memory idle while the row is worked on, unless later rows are asked for.
     cdef bint prefetch = (half or out == x) and count and axes[count - 1].x_step == changed_bytes
     while True:
         if prefetch:
             prefetch_ahead(x, changed_bytes)
         row = (<Py_ssize_t*>rows)[0]
-        entry = NULL if row == PAD else <char*>views[2].buf + row * table_bytes
+        entry = NULL if row == PAD else job.table + row * table_bytes
         if half:
             load_half(<float*>scratch, x, width, element)
             apply_row[floats](operation, staged, <float*>scratch, <float*>entry, scale, width)
@@ -135,28 +139,64 @@ cdef void sweep(
             return
 
 
-cdef apply(Operation operation, tuple arrays, double scale, int element):
-    cdef Py_buffer views[4]
-    cdef int held = 0
+cdef apply(
+    Operation operation, PyArrayObject* out, PyArrayObject* x, PyArrayObject* table,
+    PyArrayObject* rows, double scale, int element,
+):
+    cdef Axis axes[MOST_AXES]
+    cdef int a, last = PyArray_NDIM(x) - 1
+    cdef Sweep job = Sweep(
+        operation, scale, element, PyArray_BYTES(out), PyArray_BYTES(x), PyArray_BYTES(table),
+        PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last), &axes[0], 0,
+    )
+    cdef Py_ssize_t values = job.channels
+    for a in range(last):
+        if PyArray_DIM(x, a) > 1:
+            values *= PyArray_DIM(x, a)
+            axes[job.count] = Axis(
+                PyArray_DIM(x, a), 0, PyArray_STRIDE(out, a), PyArray_STRIDE(x, a),
+                PyArray_STRIDE(rows, a) if PyArray_DIM(rows, a) > 1 else 0,
+            )
+            job.count += 1
     cdef char* scratch = NULL
-    try:
-        for array in arrays:
-            borrow(array, &views[held], held == 0)
-            held += 1
-        scratch = <char*>malloc(2 * views[2].shape[1] * views[2].itemsize + 63)
+    if is_half(element) or job.out == job.x:
+        scratch = <char*>malloc(2 * job.width * sizeof(double) + 63)
         if scratch == NULL:
             raise MemoryError
+    if values < BRIEF_VALUES:
+        sweep(&job, cache_aligned(scratch))
+    else:
         with nogil:
-            sweep(operation, views, scale, element, cache_aligned(scratch))
-    finally:
-        free(scratch)
-        give_back(views, held)
+            sweep(&job, cache_aligned(scratch))
+    free(scratch)
 
 
 def add(out, x, table, rows, double scale, int element, /):
-    apply(ADD, (out, x, table, rows), scale, element)
+    apply(ADD, fields(out), fields(x), fields(table), fields(rows), scale, element)
 
 
 def rotate(out, x, table, rows, int pairing, int element, /):
     cdef Operation operation = ROTATE_NEIGHBOURS if pairing == INTERLEAVED else ROTATE_HALVES
-    apply(operation, (out, x, table, rows), 1.0, element)
+    apply(operation, fields(out), fields(x), fields(table), fields(rows), 1.0, element)
+
+
+cdef void scale_values(
+    reals out, doubles table, double gain, bint divide, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if divide:
+        for k in range(n):
+            out[k] = table[k] / gain
+    else:
+        for k in range(n):
+            out[k] = table[k] * gain
+
+
+def scale(out, table, double gain, bint divide, /):
+    cdef char* target = PyArray_BYTES(fields(out))
+    cdef double* source = <double*>PyArray_BYTES(fields(table))
+    cdef Py_ssize_t n = PyArray_DIM(fields(out), 0) * PyArray_DIM(fields(out), 1)
+    if out.itemsize == 8:
+        scale_values[doubles](<double*>target, source, gain, divide, n)
+    else:
+        scale_values[floats](<float*>target, source, gain, divide, n)

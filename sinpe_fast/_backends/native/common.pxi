@@ -1,14 +1,18 @@
 # Declarations that all kernels share.
 
-from cpython.buffer cimport (
-    PyBUF_STRIDED,
-    PyBUF_STRIDED_RO,
-    PyBuffer_Release,
-    PyObject_GetBuffer,
-)
 from libc.stdint cimport uint16_t, uint64_t, uintptr_t
 
+from numpy import ndarray
+
 from sinpe_fast._backends import contract
+
+# These read an array's own fields. The buffer protocol costs a one-token call a fifth of its time.
+cdef extern from "numpy/ndarraytypes.h":
+    ctypedef struct PyArrayObject
+    char* PyArray_BYTES(PyArrayObject*)
+    int PyArray_NDIM(PyArrayObject*)
+    Py_ssize_t PyArray_DIM(PyArrayObject*, int)
+    Py_ssize_t PyArray_STRIDE(PyArrayObject*, int)
 
 cdef extern from "machine.h" nogil:
     # Cython has no `restrict`; these names carry it into the C.
@@ -28,6 +32,11 @@ ctypedef fused reals:
     floats
     doubles
 
+cdef enum:
+    # Less work than this keeps the GIL: winning it back from another thread can take far longer.
+    BRIEF_VALUES = 1 << 13
+
+cdef object ARRAY_TYPE = ndarray
 cdef int FLOAT64 = contract.FLOAT64
 cdef int FLOAT32 = contract.FLOAT32
 cdef int FLOAT16 = contract.FLOAT16
@@ -36,6 +45,10 @@ cdef int INTERLEAVED = contract.INTERLEAVED
 
 cdef inline bint is_half(int element) noexcept nogil:
     return element != FLOAT64 and element != FLOAT32
+
+
+cdef inline Py_ssize_t item_bytes(int element) noexcept nogil:
+    return 8 if element == FLOAT64 else 4 if element == FLOAT32 else 2
 
 
 cdef inline void store_half(
@@ -56,15 +69,10 @@ cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexc
 
 cdef inline char* cache_aligned(char* memory) noexcept nogil:
     """Skip up to 63 bytes, to the start of a cache line."""
-    return memory + (-<uintptr_t>memory & 63)
+    return <char*>((<uintptr_t>memory + 63) & ~<uintptr_t>63)
 
 
-# Plain buffers cost a tenth of what typed memoryviews do, which one-row calls notice.
-cdef inline int borrow(array, Py_buffer* view, bint writable) except -1:
-    return PyObject_GetBuffer(array, view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
-
-
-cdef inline void give_back(Py_buffer* views, int count) noexcept:
-    cdef int i
-    for i in range(count):
-        PyBuffer_Release(&views[i])
+cdef inline PyArrayObject* fields(array) except NULL:
+    if type(array) is not ARRAY_TYPE:
+        raise TypeError(f"the kernels take plain NumPy arrays, got {type(array)}")
+    return <PyArrayObject*>array

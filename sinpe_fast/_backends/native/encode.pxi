@@ -133,42 +133,35 @@ cdef void fill(Job* job, Py_ssize_t longest_run) noexcept nogil:
 
 
 cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run):
-    cdef Py_buffer views[3]
-    cdef int held = 0
+    cdef PyArrayObject* matrix = fields(out)
+    cdef double* wave_rows = <double*>PyArray_BYTES(fields(waves))
+    cdef Py_ssize_t pairs = PyArray_DIM(fields(waves), 1)
     cdef Job job
-    cdef Py_ssize_t pairs
-    try:
-        borrow(out, &views[0], True)
-        held = 1
-        borrow(waves, &views[1], False)
-        held = 2
-        if type(positions) is range:
-            job.positions = NULL
-            job.start = positions.start
-        else:
-            borrow(positions, &views[2], False)
-            held = 3
-            job.positions = <double*>views[2].buf
-        job.out = <char*>views[0].buf
-        job.rows = views[0].shape[0]
-        job.width = views[0].shape[1]
-        job.row_bytes = views[0].strides[0]
-        job.item_bytes = views[0].itemsize
-        job.element = element
-        job.sin_at = 0 if layout == INTERLEAVED or layout == SIN_COS else job.width // 2
-        job.gap = (job.width + 1) // 2 if layout == SIN_COS else -job.sin_at
-        pairs = views[1].shape[1]
-        job.high = <double*>views[1].buf + HIGH * pairs
-        job.low = <double*>views[1].buf + LOW * pairs
-        job.step_sin = <double*>views[1].buf + STEP_SIN * pairs
-        job.step_cos = <double*>views[1].buf + STEP_COS * pairs
-        job.shortcut_reach = 0.0
+    if type(positions) is range:
+        job.positions = NULL
+        job.start = positions.start
+    else:
+        job.positions = <double*>PyArray_BYTES(fields(positions))
+    job.out = PyArray_BYTES(matrix)
+    job.rows = PyArray_DIM(matrix, 0)
+    job.width = PyArray_DIM(matrix, 1)
+    job.row_bytes = PyArray_STRIDE(matrix, 0)
+    job.item_bytes = item_bytes(element)
+    job.element = element
+    job.sin_at = 0 if layout == INTERLEAVED or layout == SIN_COS else job.width // 2
+    job.gap = (job.width + 1) // 2 if layout == SIN_COS else -job.sin_at
+    job.high = wave_rows + HIGH * pairs
+    job.low = wave_rows + LOW * pairs
+    job.step_sin = wave_rows + STEP_SIN * pairs
+    job.step_cos = wave_rows + STEP_COS * pairs
+    job.shortcut_reach = 0.0
+    if longest_run > 1 and job.positions != NULL:
+        job.shortcut_reach = shortcut_reach(job.high, pairs)
+    if job.rows * job.width < BRIEF_VALUES:
+        fill(&job, longest_run)
+    else:
         with nogil:
-            if longest_run > 1 and job.positions != NULL:
-                job.shortcut_reach = shortcut_reach(job.high, pairs)
             fill(&job, longest_run)
-    finally:
-        give_back(views, held)
 
 
 def direct(out, positions, waves, int layout, int element, /):

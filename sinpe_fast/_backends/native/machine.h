@@ -2,6 +2,11 @@
 #ifndef SINPE_MACHINE_H
 #define SINPE_MACHINE_H
 
+/* Before Visual Studio 2022, /fp:precise fuses a multiply and an add, and no flag stops it. */
+#ifdef _MSC_VER
+#pragma fp_contract(off)
+#endif
+
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -1,0 +1,58 @@
+"""Compile a loop through Numba's disk cache, trusting only files that are whole and current.
+
+Numba notices a change in the loop's own file only, and runs damaged machine code unchecked. So
+a seal beside its files holds a hash of them, and of every source that the loop is made from.
+"""
+
+import contextlib
+import hashlib
+import inspect
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from . import arithmetic, contract, numba_kernels, numba_machine
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+try:
+    _MODULES = arithmetic, contract, numba_kernels, numba_machine
+    _SOURCES = b"".join(Path(inspect.getfile(module)).read_bytes() for module in _MODULES)
+except OSError:  # a frozen or zipped program
+    _SOURCES = b""
+
+
+def _through_cache(loop: Any, signature: Any, label: str) -> Any:
+    # Numba names its files after the function, so a name of its own gives each kernel its own.
+    name = f"{loop.__name__}_{label}_{sys.implementation.cache_tag}".replace("-", "")
+    twin = types.FunctionType(loop.__code__, loop.__globals__, name)
+    twin.__qualname__ = name
+    kernel = numba.njit(cache=True, **_OPTIONS)(twin)
+    folder = Path(kernel.stats.cache_path)
+
+    def files() -> list[Path]:
+        return sorted(folder.glob(f"*.{name}-*.nb[ci]"))
+
+    def digest() -> bytes:
+        return hashlib.sha256(b"".join((_SOURCES, *map(Path.read_bytes, files())))).digest()
+
+    seal = folder / f"{name}.seal"
+    if not seal.exists() or seal.read_bytes() != digest():
+        for file in files():
+            file.unlink(missing_ok=True)
+    kernel.compile(signature)
+    kernel.disable_compile()
+    if not kernel.stats.cache_hits:
+        with contextlib.suppress(OSError):
+            seal.write_bytes(digest())
+    return kernel
+
+
+def compile_loop(loop: Callable[..., None], signature: Any, label: str) -> Any:
+    if _SOURCES:
+        with contextlib.suppress(RuntimeError, OSError):  # no folder can hold the cache
+            return _through_cache(loop, signature, label)
+    return numba.njit(signature, **_OPTIONS)(loop)

@@ -1,0 +1,1 @@
+"""One file for each family of calls. Each checks, prepares, and calls the engine."""

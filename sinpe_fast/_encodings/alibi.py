@@ -1,0 +1,119 @@
+"""ALiBi: a bias on attention scores, in proportion to the distance between tokens."""
+
+import functools
+from typing import Any, Unpack
+
+import numpy as np
+
+from .._backends import contract
+from .._backends.contract import Array
+from .._engine import fill, memory
+from .._inputs import arrays, checks, dtypes
+from .._inputs.dtypes import Element
+from .._spec import frequencies
+from .keywords import DtypeOptions, Parser
+from .public import public
+
+_slopes_options = Parser("alibi_slopes", DtypeOptions)
+_bias_options = Parser("alibi", DtypeOptions)
+
+
+@functools.lru_cache(maxsize=16)
+def _slopes(heads: int, max_bias: float) -> Array:
+    """Take the even steps of a ladder for the largest power of two, then the odd steps."""
+    whole = 1 << (heads.bit_length() - 1)
+    exponent = frequencies.exact(-max_bias / (2 * whole))
+    ladder = np.fromiter(frequencies.powers(2.0, exponent, 2 * whole + 1), np.float64)
+    return np.concatenate((ladder[2::2], ladder[1::2]))[:heads]
+
+
+@public
+def alibi_slopes(
+    heads: int, *, max_bias: float = 8.0, out: Any = None, **options: Unpack[DtypeOptions]
+) -> Array:
+    """Return each head's slope, for any number of `heads`.
+
+    Examples
+    --------
+    >>> alibi_slopes(3, max_bias=4).tolist()
+    [0.25, 0.0625, 0.5]
+    """
+    element = _slopes_options.parse(options).element
+    heads = checks.width("heads", heads, least=1)
+    result = memory.result(out, (heads,), element)
+    result[:] = dtypes.round_to(_slopes(heads, checks.positive("max_bias", max_bias)), element)
+    filled: Array = arrays.like(out, result, out)
+    return filled
+
+
+def _diagonals(slopes: Array, queries: int, keys: int, causal: bool, element: Element) -> Array:
+    """Return each head's bias for key - query from 1 - keys to queries - 1."""
+    lines = memory.allocate((len(slopes), keys + queries - 1), element.dtype)
+    distances = np.abs(np.arange(1 - keys, queries, dtype=np.float64))
+    lowest = np.finfo(np.float16).min if element.code == contract.FLOAT16 else -np.inf
+    with np.errstate(all="ignore"):
+        for line, slope in zip(lines, slopes, strict=True):
+            line[:] = dtypes.round_to(np.maximum(0.0 - slope * distances, lowest), element)
+    if causal:
+        lines[:, keys:] = -np.inf
+    return lines
+
+
+@public
+def alibi(
+    heads: int,
+    queries: int,
+    keys: int | None = None,
+    *,
+    causal: bool = False,
+    max_bias: float = 8.0,
+    view: bool = False,
+    out: Any = None,
+    **options: Unpack[DtypeOptions],
+) -> Array:
+    """Return the bias -slope * |i - j|, of shape (heads, queries, keys).
+
+    Parameters
+    ----------
+    heads, queries, keys
+        The queries are the last of the keys, as with a cache; by default there are as many.
+    causal
+        Put -inf on future keys.
+    view
+        Return a read-only view that takes memory for heads * (queries + keys) values only.
+        It has a negative stride, which torch refuses.
+
+    Examples
+    --------
+    >>> alibi(1, 2, 3, causal=True, max_bias=1)
+    array([[[-0.5,  0. , -inf],
+            [-1. , -0.5,  0. ]]], dtype=float32)
+    """
+    element, _, request, _ = _bias_options.parse(options)
+    heads, queries = checks.width("heads", heads, least=1), checks.size("queries", queries)
+    keys = queries if keys is None else checks.size("keys", keys)
+    causal, max_bias = checks.flag("causal", causal), checks.positive("max_bias", max_bias)
+    if queries > keys:
+        raise ValueError(
+            f"queries is {queries} and keys is {keys}, but the queries are the last of the keys; "
+            "pass at least as many keys"
+        )
+    if checks.flag("view", view) and out is not None:
+        raise ValueError("view=True makes no array to copy into out; pass only one of them")
+    if not queries:
+        result = memory.result(out, (heads, 0, keys), element)
+        result.flags.writeable = not view
+    else:
+        dense = None if view else memory.result(out, (heads, queries, keys), element)
+        lines = _diagonals(_slopes(heads, max_bias), queries, keys, causal, element)
+        head_step, step = lines.strides
+        strides = head_step, -step, step
+        result = np.ndarray(
+            (heads, queries, keys), element.dtype, lines, (queries - 1) * step, strides
+        )
+        result.flags.writeable = False
+        if dense is not None:
+            fill.copy_blocks(dense, [(slice(None), result)], request)
+            result = dense
+    filled: Array = arrays.like(out, result, out)
+    return filled

@@ -1,0 +1,75 @@
+"""Write a table of any size to disk."""
+
+import os
+import sys
+from typing import Unpack
+
+import numpy as np
+
+from .._backends import contract
+from .._engine import files, memory
+from .._engine.fill import fill
+from .._inputs import checks
+from .._spec import conventions
+from .keywords import Parser, TableOptions
+from .public import public
+
+_BLOCK_BYTES = 8 << 20
+_BAR_WIDTH = 30
+
+_options = Parser("save_table", TableOptions)
+
+
+def _draw_bar(done: int, total: int) -> None:
+    bar = "#" * (_BAR_WIDTH * done // total)
+    line = f"[{bar:{_BAR_WIDTH}}] {100 * done // total:3}% of {total} rows"
+    print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+
+@public
+def save_table(
+    path: str | os.PathLike[str],
+    length: int,
+    dim: int,
+    *,
+    start: int = 0,
+    progress: bool = False,
+    **options: Unpack[TableOptions],
+) -> None:
+    """Write ``table(length, dim)`` to a .npy file, a few megabytes at a time.
+
+    The file appears under `path` only once it is whole; after any failure an earlier file
+    is still there.
+
+    Parameters
+    ----------
+    start
+        The first position, of any sign.
+    progress
+        Draw a bar if standard error is a terminal.
+    """
+    element, convention, request, _ = _options.parse(options)
+    length, dim = checks.size("length", length), checks.size("dim", dim)
+    start = checks.integer("start", start)
+    show = checks.flag("progress", progress) and sys.stderr is not None and sys.stderr.isatty()
+    if element.code == contract.BFLOAT16:
+        raise ValueError("a .npy file cannot describe dtype bfloat16; save float32 or float16")
+    row_bytes = dim * element.dtype.itemsize
+    height = max(1, _BLOCK_BYTES // row_bytes if row_bytes else length)
+    block = memory.encodings_result(None, (min(height, length), dim), element)
+    sinusoid = conventions.sinusoid(convention, dim)
+    positions = sinusoid.limits.check_run(start, length)
+
+    header = {"descr": element.dtype.str, "fortran_order": False, "shape": (length, dim)}
+    with files.replacing(path, length * row_bytes) as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        try:
+            for top in range(0, length, height):
+                rows = block[: length - top]
+                fill(rows, positions[top : top + height], sinusoid, request)
+                file.write(rows.reshape(-1).data)
+                if show:
+                    _draw_bar(top + len(rows), length)
+        finally:
+            if show:
+                print(file=sys.stderr)

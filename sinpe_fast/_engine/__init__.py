@@ -1,0 +1,1 @@
+"""Plans, and the executor that runs them: dispatch, threads, result memory, files and Dask."""

@@ -1,0 +1,157 @@
+"""Choose who runs a job: the backend, the kernel and the number of threads.
+
+Every choice gives the same bits, so only the estimated time counts.
+"""
+
+import contextlib
+import functools
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar, cast
+
+from .._backends import contract, registry
+from .._inputs import checks
+from . import costs, profile, threads
+from .costs import Costs
+
+BACKEND_CHOICES = ("auto", *registry.NAMES)
+METHOD_CHOICES = ("auto", *costs.METHODS)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Request(NamedTuple):
+    """The caller's execution keywords; None leaves one to the environment."""
+
+    backend: str | None = None
+    threads: int | None = None
+
+
+class Route(NamedTuple):
+    backend: str
+    loaded: registry.Loaded
+    kernel: str
+    run: Callable[..., None]
+    most_threads: int  # that the job's size repays
+    reason: str
+
+
+_warned = False
+_caches: list[Any] = []
+_rule: tuple[Costs, str] | None = None  # the costs in force, and their source
+
+
+def remembered(function: Function) -> Function:
+    """Cache a plan or a route until the dispatcher's choices may have changed."""
+    _caches.append(functools.lru_cache(maxsize=1024)(function))
+    return cast(Function, _caches[-1])
+
+
+def forget() -> None:
+    for cache in _caches:
+        cache.cache_clear()
+
+
+def rule() -> tuple[Costs, str]:
+    global _rule
+    if _rule is None:
+        _rule = profile.load()
+    return _rule
+
+
+@contextlib.contextmanager
+def following(figures: Costs) -> Iterator[None]:
+    """Dispatch by other costs for a while, in the whole process. This is for measurement."""
+    global _rule
+    before, _rule = _rule, (figures, "a rule set for measurement")
+    forget()
+    try:
+        yield
+    finally:
+        _rule = before
+        forget()
+
+
+def _warn_once(message: str) -> None:
+    global _warned
+    if not _warned:
+        _warned = True
+        warnings.warn(f"sinpe_fast is running slower: {message}", RuntimeWarning, stacklevel=2)
+
+
+def _kernels_for(task: str, element: int) -> tuple[str, ...]:
+    if task != "auto":
+        return (task,)
+    # In float64 the recurrence has other bits, so it must be asked for.
+    return ("direct",) if element == contract.FLOAT64 else ("recurrence", "direct")
+
+
+def _warm_up(run: Callable[..., None], *arguments: Any) -> None:
+    """Run a kernel that compiles first. Once it has, plans made without it are out of date."""
+    run(*arguments)
+    forget()
+
+
+@remembered
+def _route(task: str, element: int, size_class: int, backend: str) -> Route:
+    """Route a job of 2^(size_class - 1) values or a little more."""
+    figures, source = rule()
+    values = (1 << min(size_class, 64)) >> 1
+
+    def most_threads(name: str, kernel: str) -> int:
+        share = figures[name][kernel].thread_values
+        return max(1, values // share) if share else 1
+
+    def microseconds(candidate: tuple[str, str]) -> float:
+        name, kernel = candidate
+        cost = figures[name][kernel]
+        count = min(most_threads(name, kernel), threads.cpu_count())
+        cold = registry.is_cold(name, kernel, element)
+        return cost.call_us + values * cost.value_ns / 1e3 / count + cold * costs.NUMBA_START_US
+
+    if backend not in BACKEND_CHOICES:
+        checks.choice("SINPE_BACKEND", backend, BACKEND_CHOICES)
+    names = registry.NAMES if backend == "auto" else (backend,)
+    candidates = [(name, kernel) for name in names for kernel in _kernels_for(task, element)]
+    missing: dict[str, str] = {}
+    for name, kernel in sorted(candidates, key=microseconds):
+        if isinstance(outcome := registry.probe(name), str):
+            missing[name] = outcome
+            continue
+        if "cython" in missing:
+            _warn_once(missing["cython"])
+        if backend == "auto":
+            reason = f"{source} expects {name} to finish first, start-up included"
+            reason += "".join(f"; {other} is unusable" for other in missing)
+        else:
+            reason = f"{name} was asked for, and {source} sets the rest"
+        run = getattr(outcome.kernels, kernel)
+        if registry.is_cold(name, kernel, element):
+            run = functools.partial(_warm_up, run)
+        return Route(name, outcome, kernel, run, most_threads(name, kernel), reason)
+    raise ImportError(missing[backend])
+
+
+# Asking os.environ for an unset name raises and catches twice, which takes a fifth of a small
+# call. Where the dict behind it can be seen, look there first.
+_ENVIRON = os.environ
+_RAW_ENVIRON = getattr(_ENVIRON, "_data", _ENVIRON)
+_RAW_NAME = getattr(_ENVIRON, "encodekey", str)("SINPE_BACKEND")
+
+
+def default_backend() -> str:
+    if _RAW_NAME not in _RAW_ENVIRON and os.environ is _ENVIRON:
+        return "auto"
+    return os.environ.get("SINPE_BACKEND") or "auto"
+
+
+def route(task: str, element: int, values: int, backend: str) -> Route:
+    """Route a job. `task` is a kernel, or "auto" for either method."""
+    return _route(task, element, values.bit_length(), backend)
+
+
+def copy_threads(values: int) -> int:
+    """Return the threads that repay a NumPy copy, which moves memory as the `add` kernel does."""
+    share = rule()[0]["cython"]["add"].thread_values
+    return values // share if share else 1

@@ -1,0 +1,128 @@
+"""Fill an array with encodings."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends import contract
+from .._backends.contract import Array
+from .._inputs import dtypes
+from .._spec.conventions import Sinusoid
+from . import dispatch, executor, memory
+from .dispatch import Request, Route
+from .executor import Job
+from .memory import Form
+
+
+class FillPlan(NamedTuple):
+    job: Job
+    route: Route
+    code: int
+    allocate: Callable[[], Array]
+
+
+def _is_matrix(form: Form) -> bool:
+    """Return whether a kernel can write the array's rows where they are."""
+    axes = [axis for axis in zip(form[0][:-1], form[1], strict=False) if axis[0] > 1]
+    evenly_spaced = all(outer[1] == n * step for outer, (n, step) in itertools.pairwise(axes))
+    return evenly_spaced and memory.kernel_ready(form)
+
+
+def _adapt(
+    kernel: Callable[..., None], width: int, direct: bool, out: Array, positions: Any, *rest: Any
+) -> None:
+    """Run the kernel on a piece whose arrays are not in the kernels' form."""
+    if width < out.shape[-1]:
+        out[..., width:] = 0
+        out = out[..., :width]
+    if not width:
+        return
+    if type(positions) is not range:
+        positions = positions.astype(np.float64, order="C").ravel()
+    if direct:
+        kernel(out if out.ndim == 2 else out.reshape(-1, width), positions, *rest)
+    else:
+        staged = np.empty((len(positions), width), out.dtype.newbyteorder("="))
+        kernel(staged, positions, *rest)
+        out[...] = staged.reshape(out.shape)
+
+
+@dispatch.remembered
+def plan(
+    form: Form, width: int, kind: str, method: str, request: Request, default: str
+) -> FillPlan:
+    """Plan for positions of a NumPy dtype's `kind`, or "" if they are in the kernels' form."""
+    shape, _, dtype, _ = form
+    rows, code = math.prod(shape[:-1]), dtypes.of_array("out", dtype).code
+    # Real positions seldom form runs, and a row outside a run costs over twice as much.
+    work = rows * width * (2 if kind == "f" else 1)
+    task = "direct" if method == "auto" and rows <= 2 else method
+    route = dispatch.route(task, code, work, request.backend or default)
+    step, direct = route.run, _is_matrix(form)
+    if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
+        step = functools.partial(_adapt, step, width, direct)
+    most = executor.rows_per_piece(shape[-1] * dtype.itemsize)
+    index_space = shape[:-1] if shape[-1] else (0,)
+    # Pieces of whole runs need no extra restarts.
+    job = executor.job(
+        step, index_space, (0, 1), most, route.most_threads, request.threads, contract.RUN_ROWS
+    )
+    return FillPlan(job, route, code, memory.allocator(shape, dtype))
+
+
+def plan_table(
+    rows: int, dim: int, width: int, dtype: np.dtype[Any], request: Request, method: str = "auto"
+) -> FillPlan:
+    """Plan a new table, for positions in the kernels' form."""
+    form = memory.new_form((rows, dim), dtype)
+    return plan(form, width, "", method, request, dispatch.default_backend())
+
+
+def tabulator(sinusoid: Sinusoid) -> Callable[[FillPlan, contract.Positions, Any], Array]:
+    """Return a function that makes a new table by a plan."""
+    waves, layout = sinusoid.waves, sinusoid.layout
+
+    def tabulate(plan: FillPlan, positions: contract.Positions, _: Any) -> Array:
+        job, _, code, allocate = plan
+        table = allocate()
+        job(table, positions, waves, layout, code)
+        return table
+
+    return tabulate
+
+
+def fill(
+    out: Array, positions: range | Array, sinusoid: Sinusoid, request: Request, method: str = "auto"
+) -> Array:
+    """Encode checked positions, of any dtype and strides, into `out`, of any strides."""
+    kind = "" if isinstance(positions, range) else positions.dtype.kind
+    form, default = memory.form(out), dispatch.default_backend()
+    job, _, code, _ = plan(form, sinusoid.width, kind, method, request, default)
+    job(out, positions, sinusoid.waves, sinusoid.layout, code)
+    return out
+
+
+def copy_blocks(out: Array, blocks: Sequence[tuple[slice, Array]], request: Request) -> None:
+    """Broadcast arrays, each with the axes of `out`, into their own channels of its rows."""
+
+    def copy(out: Array, *sources: Array) -> None:
+        for (channels, _), source in zip(blocks, sources, strict=True):
+            out[..., channels] = source
+
+    most = executor.rows_per_piece(out.shape[-1] * out.itemsize)
+    threads = dispatch.copy_threads(out.size), request.threads
+    if out.size:
+        job = executor.job(copy, out.shape[:-1], tuple(range(len(blocks) + 1)), most, *threads)
+        job(out, *(source for _, source in blocks))
+
+
+def encodings(
+    positions: Array, sinusoid: Sinusoid, dtype: np.dtype[Any], request: Request
+) -> Array:
+    return fill(
+        memory.allocate((*positions.shape, sinusoid.dim), dtype), positions, sinusoid, request
+    )

@@ -1,0 +1,127 @@
+"""Lazy calls on Dask arrays. Each block gets its own positions, so chunking changes no bit."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._inputs import arrays, dtypes, tokens
+from .._inputs.positions import Limits, as_integers, as_numbers
+from .._inputs.tokens import TokenAxes
+
+
+def _check_block(name: str, block: Any) -> Any:
+    if name == "mask":
+        return tokens.check_mask(block)
+    # Positions at pads may be anything, so their values wait for the call itself.
+    return as_integers(name, block) if name == "start" else arrays.as_array(name, block)
+
+
+def _run_block(call: Callable[..., Any], axis: int, x: Any, *per_token: Any) -> Any:
+    """Undo `TokenAxes.spread` on the block's positions and mask, then make the plain call."""
+    samples = per_token[0].shape[TokenAxes(x.shape, axis).batch] if x.ndim > 2 else 1
+    keywords = {
+        name: np.moveaxis(array, axis, -1).reshape(samples, x.shape[axis])
+        for name, array in zip(("positions", "mask"), per_token, strict=False)
+    }
+    return call(x, axis=axis, **keywords)
+
+
+# Pickled graphs name these two, so their names and arguments are a stored format.
+_check_block.__module__ = _run_block.__module__ = "sinpe_fast"
+
+
+def _refuse_out(name: str, out: Any) -> None:
+    if out is not None:
+        raise ValueError(f"{name} is a Dask array, so the result is lazy; leave out unset")
+
+
+def _as_dask(name: str, value: Any) -> Any:
+    if not arrays.is_dask(value):  # a copy, since the graph outlives the call
+        value = sys.modules["dask.array"].asarray(arrays.as_array(name, value).copy())
+    # Filtering leaves empty chunks, which Dask's cumsum and broadcasting mishandle.
+    chunks = arrays.check_chunks(name, value).chunks
+    return value.rechunk([tuple(n for n in axis if n) or (0,) for axis in chunks])
+
+
+def _checked(name: str, value: Any) -> Any:
+    """Check a lazy argument block by block, before Dask's own operations can drop a mask."""
+    if not arrays.is_dask(value):
+        return _as_dask(
+            name, tokens.check_mask(value) if name == "mask" else as_numbers(name, value)
+        )
+    meta = np.empty((0,) * value.ndim, {"mask": bool, "start": np.int64}.get(name, value.dtype))
+    return _as_dask(name, value).map_blocks(functools.partial(_check_block, name), meta=meta)
+
+
+def _start(start: Any, samples: tuple[int, ...]) -> Any:
+    if not arrays.is_dask(start):
+        return np.array(tokens.check_start(start, samples))
+    tokens.check_start_shape(arrays.check_chunks("start", start).shape, samples)
+    return _checked("start", start)[..., None]
+
+
+def map_rows(call: Callable[..., Any], out: Any = None, *, inner: int = 0, **operands: Any) -> Any:
+    """Map a call that treats each element alone; with `inner`, each row of the first operand."""
+    _refuse_out(next(iter(operands)), out)
+    first, *others = (_as_dask(name, value) for name, value in operands.items())
+    row = first.shape[first.ndim - inner :]
+    # A call on no elements checks the other arguments, and shows the result's form.
+    sample = call(np.empty((0, *row), first.dtype), *(np.empty(0, other.dtype) for other in others))
+    parts = sample if isinstance(sample, tuple) else (sample,)
+    sizes = {f"n{axis}": n for axis, n in enumerate(parts[0].shape[1:])}
+    inputs, outputs = ["(row)" if inner else "()", *["()"] * len(others)], f"({','.join(sizes)})"
+    signature = f"{','.join(inputs)}->{','.join([outputs] * len(parts))}"
+    first = first.rechunk({first.ndim - 1: -1}) if inner else first
+    return sys.modules["dask.array"].apply_gufunc(
+        call, signature, first, *others, output_sizes=sizes, meta=sample, allow_rechunk=True
+    )
+
+
+def count_real(mask: Any, start: Any) -> Any:
+    return tokens.count_real(_checked("mask", mask), _start(start, mask.shape[:-1]))
+
+
+def _per_token(x: Any, axes: TokenAxes, positions: Any, start: Any, mask: Any) -> list[Any]:
+    """Return the positions, and the mask if there is one, as Dask arrays of 1 or 2 axes."""
+    da, start = sys.modules["dask.array"], _start(start, (axes.samples,))
+    given = {"positions": positions, "mask": mask}
+    given = {name: _checked(name, value) for name, value in given.items() if value is not None}
+    for name, array in given.items():
+        axes.check_shape(name, array.shape)
+    if positions is not None:
+        tokens.check_no_start(arrays.as_array("start", start))
+    elif mask is not None:
+        given = {"positions": tokens.count_real(given["mask"], start), **given}
+    else:
+        count = da.arange(axes.length, chunks=(x.chunks[axes.sequence],), dtype=np.int64)
+        given = {"positions": count + start}
+    return list(da.broadcast_arrays(*given.values()))
+
+
+def apply(
+    call: Callable[..., Any],
+    limits: Limits,
+    x: Any,
+    positions: Any,
+    start: Any,
+    axis: Any,
+    mask: Any,
+    out: Any,
+) -> Any:
+    """Map `call(block, axis=, positions=, mask=)` over x, which has passed `read_x`."""
+    _refuse_out("x", out)
+    element, axes = dtypes.of_array("x", x.dtype), TokenAxes(x.shape, axis)
+    if not any(map(arrays.is_dask, (positions, start, mask))):
+        axes.locate(positions, start, mask, limits)  # fail now, not in a worker
+    x = _as_dask("x", x).rechunk({x.ndim - 1: -1})
+    per_token = []
+    for array in _per_token(x, axes, positions, start, mask):
+        spread = axes.spread(array[None] if array.ndim == 1 else array)[..., None]
+        pairs = zip(spread.shape, x.shape, x.chunks, strict=True)
+        per_token.append(spread.rechunk([c if n == full else (1,) for n, full, c in pairs]))
+    block_call = functools.partial(_run_block, call, axes.sequence)
+    meta = np.empty((0,) * x.ndim, element.dtype)
+    return x.map_blocks(block_call, *per_token, chunks=x.chunks, meta=meta)

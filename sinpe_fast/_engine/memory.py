@@ -1,0 +1,150 @@
+"""Allocate results, check `out`, and tell which arrays the kernels can use as they are."""
+
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._backends.contract import Array
+from .._inputs import arrays, checks, dtypes, tensors
+from .._inputs.dtypes import Element
+
+#: All that a plan knows of an array: its shape, strides, dtype, and whether it is aligned.
+Form: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any], bool]
+
+_SMALL_BYTES = 1 << 20
+_SURELY_FITS = 1 << 30
+_HUGE_PAGE = 2 << 20
+_FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
+
+
+def _machine_bytes() -> int:
+    """Return memory plus swap. A system that overcommits grants more, then kills us."""
+    try:
+        fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+        return 1024 * (int(fields["MemTotal:"]) + int(fields["SwapTotal:"]))
+    except (OSError, KeyError, ValueError):
+        if hasattr(os, "sysconf"):
+            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        return sys.maxsize
+
+
+def _on_huge_pages(shape: tuple[int, ...], dtype: np.dtype[Any], nbytes: int) -> Array:
+    """Return an array that starts on a huge page. The slack is never touched, so costs nothing.
+
+    NumPy asks for huge pages, but the ragged ends of its block get small ones, and those
+    512 faults take as long as the whole rest of a 32 MiB table.
+    """
+    block = np.empty(nbytes + 2 * _HUGE_PAGE, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % _HUGE_PAGE)
+
+
+def _refuse(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemoryError:
+    needed = (math.prod(shape) or max(shape)) * dtype.itemsize
+    return MemoryError(
+        f"an array of shape {checks.brief(shape)} in {dtype} needs {checks.brief(needed)} bytes, "
+        "more than this machine can give; work in pieces, or write a table to disk with save_table"
+    )
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    nbytes = math.prod(shape) * dtype.itemsize
+    try:
+        if nbytes < _FRESH_BYTES:
+            return np.empty(shape, dtype)
+        if nbytes < _SURELY_FITS or nbytes <= _machine_bytes():
+            return _on_huge_pages(shape, dtype, nbytes)
+    except (MemoryError, ValueError):
+        checks.array_axes("the result", len(shape))
+    raise _refuse(shape, dtype)
+
+
+def allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Array]:
+    """Return `allocate` for a plan, less the checks that the size settles."""
+    is_small = 0 < math.prod(shape) * dtype.itemsize < _SMALL_BYTES
+    return functools.partial(np.empty if is_small else allocate, shape, dtype)
+
+
+def form(array: Array) -> Form:
+    return array.shape, array.strides, array.dtype, array.flags.aligned
+
+
+def kernel_ready(form: Form) -> bool:
+    shape, strides, dtype, aligned = form
+    return (strides[-1] == dtype.itemsize or shape[-1] == 1) and aligned and dtype.isnative
+
+
+def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:
+    given, strides, dtype, _ = form
+    if given != shape:
+        raise ValueError(f"out has shape {given}, but the result has shape {checks.brief(shape)}")
+    if dtypes.find(dtype) != element:
+        raise ValueError(
+            f"out has dtype {dtype}, but the result has dtype {element.dtype}; "
+            "make them agree (calls on x keep its dtype, and the others take dtype=)"
+        )
+    extent = dtype.itemsize
+    for stride, length in sorted(zip(map(abs, strides), shape, strict=True)) if all(shape) else ():
+        if length > 1 and stride < extent:
+            raise ValueError(
+                f"out has strides {strides}, so its elements overlap each other; "
+                "pass a copy of it, or leave out unset"
+            )
+        extent += stride * (length - 1)
+
+
+def writable(out: Any) -> Array:
+    if type(out) is not np.ndarray:
+        if not isinstance(out, np.ndarray) and not tensors.is_tensor(out):
+            raise TypeError(f"out must be a NumPy array or a CPU tensor, got {type(out).__name__}")
+        out = arrays.as_array("out", out)
+    if not out.flags.writeable:
+        raise ValueError("out is read-only; pass a writable array, or leave out unset")
+    array: Array = out
+    return array
+
+
+def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
+    """Return the array to fill: a new one, or the caller's `out` once it passes its checks."""
+    if out is None:
+        return allocate(shape, element.dtype)
+    array = writable(out)
+    check_out(form(array), shape, element)
+    return array
+
+
+def check_encodings(shape: tuple[int, ...], dtype: np.dtype[Any], is_new: bool) -> None:
+    """Refuse rows of encodings that are too wide, or new and too many, before any preparation."""
+    nbytes, dim = is_new * math.prod(shape) * dtype.itemsize, shape[-1]
+    if nbytes >= _SURELY_FITS and nbytes > _machine_bytes():
+        too_wide = f"; {checks.past_limit('dim', dim)}" * (dim > checks.MOST_WIDTH)
+        raise MemoryError(f"{_refuse(shape, dtype)}{too_wide}")
+    checks.width("dim", dim)
+    checks.array_axes("the result", len(shape))
+
+
+def encodings_result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
+    check_encodings(shape, element.dtype, out is None)
+    return result(out, shape, element)
+
+
+def new_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Form:
+    strides = tuple(math.prod(shape[a + 1 :]) * dtype.itemsize for a in range(len(shape)))
+    return shape, strides, dtype, True
+
+
+def apart_from(array: Any, out: Array, unless_same: bool = False) -> Any:
+    """Return an array, or None, or a copy if writing to `out` could change the array.
+
+    With `unless_same`, one that is `out` element for element is safe.
+    """
+    if array is None or (unless_same and array is out) or not np.may_share_memory(array, out):
+        return array
+    if unless_same and (array.ctypes.data, array.strides) == (out.ctypes.data, out.strides):
+        return array
+    return array.copy()

@@ -1,0 +1,1 @@
+"""Turn arguments into checked values and plain NumPy arrays."""

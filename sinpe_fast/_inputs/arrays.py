@@ -1,0 +1,85 @@
+"""Turn callers' arrays into NumPy arrays and back, without importing their frameworks."""
+
+import sys
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from .._backends.contract import Array
+from . import checks, tensors
+
+_SCALARS = int, float, str, bytes, np.generic, type(None)
+
+
+def is_dask(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def check_chunks(name: str, array: Any) -> Any:
+    if np.isnan(array.shape).any():
+        raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
+    return array
+
+
+def frame_columns(value: Any) -> list[Any] | None:
+    """Return the columns of a pandas, Arrow or Polars table that is not empty."""
+    if hasattr(value, "iloc"):
+        whole = value.ndim == 2 and value.size
+        return [value.iloc[:, i] for i in range(value.shape[1])] if whole else None
+    columns = getattr(value, "itercolumns", None) or getattr(value, "get_columns", None)
+    return list(columns()) if columns and all(value.shape) else None
+
+
+def unpack(name: str, value: Any, depth: int = 0) -> Any:
+    """Undo the wrappings in which NumPy would take a missing value for a number."""
+    if isinstance(value, list | tuple | deque):
+        if all(issubclass(kind, _SCALARS) for kind in set(map(type, value))):
+            return value
+        if depth > checks.MOST_ARRAY_AXES:
+            raise ValueError(f"{name.partition('[')[0]} is nested deeper than an array can be")
+        return [unpack(f"{name}[{i}]", item, depth + 1) for i, item in enumerate(value)]
+    if depth:
+        return as_array(name, value) if hasattr(value, "__array__") else value
+    if is_dask(value):
+        return value.compute()
+    if hasattr(value, "combine_chunks") and getattr(value, "null_count", None):
+        return value.combine_chunks()  # Arrow's chunked dictionaries drop their nulls
+    if hasattr(value, "iloc") and all(
+        isinstance(kind, np.dtype) for kind in np.ravel(value.dtypes)
+    ):
+        return value
+    if columns := frame_columns(value):  # a table casts each column to the type of the rest
+        return np.stack([as_array(name, column) for column in columns], axis=-1)
+    return value
+
+
+def as_array(name: str, value: Any) -> Array:
+    """Return a plain ndarray, sharing the value's memory wherever it has some."""
+    if type(value) is np.ndarray:
+        return value
+    if tensors.is_tensor(value):
+        return tensors.view(name, value)
+    value = unpack(name, value)
+    try:
+        array = np.asanyarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    checks.refuse_masked(name, array)
+    return np.asarray(array)
+
+
+def like(source: Any, result: Array, out: Any = None) -> Any:
+    """Return what the caller expects: its own `out`, else a tensor if `source` is one."""
+    if out is None:
+        is_plain = type(source) is np.ndarray or not tensors.is_tensor(source)
+        return result if is_plain else tensors.wrap(result)
+    if out is not result and tensors.is_tensor(out):
+        tensors.mark_written(out)
+    return out
+
+
+def element_name(name: str, shape: tuple[int, ...], flat_index: int | np.intp) -> str:
+    """Return the way to write one element of an argument, such as `positions[2, 0]`."""
+    index = ", ".join(str(i) for i in np.unravel_index(flat_index, shape))
+    return f"{name}[{index}]" if shape else name

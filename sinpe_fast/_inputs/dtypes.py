@@ -1,0 +1,69 @@
+"""The four element types, and the type that each is computed in."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends import contract
+from .checks import brief
+from .extras import require
+
+_CODES = {
+    "float32": contract.FLOAT32,
+    "float64": contract.FLOAT64,
+    "float16": contract.FLOAT16,
+    "bfloat16": contract.BFLOAT16,
+}
+NAMES = tuple(_CODES)
+FLOAT32_MAX = 2.0**128 - 2.0**104
+
+
+class Element(NamedTuple):
+    dtype: np.dtype[Any]  # in native byte order
+    code: int
+
+    @property
+    def working(self) -> "Element":
+        return FLOAT64 if self.code == contract.FLOAT64 else FLOAT32
+
+
+FLOAT32 = Element(np.dtype(np.float32), contract.FLOAT32)
+FLOAT64 = Element(np.dtype(np.float64), contract.FLOAT64)
+_seen: dict[np.dtype[Any], Element] = {}  # reading a dtype's name takes a microsecond
+
+
+def find(dtype: np.dtype[Any]) -> Element | None:
+    element = _seen.get(dtype)
+    if element is None and dtype.name in _CODES:
+        native = dtype if dtype.isnative else dtype.newbyteorder("=")
+        element = _seen[dtype] = Element(native, _CODES[dtype.name])
+    return element
+
+
+def of_array(name: str, dtype: np.dtype[Any]) -> Element:
+    element = find(dtype)
+    if element is None:
+        raise TypeError(f"{name} has dtype {dtype}; convert it to one of {', '.join(NAMES)}")
+    return element
+
+
+def parse(dtype: Any) -> Element:
+    """Return the element that a `dtype` argument names, in NumPy's or torch's spelling."""
+    named = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+    if isinstance(named, str) and named == "bfloat16":
+        named = require("ml_dtypes", "bfloat16").bfloat16
+    try:
+        element = find(np.dtype(named))
+    except (TypeError, ValueError, SyntaxError):
+        element = None
+    if element is None:
+        raise ValueError(f"unsupported dtype {brief(dtype)}; use one of {', '.join(NAMES)}")
+    return element
+
+
+def round_to(values: contract.Array, element: Element) -> contract.Array:
+    """Return a new C-ordered array, rounded by the one rule: to float32, then to a half type."""
+    with np.errstate(all="ignore"):
+        if element.dtype != element.working.dtype:
+            values = values.astype(element.working.dtype, copy=False)
+        return values.astype(element.dtype, order="C")

@@ -1,0 +1,104 @@
+"""View torch's tensors as NumPy arrays and back, without importing torch."""
+
+import ctypes
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._backends.contract import Array
+from . import dtypes
+
+_USE_MODULES = "use the modules in sinpe_fast.torch, or pass"
+
+
+class _Memory(ctypes.Array[ctypes.c_char]):
+    """The bytes from some address on, and the storage that keeps them alive."""
+
+    _type_, _length_ = ctypes.c_char, sys.maxsize
+    __slots__ = ("owner",)
+
+
+def is_tensor(value: Any) -> bool:
+    # A framework that the caller never imported cannot have made the value.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+@functools.cache
+def _numpy_dtype(dtype: Any) -> np.dtype[Any] | None:
+    name = str(dtype).removeprefix("torch.")
+    if name in dtypes.NAMES:
+        return dtypes.parse(name).dtype
+    return np.dtype(name) if name in np.sctypeDict else None
+
+
+def refuse_special(name: str, tensor: Any) -> None:
+    """Refuse the tensors that are not a rectangular block of values."""
+    if tensor.is_nested:
+        raise TypeError(f"{name} is a nested tensor; pad it, with {name}.to_padded_tensor(0)")
+    if type(tensor).__name__ == "MaskedTensor":
+        raise TypeError(f"{name} is a masked tensor; fill it first, with {name}.to_tensor(...)")
+    if tensor.layout != sys.modules["torch"].strided:
+        raise TypeError(f"{name} has the layout {tensor.layout}; pass {name}.to_dense()")
+
+
+def _share(tensor: Any, dtype: np.dtype[Any]) -> Array:
+    """`Tensor.numpy()` would leave the storage unable to be resized, for good."""
+    storage, size = tensor.untyped_storage(), dtype.itemsize
+    address, nbytes = storage.data_ptr(), storage.nbytes()
+    if not (address and nbytes):  # NumPy checks that a view lies within any other buffer
+        raise ValueError("the storage is empty")
+    memory: Any = _Memory.from_address(address)
+    memory.owner = storage
+    held = memoryview(memory)[:nbytes]
+    strides = None if tensor.is_contiguous() else [size * step for step in tensor.stride()]
+    return np.ndarray(tensor.shape, dtype, held, size * tensor.storage_offset(), strides)
+
+
+def view(name: str, tensor: Any) -> Array:
+    """Return an array on a tensor's memory. Keep it no longer than the call: that may move."""
+    torch = sys.modules["torch"]
+    is_plain, forward_ad = type(tensor) is torch.Tensor, torch.autograd.forward_ad
+    if not is_plain:
+        refuse_special(name, tensor)
+    # Asking for a tangent is slow, and outside a dual level there is none.
+    in_dual_level = getattr(forward_ad, "_current_level", 0) >= 0
+    has_tangent = in_dual_level and forward_ad.unpack_dual(tensor).tangent is not None
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
+        raise ValueError(
+            f"{name} requires gradients, which this function would lose; "
+            f"{_USE_MODULES} {name}.detach()"
+        )
+    if not tensor.is_cpu:
+        raise ValueError(
+            f"{name} is on the device {tensor.device}, and this function runs on the CPU; "
+            f"{_USE_MODULES} {name}.cpu()"
+        )
+    if tensor.is_neg():
+        raise ValueError(f"{name} is a negated view of its memory; pass {name}.resolve_neg()")
+    if (dtype := _numpy_dtype(tensor.dtype)) is None:
+        raise TypeError(f"{name} has dtype {tensor.dtype}; convert it, as with {name}.float()")
+    try:
+        if is_plain or type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__:
+            return _share(tensor, dtype)
+    except (RuntimeError, TypeError, ValueError):
+        refuse_special(name, tensor)
+        if not tensor.numel():
+            return np.empty(tensor.shape, dtype)
+    raise TypeError(
+        f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
+        f"tracer or a transform; {_USE_MODULES} a plain tensor"
+    )
+
+
+def wrap(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    if array.dtype.kind == "V":  # bfloat16, which torch cannot take from NumPy
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def mark_written(tensor: Any) -> None:
+    """Let autograd notice that a tensor it saved was overwritten."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)

@@ -1,0 +1,83 @@
+"""Numba's disk cache, and Ctrl-C while it loads."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import sinpe_fast as sp
+from support import run_python
+
+CACHE_HITS = """
+import sinpe_fast as sp
+from sinpe_fast._backends import numba_backend
+assert (sp.table(99, 8, backend="numba") == sp.table(99, 8, backend="numpy")).all()
+(kernel,) = numba_backend._compiled.values()
+print(len(kernel.stats.cache_hits), kernel.stats.cache_path is not None)
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(sp.__file__).parent, tmp_path / "sinpe_fast", ignore=ignored)
+
+
+def flip_a_bit(data):
+    middle = len(data) // 2
+    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
+
+
+def test_a_damaged_cache_is_replaced(tmp_path):
+    assert run_python(CACHE_HITS, NUMBA_CACHE_DIR=tmp_path) == "0 True"
+    for pattern, damage in ("*.nbi", lambda data: b"junk"), ("*.nbc", flip_a_bit):
+        assert run_python(CACHE_HITS, NUMBA_CACHE_DIR=tmp_path) == "1 True"
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(damage(file.read_bytes()))
+        assert run_python(CACHE_HITS, NUMBA_CACHE_DIR=tmp_path) == "0 True"
+    assert run_python(CACHE_HITS, NUMBA_CACHE_DIR=tmp_path) == "1 True"
+
+
+def test_the_cache_notices_a_change_in_any_source(package):
+    assert run_python(CACHE_HITS, cwd=package.parent) == "0 True"
+    changes = {
+        "arithmetic": ("- 0.5 * z)", "- 0.4999 * z)"),
+        "contract": ("-0.16666666666666666", "-0.1666"),
+        "numba_machine": ("import numpy as np", "import numpy as np  # changed"),
+    }
+    for name, (old, new) in changes.items():
+        source = package / "_backends" / f"{name}.py"
+        source.write_text(source.read_text().replace(old, new))
+        code = CACHE_HITS.replace("99, 8,", "99, 8, method='direct',")
+        assert run_python(code, cwd=package.parent) == "0 True"
+
+
+def test_it_works_with_nowhere_to_cache(package):
+    # Files stand where the cache folders would go, which stops even root.
+    blocked = package / "_backends" / "__pycache__"
+    blocked.touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
+    assert run_python(CACHE_HITS, cwd=package.parent, **folders) == "0 False"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
+# The first loads with Numba, and the second with its first compile.
+@pytest.mark.parametrize("module", ["numba.core.typeconv", "numba.cpython.charseq"])
+def test_the_call_after_ctrl_c_works(module):
+    code = f"""
+        import signal, sys, threading, time, sinpe_fast as sp
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        class Presser:
+            def find_spec(self, name, *_):
+                if name == {module!r}:
+                    sys.meta_path.remove(self)
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                    time.sleep(0.2)
+        sys.meta_path.insert(0, Presser())
+        try:
+            sp.table(3, 4, backend="numba")
+        except KeyboardInterrupt:
+            print((sp.table(3, 4, backend="numba") == sp.table(3, 4)).all())
+    """
+    assert run_python(code) == "True"
