@@ -7,7 +7,6 @@ last axis; other axes may have any stride. No array is empty.
 
 from typing import Any, Final, Protocol, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -76,6 +75,39 @@ SINE_SLOPE: Final = 4 * TWO_PI
 # x - margin and x + margin agree in those bits, x rounds as the direct value does.
 GUARD_BIT: Final = 28
 
+#: Rows up to this wide are computed in columns, if there are at least NARROW_ROWS of them.
+NARROW_WIDTH: Final = 64
+NARROW_ROWS: Final = 32
+# There a direct row is turned once, by a direct M_j. Those two, the rounding and the direct value
+# itself come to 2.1e-15, and to under 3e-15 A for a slow sine. This takes the place of DRIFT.
+TURN_ERROR: Final = 2.0**-48
+
+# The shortcut for positions in no run needs an FMA. These are Chebyshev fits in quarter turns r,
+# for |r| <= 0.5001 with z = r^2, lowest power first: the sine is r QUICK_SINE(z) within 2^-47.5
+# of itself, and the cosine is QUICK_COSINE(z) within 2^-43.5.
+QUICK_SINE: Final = (
+    1.57079632679489,
+    -0.6459640975043052,
+    0.07969262615560158,
+    -0.004681752589609673,
+    0.00016042925554107289,
+    -3.556369369671492e-06,
+)
+QUICK_COSINE: Final = (
+    0.9999999999999443,
+    -1.2337005501201272,
+    0.2536695071525107,
+    -0.020863467986971574,
+    0.0009191616584317033,
+    -2.4850823803776478e-05,
+)
+# Its margins cover the fits and the roundings of both methods. Within MOST_TURNS, both reduce
+# the angle to within 2^-73, besides an error in proportion to the rest.
+SINE_SHARE: Final = 2.0**-45
+SINE_FLOOR: Final = 2.0**-70
+COSINE_MARGIN: Final = 2.0**-43
+MOST_TURNS: Final = 2.0**28
+
 
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`."""
@@ -91,7 +123,7 @@ class Backend(Protocol):
         """Do as `direct`, but step through each run of consecutive integers by M_1.
 
         Below float64 the bits are those of `direct`. A run also restarts at position 0,
-        which keeps its zeros exact in float64. Rows in no run may take any guarded shortcut.
+        which keeps its zeros exact in float64. Any row may take another guarded shortcut.
         """
 
     def scale(self, out: Array, table: Array, gain: float, divide: bool, /) -> None:
@@ -128,9 +160,3 @@ def channel_slices(width: int, layout: int) -> tuple[slice, slice]:
     if layout == SIN_COS:
         return slice(0, (width + 1) // 2, 1), slice((width + 1) // 2, width, 1)
     return slice(width // 2, width, 1), slice(0, width // 2, 1)
-
-
-def as_vector(positions: Positions) -> Array:
-    if isinstance(positions, range):
-        return np.arange(positions.start, positions.stop, dtype=np.int64).astype(np.float64)
-    return positions

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import loading, numpy_backend
+from . import loading
 from .contract import Backend
 
 #: The Cython builds, in the order of the levels that `cpu_level` reports.
@@ -35,7 +35,7 @@ def _load_cython() -> Loaded:
 
 
 def _load_numba() -> Loaded:
-    backend = _import("numba_backend")
+    backend = _import("numba")
     return Loaded(backend, "host", backend.is_compiled)
 
 
@@ -66,7 +66,7 @@ _SOURCES = {
         "remove that cause and restart Python, or run `pip install --upgrade numba`",
         slow_start=True,
     ),
-    "numpy": _Source(lambda: Loaded(numpy_backend, "generic"), ImportError, "reinstall NumPy"),
+    "numpy": _Source(lambda: Loaded(_import("numpy"), "generic"), ImportError, "reinstall NumPy"),
 }
 NAMES = tuple(_SOURCES)
 

@@ -10,7 +10,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from .._backends import contract, numpy_backend
+from .._backends import contract
+from .._backends import numpy as numpy_backend
 from .._backends.contract import Array
 
 #: The largest size of a position, an angle or a frequency.

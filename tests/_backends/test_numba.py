@@ -11,7 +11,7 @@ from support import run_python
 
 CACHE_HITS = """
 import sinpe_fast as sp
-from sinpe_fast._backends import numba_backend
+from sinpe_fast._backends import numba as numba_backend
 assert (sp.table(99, 8, backend="numba") == sp.table(99, 8, backend="numpy")).all()
 (kernel,) = numba_backend._compiled.values()
 print(len(kernel.stats.cache_hits), kernel.stats.cache_path is not None)
@@ -44,7 +44,7 @@ def test_the_cache_notices_a_change_in_any_source(package):
     changes = {
         "arithmetic": ("- 0.5 * z)", "- 0.4999 * z)"),
         "contract": ("-0.16666666666666666", "-0.1666"),
-        "numba_machine": ("import numpy as np", "import numpy as np  # changed"),
+        "numba/machine": ("import numpy as np", "import numpy as np  # changed"),
     }
     for name, (old, new) in changes.items():
         source = package / "_backends" / f"{name}.py"
@@ -55,7 +55,7 @@ def test_the_cache_notices_a_change_in_any_source(package):
 
 def test_it_works_with_nowhere_to_cache(package):
     # Files stand where the cache folders would go, which stops even root.
-    blocked = package / "_backends" / "__pycache__"
+    blocked = package / "_backends" / "numba" / "__pycache__"
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     assert run_python(CACHE_HITS, cwd=package.parent, **folders) == "0 False"

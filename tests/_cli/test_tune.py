@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._backends import numba_backend
+from sinpe_fast._backends import numba as numba_backend
 from sinpe_fast._cli import main, timing
 from sinpe_fast._engine import costs, dispatch, profile, threads
 from support import ROOT, assert_one_line_failure, assert_same_bits, fresh_dispatcher, run_command

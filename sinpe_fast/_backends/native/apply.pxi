@@ -10,6 +10,7 @@ cdef float MINUS_ONE = float("-1")
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
+    BLOCK_VALUES = 512
 
 cdef enum Operation:
     ADD
@@ -30,6 +31,8 @@ cdef struct Sweep:
     Py_ssize_t width, channels  # of the table, and of x
     Axis* axes  # those of x that are longer than 1, less its channels
     int count
+    Py_ssize_t height  # the rows of a block
+    char* scratch  # room for two blocks of the working type, if rows are staged
 
 
 cdef inline void add_row(
@@ -46,6 +49,16 @@ cdef inline void add_row(
     else:
         for k in range(n):
             out[k] = x[k] * factor + table[k]
+
+
+cdef inline bint are_consecutive(char* rows, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t* row = <Py_ssize_t*>rows
+    cdef Py_ssize_t i, differs = 0
+    if step != sizeof(Py_ssize_t) or row[0] == PAD:
+        return False
+    for i in range(count):
+        differs |= row[i] ^ (row[0] + i)
+    return differs == 0
 
 
 cdef inline void rotate_neighbours(
@@ -67,64 +80,103 @@ cdef inline void rotate_halves(
         out_v[k] = u[k] * sin[k] + v[k] * cos[k]
 
 
-cdef inline void apply_row(
-    Operation operation, reals out, reals x, reals table, double scale, Py_ssize_t width
+cdef void apply_rows(
+    Sweep* job, reals out, Py_ssize_t out_step, reals x, Py_ssize_t x_step, char* rows,
+    Py_ssize_t rows_step, Py_ssize_t count,
 ) noexcept nogil:
-    cdef Py_ssize_t n = width // 2
-    if operation == ADD:
-        add_row(out, x, table, scale, width)
-    elif operation == ROTATE_NEIGHBOURS:
-        rotate_neighbours(out, x, table, table + n, n)
-    else:
-        rotate_halves(out, out + n, x, x + n, table, table + n, n)
-
-
-cdef void sweep(Sweep* job, char* scratch) noexcept nogil:
-    """Visit each row of x. `scratch` holds two rows of the table, if rows are staged."""
-    cdef Operation operation = job.operation
+    """Apply the table to evenly spaced rows of the working type; these steps count values."""
+    cdef Py_ssize_t i, row, width = job.width, n = width // 2
     cdef double scale = job.scale
-    cdef Axis* axes = job.axes
+    table = <reals>job.table
+    # A loop for each operation, so that a narrow row pays for no choice.
+    if job.operation == ADD:
+        if out_step == x_step == width and are_consecutive(rows, rows_step, count):
+            add_row(out, x, table + (<Py_ssize_t*>rows)[0] * width, scale, count * width)
+            return
+        for i in range(count):
+            row = (<Py_ssize_t*>(rows + i * rows_step))[0]
+            entry = <reals>NULL if row == PAD else table + row * width
+            add_row(out + i * out_step, x + i * x_step, entry, scale, width)
+    elif job.operation == ROTATE_NEIGHBOURS or n == 1:
+        for i in range(count):
+            entry = table + (<Py_ssize_t*>(rows + i * rows_step))[0] * width
+            if n == 1:
+                rotate_neighbours(out + i * out_step, x + i * x_step, entry, entry + 1, 1)
+            else:
+                rotate_neighbours(out + i * out_step, x + i * x_step, entry, entry + n, n)
+    else:
+        for i in range(count):
+            entry = table + (<Py_ssize_t*>(rows + i * rows_step))[0] * width
+            rotate_halves(
+                out + i * out_step, out + i * out_step + n, x + i * x_step, x + i * x_step + n,
+                entry, entry + n, n,
+            )
+
+
+cdef inline void copy_rows(
+    char* out, Py_ssize_t out_step, char* x, Py_ssize_t x_step, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if out_step == x_step == size:
+        count, size = 1, count * size
+    for i in range(count):
+        memcpy(out + i * out_step, x + i * x_step, size)
+
+
+cdef void apply_block(
+    Sweep* job, Axis* along, char* out, char* x, char* rows, Py_ssize_t count
+) noexcept nogil:
+    """Apply the table to `count` rows along the innermost axis."""
+    cdef Py_ssize_t width = job.width, item = item_bytes(job.element), changed = width * item
+    cdef Py_ssize_t x_step = along.x_step, out_step = along.out_step
+    cdef float* staged
+    if out != x and job.channels > width:
+        copy_rows(out + changed, out_step, x + changed, x_step, count, job.channels * item - changed)
+    # Staging leaves memory idle while rows are worked on, unless later rows are asked for.
+    if job.scratch != NULL and x_step == changed:
+        prefetch_ahead(x, count * changed)
+    if is_half(job.element):
+        staged = <float*>job.scratch + count * width
+        load_half_rows(<float*>job.scratch, x, x_step, count, width, job.element)
+        apply_rows[floats](
+            job, staged, width, <float*>job.scratch, width, rows, along.rows_step, count
+        )
+        store_half_rows(out, out_step, staged, count, width, job.element, False)
+        return
+    if out == x:  # the row loops are promised that their input and output do not overlap
+        copy_rows(job.scratch, changed, x, x_step, count, changed)
+        x, x_step = job.scratch, changed
+    if job.element == FLOAT64:
+        apply_rows[doubles](
+            job, <double*>out, out_step // 8, <double*>x, x_step // 8, rows, along.rows_step, count
+        )
+    else:
+        apply_rows[floats](
+            job, <float*>out, out_step // 4, <float*>x, x_step // 4, rows, along.rows_step, count
+        )
+
+
+cdef void sweep(Sweep* job) noexcept nogil:
+    """Visit the rows of x, a block at a time."""
+    cdef Axis* along = &job.axes[job.count - 1]
     cdef Axis* axis
-    cdef int a, count = job.count, element = job.element
-    cdef Py_ssize_t width = job.width, row
-    cdef Py_ssize_t table_bytes = width * (8 if element == FLOAT64 else 4)
-    cdef Py_ssize_t changed_bytes = width * item_bytes(element)
-    cdef Py_ssize_t kept_bytes = job.channels * item_bytes(element) - changed_bytes
     cdef char* out = job.out
     cdef char* x = job.x
     cdef char* rows = job.rows
-    cdef char* entry
-    cdef char* source
-    cdef bint half = is_half(element), wide = element == FLOAT64
-    cdef float* staged = <float*>(scratch + table_bytes) if half else NULL
-    # Staging a row leaves memory idle while the row is worked on, unless later rows are asked for.
-    cdef bint prefetch = (half or out == x) and count and axes[count - 1].x_step == changed_bytes
+    cdef Py_ssize_t top
+    cdef int a
     while True:
-        if prefetch:
-            prefetch_ahead(x, changed_bytes)
-        row = (<Py_ssize_t*>rows)[0]
-        entry = NULL if row == PAD else job.table + row * table_bytes
-        if half:
-            load_half(<float*>scratch, x, width, element)
-            apply_row[floats](operation, staged, <float*>scratch, <float*>entry, scale, width)
-            store_half(out, staged, width, element, False)
-        else:
-            # The row loops are promised that their input and output do not overlap.
-            source = <char*>memcpy(scratch, x, changed_bytes) if out == x else x
-            if wide:
-                apply_row[doubles](
-                    operation, <double*>out, <double*>source, <double*>entry, scale, width
-                )
-            else:
-                apply_row[floats](
-                    operation, <float*>out, <float*>source, <float*>entry, scale, width
-                )
-        if kept_bytes and out != x:
-            memcpy(out + changed_bytes, x + changed_bytes, kept_bytes)
+        top = 0
+        while top < along.length:
+            apply_block(
+                job, along, out + top * along.out_step, x + top * along.x_step,
+                rows + top * along.rows_step, min(job.height, along.length - top),
+            )
+            top += job.height
 
-        # Move to the next row as an odometer does.
-        for a in range(count - 1, -1, -1):
-            axis = &axes[a]
+        # Move along the outer axes as an odometer does.
+        for a in range(job.count - 2, -1, -1):
+            axis = &job.axes[a]
             if axis.index + 1 < axis.length:
                 axis.index += 1
                 out += axis.out_step
@@ -148,6 +200,7 @@ cdef apply(
     cdef Sweep job = Sweep(
         operation, scale, element, PyArray_BYTES(out), PyArray_BYTES(x), PyArray_BYTES(table),
         PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last), &axes[0], 0,
+        BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
     )
     cdef Py_ssize_t values = job.channels
     for a in range(last):
@@ -158,16 +211,20 @@ cdef apply(
                 PyArray_STRIDE(rows, a) if PyArray_DIM(rows, a) > 1 else 0,
             )
             job.count += 1
+    if not job.count:
+        axes[0] = Axis(1, 0, 0, 0, 0)
+        job.count = 1
     cdef char* scratch = NULL
     if is_half(element) or job.out == job.x:
-        scratch = <char*>malloc(2 * job.width * sizeof(double) + 63)
+        scratch = <char*>malloc(2 * job.height * job.width * sizeof(double) + 63)
         if scratch == NULL:
             raise MemoryError
+        job.scratch = cache_aligned(scratch)
     if values < BRIEF_VALUES:
-        sweep(&job, cache_aligned(scratch))
+        sweep(&job)
     else:
         with nogil:
-            sweep(&job, cache_aligned(scratch))
+            sweep(&job)
     free(scratch)
 
 

@@ -32,6 +32,20 @@ ctypedef fused reals:
     floats
     doubles
 
+cdef struct Job:  # of `direct` or `recurrence`
+    char* out
+    Py_ssize_t rows, row_bytes, item_bytes, width
+    Py_ssize_t sin_at  # the channel of the first sine
+    Py_ssize_t gap  # channels from a sine to its cosine, or 0 when they are interleaved
+    int element
+    double* positions  # NULL when they count up from `start`
+    long long start
+    double shortcut_reach  # below this size a position may take a guarded shortcut
+    double* high
+    double* low
+    double* step_sin
+    double* step_cos
+
 cdef enum:
     # Less work than this keeps the GIL: winning it back from another thread can take far longer.
     BRIEF_VALUES = 1 << 13
@@ -65,6 +79,28 @@ cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexc
         load_float16(out, <uint16_t*>x, n)
     else:
         load_bfloat16(out, <uint16_t*>x, n)
+
+
+# The next two convert rows that are `step` bytes apart; in one sweep, if no gap lies between.
+
+cdef inline void store_half_rows(
+    char* out, Py_ssize_t step, float* x, Py_ssize_t rows, Py_ssize_t n, int element, bint finite
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 2 * n:
+        rows, n = 1, rows * n
+    for i in range(rows):
+        store_half(out + i * step, x + i * n, n, element, finite)
+
+
+cdef inline void load_half_rows(
+    float* out, char* x, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t n, int element
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 2 * n:
+        rows, n = 1, rows * n
+    for i in range(rows):
+        load_half(out + i * n, x + i * step, n, element)
 
 
 cdef inline char* cache_aligned(char* memory) noexcept nogil:

@@ -1,6 +1,6 @@
 # Direct evaluation, which defines every value. contract.py explains the constants.
 
-from libc.math cimport fma
+from libc.math cimport fabs, fma
 
 cdef double S0, S1, S2, S3, S4, S5, C0, C1, C2, C3, C4, C5
 S0, S1, S2, S3, S4, S5 = contract.SINE
@@ -8,6 +8,7 @@ C0, C1, C2, C3, C4, C5 = contract.COSINE
 cdef double TWO_PI = contract.TWO_PI
 cdef double ROUNDER = contract.ROUNDER
 cdef double SPLITTER = contract.SPLITTER
+cdef double VANISHING = contract.VANISHING
 
 
 cdef inline double product_error(double a, double b, double product) noexcept nogil:
@@ -20,22 +21,25 @@ cdef inline double product_error(double a, double b, double product) noexcept no
     return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
 
 
-cdef void evaluate(
-    double position, doubles high, doubles low, doubles sines, doubles cosines, Py_ssize_t n
+# The next two repeat `arithmetic.reduced_sincos` operation for operation; the order fixes the bits.
+# Two short loops keep more iterations in flight than one long one.
+
+cdef inline void reduce(
+    double position, double high, double low, double* angle, double* quadrant
 ) noexcept nogil:
-    """Repeat `arithmetic.reduced_sincos` operation for operation; the order fixes the bits."""
+    cdef double turns = position * high
+    cdef double error = product_error(position, high, turns) + position * low
+    cdef double part = turns - ((turns + ROUNDER) - ROUNDER)
+    cdef double rounded = 4.0 * (part + error) + ROUNDER
+    angle[0] = ((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI
+    quadrant[0] = rounded
+
+
+cdef void finish(doubles sines, doubles cosines, Py_ssize_t n) noexcept nogil:
+    """Turn reduced angles and their quadrants into sines and cosines, in place."""
     cdef Py_ssize_t k
-    cdef double turns, error, part, rounded, x, z, z2, z4, s, c
+    cdef double x, z, z2, z4, s, c
     cdef uint64_t quadrant, swap
-    # Two short loops keep more iterations in flight than one long one. Between them the
-    # outputs hold the reduced angle and the quadrant.
-    for k in range(n):
-        turns = position * high[k]
-        error = product_error(position, high[k], turns) + position * low[k]
-        part = turns - ((turns + ROUNDER) - ROUNDER)
-        rounded = 4.0 * (part + error) + ROUNDER
-        sines[k] = ((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI
-        cosines[k] = rounded
     for k in range(n):
         x = sines[k]
         quadrant = bits_of(cosines[k])
@@ -47,6 +51,28 @@ cdef void evaluate(
         swap = (bits_of(s) ^ bits_of(c)) & -(quadrant & 1)
         sines[k] = double_of(bits_of(s) ^ swap ^ ((quadrant & 2) << 62)) + 0.0
         cosines[k] = double_of(bits_of(c) ^ swap ^ (((quadrant + 1) & 2) << 62)) + 0.0
+
+
+cdef void evaluate(
+    double position, doubles high, doubles low, doubles sines, doubles cosines, Py_ssize_t n
+) noexcept nogil:
+    """Evaluate n pairs at one position, which is zero if it vanishes."""
+    cdef Py_ssize_t k
+    for k in range(n):
+        reduce(position, high[k], low[k], &sines[k], &cosines[k])
+    finish(sines, cosines, n)
+
+
+cdef void evaluate_column(
+    doubles positions, double high, double low, doubles sines, doubles cosines, Py_ssize_t n
+) noexcept nogil:
+    """Evaluate one pair at n positions."""
+    cdef Py_ssize_t j
+    cdef double position
+    for j in range(n):
+        position = 0.0 if fabs(positions[j]) < VANISHING else positions[j]
+        reduce(position, high, low, &sines[j], &cosines[j])
+    finish(sines, cosines, n)
 
 
 cdef void store(

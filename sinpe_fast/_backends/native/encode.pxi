@@ -1,28 +1,14 @@
 # The `direct` and `recurrence` kernels: cut the rows into runs and tiles, and fill each.
 
 from libc.math cimport fabs, floor
+from libc.stdlib cimport free, malloc
 
-cdef double VANISHING = contract.VANISHING
 cdef int RUN_ROWS = contract.RUN_ROWS
 cdef int SIN_COS = contract.SIN_COS
 cdef int HIGH = contract.HIGH
 cdef int LOW = contract.LOW
 cdef int STEP_SIN = contract.STEP_SIN
 cdef int STEP_COS = contract.STEP_COS
-
-cdef struct Job:
-    char* out
-    Py_ssize_t rows, row_bytes, item_bytes, width
-    Py_ssize_t sin_at  # the channel of the first sine
-    Py_ssize_t gap  # channels from a sine to its cosine, or 0 when they are interleaved
-    int element
-    double* positions  # NULL when they count up from `start`
-    long long start
-    double shortcut_reach  # lone positions below this size may take the shortcut
-    double* high
-    double* low
-    double* step_sin
-    double* step_cos
 
 
 cdef void fill_tile(
@@ -63,6 +49,7 @@ cdef void fill_tile(
                 repair(t, n, &band, count, position + row, high, low)
         elif (
             rows > 1
+            or not HAS_FMA
             or not fabs(position) < job.shortcut_reach
             or not shortcut(t, position, high, low, band.sin[0], band.cos[0], n)
         ):
@@ -111,7 +98,7 @@ cdef inline Py_ssize_t run_length(Job* job, Py_ssize_t row, Py_ssize_t most) noe
     return length
 
 
-cdef void fill(Job* job, Py_ssize_t longest_run) noexcept nogil:
+cdef void fill_wide(Job* job, Py_ssize_t longest_run) noexcept nogil:
     cdef Tile memory
     cdef Tile* t = <Tile*>cache_aligned(<char*>&memory)
     cdef Py_ssize_t row = 0, rows, tile, first, i, pairs = job.width // 2
@@ -130,6 +117,13 @@ cdef void fill(Job* job, Py_ssize_t longest_run) noexcept nogil:
             for i in range(rows):
                 fill_lone_sine(job, out + i * job.row_bytes, position + i)
         row += rows
+
+
+cdef void fill(Job* job, char* block, Py_ssize_t longest_run) noexcept nogil:
+    if block == NULL:
+        fill_wide(job, longest_run)
+    else:
+        fill_narrow(job, <Block*>cache_aligned(block))
 
 
 cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run):
@@ -155,13 +149,20 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     job.step_sin = wave_rows + STEP_SIN * pairs
     job.step_cos = wave_rows + STEP_COS * pairs
     job.shortcut_reach = 0.0
-    if longest_run > 1 and job.positions != NULL:
+    cdef bint narrow = job.rows >= NARROW_ROWS and job.width <= NARROW_WIDTH
+    if longest_run > 1 and element != FLOAT64 and (narrow or job.positions != NULL):
         job.shortcut_reach = shortcut_reach(job.high, pairs)
+    cdef char* block = NULL
+    if narrow:
+        block = <char*>malloc(sizeof(Block) + 63)
+        if block == NULL:
+            raise MemoryError
     if job.rows * job.width < BRIEF_VALUES:
-        fill(&job, longest_run)
+        fill(&job, block, longest_run)
     else:
         with nogil:
-            fill(&job, longest_run)
+            fill(&job, block, longest_run)
+    free(block)
 
 
 def direct(out, positions, waves, int layout, int element, /):

@@ -1,4 +1,4 @@
-/* What Cython cannot say: CPU features, FMA, prefetching, bit casts and half conversion. */
+/* What Cython cannot say: CPU features, FMA, prefetching, shuffles, bit casts and half types. */
 #ifndef SINPE_MACHINE_H
 #define SINPE_MACHINE_H
 
@@ -67,6 +67,37 @@ static inline void sinpe_prefetch_ahead(const char *p, ptrdiff_t n) {
     for (ptrdiff_t k = 0; k < n; k += 64)
         __builtin_prefetch((const void *)((uintptr_t)p + 8192 + k));
 #endif
+}
+
+/* Write n rows, `step` bytes apart, from `width` columns that are `height` values apart. */
+static inline void sinpe_transpose(
+    char *__restrict out, ptrdiff_t step, const float *__restrict columns, ptrdiff_t height,
+    ptrdiff_t n, ptrdiff_t width) {
+    ptrdiff_t j = 0;
+    float *flat = (float *)out;
+    /* Compilers vectorise these two. */
+    if (width == 2 && step == 8)
+        for (; j < n; j++) flat[2 * j] = columns[j], flat[2 * j + 1] = columns[height + j];
+    if (width == 3 && step == 12)
+        for (; j < n; j++)
+            for (int k = 0; k < 3; k++) flat[3 * j + k] = columns[k * height + j];
+#ifdef SINPE_X86
+    for (; width >= 4 && j + 4 <= n; j += 4)
+        for (ptrdiff_t next = 0; next < width; next += 4) {
+            ptrdiff_t k = next < width - 4 ? next : width - 4; /* the last four may overlap */
+            const float *from = columns + k * height + j;
+            char *to = out + j * step + 4 * k;
+            __m128 a = _mm_loadu_ps(from), b = _mm_loadu_ps(from + height);
+            __m128 c = _mm_loadu_ps(from + 2 * height), d = _mm_loadu_ps(from + 3 * height);
+            _MM_TRANSPOSE4_PS(a, b, c, d);
+            _mm_storeu_ps((float *)to, a);
+            _mm_storeu_ps((float *)(to + step), b);
+            _mm_storeu_ps((float *)(to + 2 * step), c);
+            _mm_storeu_ps((float *)(to + 3 * step), d);
+        }
+#endif
+    for (ptrdiff_t k = 0; j < n && k < width; k++)
+        for (ptrdiff_t i = j; i < n; i++) ((float *)(out + i * step))[k] = columns[k * height + i];
 }
 
 static inline uint64_t sinpe_bits(double x) { uint64_t b; memcpy(&b, &x, 8); return b; }

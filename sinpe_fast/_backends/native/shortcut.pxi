@@ -8,16 +8,11 @@ cdef extern from "machine.h" nogil:
     uint32_t bits_of_float "sinpe_float_bits"(float)
     float float_of "sinpe_float"(uint32_t)
 
-# Chebyshev fits in quarter turns r, for |r| <= 0.5001 with z = r^2, lowest power first:
-# the sine is r P(z) within 2^-47.5 of itself, and the cosine is Q(z) within 2^-43.5.
-cdef double P0 = 1.57079632679489, P1 = -0.6459640975043052, P2 = 0.07969262615560158
-cdef double P3 = -0.004681752589609673, P4 = 0.00016042925554107289, P5 = -3.556369369671492e-06
-cdef double Q0 = 0.9999999999999443, Q1 = -1.2337005501201272, Q2 = 0.2536695071525107
-cdef double Q3 = -0.020863467986971574, Q4 = 0.0009191616584317033, Q5 = -2.4850823803776478e-05
-# The margins cover the fits and the roundings of both methods. Within MOST_TURNS, both
-# reduce the angle to within 2^-73, besides an error in proportion to the rest.
-cdef double SINE_SHARE = 2.0 ** -45, SINE_FLOOR = 2.0 ** -70, COSINE_MARGIN = 2.0 ** -43
-cdef double MOST_TURNS = 2.0 ** 28
+cdef double P0, P1, P2, P3, P4, P5, Q0, Q1, Q2, Q3, Q4, Q5
+P0, P1, P2, P3, P4, P5 = contract.QUICK_SINE
+Q0, Q1, Q2, Q3, Q4, Q5 = contract.QUICK_COSINE
+cdef double SINE_SHARE = contract.SINE_SHARE, SINE_FLOOR = contract.SINE_FLOOR
+cdef double COSINE_MARGIN = contract.COSINE_MARGIN, MOST_TURNS = contract.MOST_TURNS
 
 
 cdef double shortcut_reach(double* high, Py_ssize_t pairs) noexcept nogil:
@@ -26,7 +21,7 @@ cdef double shortcut_reach(double* high, Py_ssize_t pairs) noexcept nogil:
     cdef uint64_t fastest = bits_of(1.0 / MOST_TURNS)
     for k in range(pairs):  # bit patterns order as the sizes do, and their maximum vectorises
         fastest = max(fastest, bits_of(fabs(high[k])))
-    return MOST_TURNS / double_of(fastest) if HAS_FMA else 0.0
+    return MOST_TURNS / double_of(fastest)
 
 
 cdef inline uint64_t quick_pair(
@@ -45,22 +40,44 @@ cdef inline uint64_t quick_pair(
     return spread(s, fma(fabs(s), SINE_SHARE, SINE_FLOOR)) | spread(c, COSINE_MARGIN)
 
 
-cdef bint shortcut(
-    Tile* t, double position, doubles high, doubles low, floats out_sin, floats out_cos,
-    Py_ssize_t n,
+cdef inline void reduce_quickly(
+    double position, double high, double low, double* rest, double* quadrant
+) noexcept nogil:
+    cdef double quarters = 4.0 * position, rounded = fma(quarters, high, ROUNDER)
+    rest[0] = fma(quarters, low, fma(quarters, high, ROUNDER - rounded))
+    quadrant[0] = rounded
+
+
+cdef bint quick_pairs(
+    doubles rests, doubles quadrants, floats out_sin, floats out_cos, Py_ssize_t n
 ) noexcept nogil:
     """Write n pairs as `store` does; return whether they are sure to have the direct bits."""
     cdef Py_ssize_t k
     cdef uint64_t doubt = 0
-    cdef double quarters = 4.0 * position, rounded
-    for k in range(n):  # a loop of its own, as in `evaluate`
-        rounded = fma(quarters, high[k], ROUNDER)
-        t.sin[k] = fma(quarters, low[k], fma(quarters, high[k], ROUNDER - rounded))
-        t.cos[k] = rounded
     if out_cos == NULL:
         for k in range(n):
-            doubt |= quick_pair(t.sin[k], t.cos[k], &out_sin[2 * k], &out_sin[2 * k + 1])
+            doubt |= quick_pair(rests[k], quadrants[k], &out_sin[2 * k], &out_sin[2 * k + 1])
     else:
         for k in range(n):
-            doubt |= quick_pair(t.sin[k], t.cos[k], &out_sin[k], &out_cos[k])
+            doubt |= quick_pair(rests[k], quadrants[k], &out_sin[k], &out_cos[k])
     return doubt >> GUARD_BIT == 0
+
+
+cdef bint shortcut(
+    Tile* t, double position, doubles high, doubles low, floats out_sin, floats out_cos,
+    Py_ssize_t n,
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):  # a loop of its own, as in `evaluate`
+        reduce_quickly(position, high[k], low[k], &t.sin[k], &t.cos[k])
+    return quick_pairs(t.sin, t.cos, out_sin, out_cos, n)
+
+
+cdef bint shortcut_column(
+    doubles positions, double high, double low, double* rests, double* quadrants, floats sines,
+    floats cosines, Py_ssize_t n,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        reduce_quickly(positions[j], high, low, &rests[j], &quadrants[j])
+    return quick_pairs(rests, quadrants, sines, cosines, n)

@@ -1,47 +1,29 @@
-"""The loops that Numba compiles. contract.py explains the constants."""
+"""The loop that Numba compiles for `direct` and `recurrence`."""
 
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from . import arithmetic
-from .contract import (
+from ..contract import (
     DRIFT,
     GUARD_BIT,
     HIGH,
-    INTERLEAVED,
     LOW,
-    PAD,
+    NARROW_ROWS,
+    NARROW_WIDTH,
     SINE_SLOPE,
     STEP_COS,
     STEP_SIN,
     VANISHING,
     Array,
 )
-from .numba_machine import bits_of, double_of, multiply_add, narrow, pointer, widen
+from .columns import fill_narrow, sincos, spread
+from .machine import inlined, multiply_add, narrow, pointer
 
 # A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
 # do not overlap.
 TILE = 256
 SIN, COS, M_SIN, M_COS, MARGIN = (section * TILE for section in range(5))
-
-ADD = -1  # `apply` takes this or a pairing
-
-inlined = register_jitable(forceinline=True)
-reduced_sincos = inlined(arithmetic.reduced_sincos)
-
-
-@inlined
-def _sincos(position: float, high: float, low: float) -> tuple[float, float]:
-    s, c, rounded = reduced_sincos(position, high, low)
-    quadrant = bits_of(rounded)
-    if quadrant & 1:
-        s, c = c, s
-    return (
-        double_of(bits_of(s) ^ (quadrant & 2) << 62) + 0.0,
-        double_of(bits_of(c) ^ ((quadrant + 1) & 2) << 62) + 0.0,
-    )
 
 
 @inlined
@@ -57,7 +39,7 @@ def _store(sines: Any, cosines: Any, interleaved: bool, k: int, s: float, c: flo
 @inlined
 def _doubt(s: float, c: float, margin: float) -> Any:
     """Return the bits of a pair that drift may have changed."""
-    return (bits_of(s - margin) ^ bits_of(s + margin)) | (bits_of(c - DRIFT) ^ bits_of(c + DRIFT))
+    return spread(s, margin) | spread(c, DRIFT)
 
 
 @inlined
@@ -92,7 +74,11 @@ def _next_row(state: Any, n: int, sines: Any, cosines: Any, interleaved: bool, w
 
 
 @inlined
-def _run_length(positions: Array, row: int, most: int) -> int:
+def _run(positions: Array, start: int, row: int, most: int) -> tuple[float, int]:
+    """Return the first position of the run that begins at a row, and its length."""
+    if len(positions) == 0:
+        first = start + row
+        return float(first), min(most, -first) if first < 0 else most
     last, length = positions[row], 1
     if last == np.floor(last):
         while length < most:
@@ -102,27 +88,40 @@ def _run_length(positions: Array, row: int, most: int) -> int:
                 break
             last = following
             length += 1
-    return length
+    return 0.0 if abs(positions[row]) < VANISHING else positions[row], length
 
 
 def encode(
-    out: Array, positions: Array, waves: Array, sin_at: int, cos_at: int, stride: int, longest: int
+    out: Array,
+    positions: Array,
+    start: int,
+    waves: Array,
+    sin_at: int,
+    cos_at: int,
+    stride: int,
+    longest: int,
 ) -> None:
-    """Fill `out` in runs of at most `longest` rows; `stride` is the channels between sines."""
+    """Fill `out` in runs of at most `longest` rows; `stride` is the channels between sines.
+
+    If `positions` is empty, they count up from `start`.
+    """
+    if len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH:
+        guarded = longest > 1 and out.itemsize < 8
+        fill_narrow(out, positions, start, waves, (sin_at, cos_at, stride), guarded)
+        return
     memory = np.empty(5 * TILE + 8)
     state = pointer(memory, -np.int64(memory.ctypes.data) & 63)
     pairs, item = out.shape[1] // 2, out.itemsize
     wide, row = item == 8, 0
     while row < len(out):
-        rows = _run_length(positions, row, min(longest, len(out) - row))
-        origin = 0.0 if abs(positions[row]) < VANISHING else positions[row]
+        origin, rows = _run(positions, start, row, min(longest, len(out) - row))
         reach = max(abs(origin), abs(origin + (rows - 1)))
         for first in range(0, pairs, TILE):
             n = min(pairs - first, TILE)
             high = pointer(waves, HIGH * waves.strides[0] + 8 * first)
             low = pointer(waves, LOW * waves.strides[0] + 8 * first)
             for k in range(n):
-                state[SIN + k], state[COS + k] = _sincos(origin, high[k], low[k])
+                state[SIN + k], state[COS + k] = sincos(origin, high[k], low[k])
             if rows > 1:
                 m_sin = pointer(waves, STEP_SIN * waves.strides[0] + 8 * first)
                 m_cos = pointer(waves, STEP_COS * waves.strides[0] + 8 * first)
@@ -144,74 +143,10 @@ def encode(
                 ):
                     for k in range(n):
                         if _doubt(state[SIN + k], state[COS + k], state[MARGIN + k]) >> GUARD_BIT:
-                            s, c = _sincos(origin + i, high[k], low[k])
+                            s, c = sincos(origin + i, high[k], low[k])
                             _store(sines, cosines, stride == 2, k, s, c)
         if out.shape[1] & 1:  # the last sine has no cosine
             for i in range(rows):
-                s, _ = _sincos(origin + i, waves[HIGH, pairs], waves[LOW, pairs])
+                s, _ = sincos(origin + i, waves[HIGH, pairs], waves[LOW, pairs])
                 out[row + i, sin_at + pairs * stride] = narrow(s, out)
         row += rows
-
-
-@inlined
-def _add_row(out: Any, x: Any, entry: Any, pad: bool, scale: Any, width: int) -> None:
-    if pad:
-        for k in range(width):
-            out[k] = narrow(widen(x[k]) * scale, out)
-    else:
-        for k in range(width):
-            out[k] = narrow(widen(x[k]) * scale + entry[k], out)
-
-
-@inlined
-def _rotate_row(out: Any, x: Any, entry: Any, n: int, stride: int, gap: int) -> None:
-    for k in range(n):
-        u, v = widen(x[stride * k]), widen(x[stride * k + gap])
-        cos, sin = entry[k], entry[n + k]
-        out[stride * k] = narrow(u * cos - v * sin, out)
-        out[stride * k + gap] = narrow(u * sin + v * cos, out)
-
-
-def apply(
-    out: Array, x: Array, table: Array, rows: Array, axes: Array, operation: int, scale: Any
-) -> None:
-    """Visit each row of x. `out`, `x` and `rows` are the first rows of their arrays.
-
-    Each row of `axes` has an axis's length, then its strides in out, x and rows.
-    """
-    width = table.shape[1]
-    copy = np.empty(width, out.dtype)
-    index = np.zeros(len(axes), np.intp)
-    in_place = out.ctypes.data == x.ctypes.data
-    out_at = x_at = rows_at = 0
-    while True:
-        target, source = pointer(out, out_at), pointer(x, x_at)
-        if in_place:  # LLVM's vector loops run only where input and output do not overlap
-            for k in range(width):
-                copy[k] = source[k]
-            source = pointer(copy, 0)
-        else:
-            for k in range(width, len(x)):
-                target[k] = source[k]
-        row = pointer(rows, rows_at)[0]
-        entry = pointer(table, max(row, 0) * table.strides[0])
-        if operation == ADD:
-            _add_row(target, source, entry, row == PAD, scale, width)
-        elif operation == INTERLEAVED:
-            _rotate_row(target, source, entry, width // 2, 2, 1)
-        else:
-            _rotate_row(target, source, entry, width // 2, 1, width // 2)
-
-        # Move to the next row as an odometer does.
-        a = len(axes) - 1
-        while a >= 0:
-            move = 1 if index[a] + 1 < axes[a, 0] else -index[a]
-            index[a] += move
-            out_at += move * axes[a, 1]
-            x_at += move * axes[a, 2]
-            rows_at += move * axes[a, 3]
-            if move == 1:
-                break
-            a -= 1
-        if a < 0:
-            return

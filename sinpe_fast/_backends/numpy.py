@@ -22,6 +22,12 @@ def sincos(positions: Array, waves: Array) -> tuple[Array, Array]:
     return s + 0.0, c + 0.0  # adding zero turns -0 into +0
 
 
+def _as_vector(positions: Positions) -> Array:
+    if isinstance(positions, range):
+        return np.arange(positions.start, positions.stop, dtype=np.int64).astype(np.float64)
+    return positions
+
+
 def _tiles(out: Array, waves: Array, layout: int) -> Iterator[tuple[Array, Array, Array]]:
     """Yield the sine columns, cosine columns and waves of at most BLOCK_PAIRS pairs."""
     sines, cosines = contract.channel_slices(out.shape[1], layout)
@@ -38,7 +44,7 @@ def _store(sines: Array, cosines: Array, rows: slice | Array, s: Array, c: Array
 
 
 def direct(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
-    column = contract.as_vector(positions)[:, None]
+    column = _as_vector(positions)[:, None]
     with np.errstate(all="ignore"):
         for sines, cosines, tile in _tiles(out, waves, layout):
             height = BLOCK_PAIRS // tile.shape[1]
@@ -93,7 +99,7 @@ def _step_runs(
 
 
 def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
-    vector = contract.as_vector(positions)
+    vector = _as_vector(positions)
     firsts, lengths = _runs(vector)
     with np.errstate(all="ignore"):
         for sines, cosines, tile in _tiles(out, waves, layout):

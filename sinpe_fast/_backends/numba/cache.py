@@ -6,7 +6,6 @@ a seal beside its files holds a hash of them, and of every source that the loop 
 
 import contextlib
 import hashlib
-import inspect
 import sys
 import types
 from collections.abc import Callable
@@ -15,14 +14,9 @@ from typing import Any
 
 import numba
 
-from . import arithmetic, contract, numba_kernels, numba_machine
-
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
-try:
-    _MODULES = arithmetic, contract, numba_kernels, numba_machine
-    _SOURCES = b"".join(Path(inspect.getfile(module)).read_bytes() for module in _MODULES)
-except OSError:  # a frozen or zipped program
-    _SOURCES = b""
+# Empty in a frozen or zipped program.
+_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def _through_cache(loop: Any, signature: Any, label: str) -> Any:

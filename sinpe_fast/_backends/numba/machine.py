@@ -10,13 +10,17 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
+inlined = register_jitable(forceinline=True)
+
 
 @intrinsic
 def pointer(context: Any, array: Any, offset: Any) -> Any:
-    """Point `offset` bytes into an array. Indexing a pointer has no stride or sign to check."""
+    """Point `offset` bytes on from an array or a pointer. Indexing it checks no stride or sign."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        data = args[0]
+        if isinstance(signature.args[0], types.Array):
+            data = context.make_array(signature.args[0])(context, builder, data).data
         raw = builder.bitcast(data, ir.IntType(8).as_pointer())
         return builder.bitcast(builder.gep(raw, [args[1]]), data.type)
 
@@ -35,6 +39,31 @@ def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), emit
 
 
+@intrinsic
+def transpose_4x4(context: Any, out: Any, out_step: Any, columns: Any, height: Any) -> Any:
+    """Write four rows, `out_step` bytes apart, from four columns, `height` elements apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four = ir.VectorType(context.get_data_type(signature.args[0].dtype), 4)
+
+        def vector_at(start: Any, step: Any, i: int) -> Any:
+            place = builder.gep(start, [builder.mul(step, step.type(i))])
+            return builder.bitcast(place, four.as_pointer())
+
+        def shuffle(a: Any, b: Any, *lanes: int) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), 4)(list(lanes)))
+
+        a, b, c, d = (builder.load(vector_at(args[2], args[3], i), align=1) for i in range(4))
+        raw = builder.bitcast(args[0], ir.IntType(8).as_pointer())
+        for i in (0, 2):
+            ab, cd = shuffle(a, b, i, i + 4, i + 1, i + 5), shuffle(c, d, i, i + 4, i + 1, i + 5)
+            builder.store(shuffle(ab, cd, 0, 1, 4, 5), vector_at(raw, args[1], i), align=1)
+            builder.store(shuffle(ab, cd, 2, 3, 6, 7), vector_at(raw, args[1], i + 1), align=1)
+        return context.get_dummy_value()
+
+    return types.void(out, types.intp, columns, types.intp), emit
+
+
 def _bit_cast(source: Any, target: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(target))
@@ -47,18 +76,18 @@ def _bit_cast(source: Any, target: Any) -> Any:
 
 bits_of = _bit_cast(types.float64, types.int64)
 double_of = _bit_cast(types.int64, types.float64)
-_float_bits = _bit_cast(types.float32, types.int32)
-_float_of = _bit_cast(types.int32, types.float32)
+float_bits = _bit_cast(types.float32, types.int32)
+float_of = _bit_cast(types.int32, types.float32)
 
 
 @register_jitable
 def _to_float16(x: Any) -> Any:
-    bits = _float_bits(x)
+    bits = float_bits(x)
     size = np.int32(bits & 0x7FFFFFFF)
     half = np.int32(size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13
     if size < 113 << 23:
         # In [0.5, 1) a float32's last bit is worth 2^-24, as a float16 subnormal's is.
-        half = _float_bits(_float_of(size) + np.float32(0.5)) - 0x3F000000
+        half = float_bits(float_of(size) + np.float32(0.5)) - 0x3F000000
     if size >= 143 << 23:
         half = np.int32(0x7E00 if size > 255 << 23 else 0x7C00)
     return np.uint16(half | (bits >> 16 & 0x8000))
@@ -69,13 +98,13 @@ def _from_float16(half: Any) -> Any:
     size = np.int32(half & 0x7FFF)
     bits = np.int32((size << 13) + (224 << 23 if size >= 0x7C00 else 112 << 23))
     if size < 0x400:
-        bits = _float_bits(_float_of(np.int32(0x3F000000 + size)) - np.float32(0.5))
-    return _float_of(np.int32(bits | np.int32(half & 0x8000) << 16))
+        bits = float_bits(float_of(np.int32(0x3F000000 + size)) - np.float32(0.5))
+    return float_of(np.int32(bits | np.int32(half & 0x8000) << 16))
 
 
 @register_jitable
 def _to_bfloat16(x: Any) -> Any:
-    bits = _float_bits(x)
+    bits = float_bits(x)
     return np.int16(0x7FC0 if x != x else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
 
 
@@ -95,7 +124,7 @@ def _widen(stored: Any) -> Any:
     if stored == types.uint16:
         return lambda stored: _from_float16(stored)
     if stored == types.int16:
-        return lambda stored: _float_of(np.int32(np.int32(stored) << 16))
+        return lambda stored: float_of(np.int32(np.int32(stored) << 16))
     return lambda stored: stored
 
 

@@ -7,8 +7,10 @@ import numba
 import numpy as np
 from numba import types
 
-from . import contract, loading, numba_cache, numba_kernels, numpy_backend
-from .contract import Array, Positions
+from .. import contract, loading
+from ..contract import Array, Positions
+from ..numpy import scale as scale  # one pass over a small table does not repay a compile
+from . import apply, cache, encode
 
 if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set, and these kernels cannot be interpreted")
@@ -19,6 +21,7 @@ _STORAGE: dict[int, np.dtype[Any]] = {
     contract.FLOAT16: np.dtype(np.uint16),
     contract.BFLOAT16: np.dtype(np.int16),
 }
+_NO_POSITIONS = np.empty(0)
 _compiled: dict[tuple[Callable[..., None], int], Callable[..., None]] = {}
 
 
@@ -29,8 +32,8 @@ def _input(dtype: Any, ndim: int, layout: str = "C") -> Any:
 def _signature(loop: Callable[..., None], element: int) -> Any:
     """Return one signature that fits every array, so that no stride or flag costs a compile."""
     stored, integer = numba.from_dtype(_STORAGE[element]), types.intp
-    if loop is numba_kernels.encode:
-        inputs = _input(types.float64, 1), _input(types.float64, 2)
+    if loop is encode.encode:
+        inputs = _input(types.float64, 1), types.int64, _input(types.float64, 2)
         return types.void(stored[:, :], *inputs, integer, integer, integer, integer)
     working = types.float64 if element == contract.FLOAT64 else types.float32
     arrays = _input(stored, 1), _input(working, 2), _input(integer, 1), _input(integer, 2)
@@ -44,14 +47,14 @@ def _compile(loop: Callable[..., None], element: int) -> Callable[..., None]:
         def load() -> None:
             if key not in _compiled:
                 signature = _signature(loop, element)
-                _compiled[key] = numba_cache.compile_loop(loop, signature, _STORAGE[element].name)
+                _compiled[key] = cache.compile_loop(loop, signature, _STORAGE[element].name)
 
         loading.uninterrupted(load)
     return _compiled[key]
 
 
 def is_compiled(kernel: str, element: int) -> bool:
-    loop = numba_kernels.apply if kernel in ("add", "rotate") else numba_kernels.encode
+    loop = apply.apply if kernel in ("add", "rotate") else encode.encode
     return (loop, element) in _compiled
 
 
@@ -59,9 +62,9 @@ def _encode(
     out: Array, positions: Positions, waves: Array, layout: int, element: int, longest_run: int
 ) -> None:
     sines, cosines = contract.channel_slices(out.shape[1], layout)
-    _compile(numba_kernels.encode, element)(
+    _compile(encode.encode, element)(
         out.view(_STORAGE[element]),
-        contract.as_vector(positions),
+        *((_NO_POSITIONS, positions.start) if isinstance(positions, range) else (positions, 0)),
         waves,
         sines.start,
         cosines.start,
@@ -78,16 +81,14 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
     _encode(out, positions, waves, layout, element, contract.RUN_ROWS)
 
 
-scale = numpy_backend.scale  # one pass over a small table does not repay a compile
-
-
 def _apply(
     out: Array, x: Array, table: Array, rows: Array, element: int, operation: int, scale: float
 ) -> None:
     steps = [step * (length > 1) for step, length in zip(rows.strides, rows.shape, strict=True)]
-    axes = np.array(list(zip(x.shape, out.strides, x.strides, steps, strict=False)), np.intp)
+    every = zip(x.shape, out.strides, x.strides, steps, strict=False)
+    axes = np.array([axis for axis in every if axis[0] > 1] or [(1, 0, 0, 0)], np.intp)
     first, stored = (0,) * rows.ndim, _STORAGE[element]
-    _compile(numba_kernels.apply, element)(
+    _compile(apply.apply, element)(
         out[first].view(stored),
         x[first].view(stored),
         table,
@@ -99,7 +100,7 @@ def _apply(
 
 
 def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
-    _apply(out, x, table, rows, element, numba_kernels.ADD, scale)
+    _apply(out, x, table, rows, element, apply.ADD, scale)
 
 
 def rotate(out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int) -> None:

@@ -1,0 +1,148 @@
+# Narrow rows, whose few pairs cannot fill a vector. The lanes hold the rows of a block instead:
+# each channel is computed as a column, and the columns are then transposed into place.
+
+from libc.math cimport fabs, floor
+
+cdef extern from "machine.h" nogil:
+    void transpose "sinpe_transpose"(char*, Py_ssize_t, float*, Py_ssize_t, Py_ssize_t, Py_ssize_t)
+
+cdef double TURN_ERROR = contract.TURN_ERROR
+cdef Py_ssize_t NARROW_WIDTH = contract.NARROW_WIDTH
+cdef Py_ssize_t NARROW_ROWS = contract.NARROW_ROWS
+
+cdef enum:
+    BLOCK_PAIRS = 1024  # over all of a block's rows; they stay in the L1 cache
+    BLOCK_ROWS = 256
+
+cdef struct Block:
+    double positions[BLOCK_ROWS]
+    double sin[BLOCK_ROWS]
+    double cos[BLOCK_ROWS]
+    double first_sin[BLOCK_ROWS]  # by pair, for the first row of a run
+    double first_cos[BLOCK_ROWS]
+    double offset_sin[BLOCK_PAIRS]  # by pair, then by j: the entries of M_j
+    double offset_cos[BLOCK_PAIRS]
+    float columns[2 * BLOCK_PAIRS]
+    float staged[2 * BLOCK_PAIRS]  # half-type rows before their last rounding
+
+
+cdef bint turn_column(
+    double s, double c, double margin, doubles offset_sin, doubles offset_cos, floats sines,
+    floats cosines, Py_ssize_t n,
+) noexcept nogil:
+    """Turn one pair by M_j for each row j; return whether all are sure to have the direct bits."""
+    cdef Py_ssize_t j
+    cdef uint64_t doubt = 0
+    cdef double sine, cosine
+    for j in range(n):
+        sine = multiply_add(s, offset_cos[j], c * offset_sin[j])
+        cosine = multiply_add(c, offset_cos[j], -(s * offset_sin[j]))
+        doubt |= spread(sine, margin) | spread(cosine, TURN_ERROR)
+        sines[j] = <float>sine
+        cosines[j] = <float>cosine
+    return doubt >> GUARD_BIT == 0
+
+
+cdef inline void count_from(double first, doubles positions, Py_ssize_t n) noexcept nogil:
+    cdef int j
+    for j in range(<int>n):
+        positions[j] = first + j
+
+
+cdef bint is_run(doubles positions, Py_ssize_t n) noexcept nogil:
+    cdef double first = positions[0]
+    cdef uint64_t differs = 0
+    cdef int j
+    # The last test is exact near 2^53, where a repeat would otherwise pass for a step.
+    if first != floor(first) or positions[n - 1] - first != n - 1:
+        return False
+    for j in range(<int>n):
+        differs |= bits_of(positions[j]) ^ bits_of(first + j)
+    return differs == 0
+
+
+cdef bint suit_shortcut(doubles positions, Py_ssize_t n, double reach) noexcept nogil:
+    """Return whether all are within `reach`, and none is a zero, which always fails the guard."""
+    cdef Py_ssize_t j
+    cdef uint64_t signs = 0, least = bits_of(VANISHING), most = bits_of(reach), size
+    for j in range(n):  # bit patterns order as the sizes do
+        size = bits_of(fabs(positions[j]))
+        signs |= (size - least) | (most - size)
+    return signs >> 63 == 0
+
+
+cdef void fill_block(
+    Job* job, Block* b, char* out, double* positions, Py_ssize_t n, Py_ssize_t height, bint run
+) noexcept nogil:
+    """Fill n rows. With `run`, they count up from the first, and the offsets are ready."""
+    cdef Py_ssize_t k, j, sin_at, cos_at, pairs = (job.width + 1) // 2
+    cdef bint quick = HAS_FMA and not run and suit_shortcut(positions, n, job.shortcut_reach)
+    cdef double reach = max(fabs(positions[0]), fabs(positions[0] + (n - 1))), margin
+    cdef float* sines
+    cdef float* cosines
+    if run:
+        evaluate(positions[0], job.high, job.low, b.first_sin, b.first_cos, pairs)
+    for k in range(pairs):
+        sin_at = job.sin_at + k if job.gap else 2 * k
+        # The last sine of an odd width has its cosine in a spare column.
+        cos_at = sin_at + (job.gap or 1) if 2 * k + 1 < job.width else job.width
+        sines, cosines = b.columns + sin_at * height, b.columns + cos_at * height
+        if run:
+            margin = TURN_ERROR * min(1.0, SINE_SLOPE * reach * fabs(job.high[k]))
+            if turn_column(
+                b.first_sin[k], b.first_cos[k], margin, b.offset_sin + k * height,
+                b.offset_cos + k * height, sines, cosines, n,
+            ):
+                continue
+            count_from(positions[0], b.positions, n)
+            positions = &b.positions[0]
+        elif quick and shortcut_column(
+            positions, job.high[k], job.low[k], b.sin, b.cos, sines, cosines, n
+        ):
+            continue
+        evaluate_column(positions, job.high[k], job.low[k], b.sin, b.cos, n)
+        if job.element != FLOAT64:
+            store[floats](sines, cosines, b.sin, b.cos, n)
+            continue
+        for j in range(n):
+            (<double*>(out + j * job.row_bytes))[sin_at] = b.sin[j]
+            if cos_at < job.width:
+                (<double*>(out + j * job.row_bytes))[cos_at] = b.cos[j]
+
+    if job.element == FLOAT32:
+        transpose(out, job.row_bytes, b.columns, height, n, job.width)
+    elif job.element != FLOAT64:
+        transpose(<char*>b.staged, 4 * job.width, b.columns, height, n, job.width)
+        store_half_rows(out, job.row_bytes, b.staged, n, job.width, job.element, True)
+
+
+cdef void fill_narrow(Job* job, Block* b) noexcept nogil:
+    """Where the guard is allowed, a run of integers is its first row turned by each M_j."""
+    cdef Py_ssize_t k, n, top = 0, pairs = (job.width + 1) // 2
+    # The offsets cost as much as a block, so a short job gets short blocks.
+    cdef Py_ssize_t height = min(BLOCK_PAIRS // pairs, BLOCK_ROWS, job.rows // 8 + 16) & ~15
+    cdef bint run, have_offsets = False
+    cdef double* positions
+    cdef double first
+    # An offset may lie farther out than any position, and must still be evaluated exactly.
+    cdef bint guarded = height < job.shortcut_reach
+    while top < job.rows:
+        n = min(height, job.rows - top)
+        if job.positions != NULL:
+            positions = job.positions + top
+            run = guarded and is_run(positions, n)
+        else:
+            first, run = job.start + top, guarded
+            positions = &first if run else &b.positions[0]
+            if not run:
+                count_from(first, positions, n)
+        if run and not have_offsets:
+            have_offsets = True
+            count_from(0.0, b.positions, height)
+            for k in range(pairs):
+                evaluate_column(
+                    b.positions, job.high[k], job.low[k], b.offset_sin + k * height,
+                    b.offset_cos + k * height, height,
+                )
+        fill_block(job, b, job.out + top * job.row_bytes, positions, n, height, run)
+        top += n

@@ -1,0 +1,110 @@
+"""The loop that Numba compiles for `add` and `rotate`."""
+
+from typing import Any
+
+import numpy as np
+
+from ..contract import INTERLEAVED, PAD, Array
+from .machine import inlined, narrow, pointer, widen
+
+ADD = -1  # `apply` takes this or a pairing
+_BLOCK_VALUES = 512
+
+
+@inlined
+def _add_row(out: Any, x: Any, entry: Any, pad: bool, scale: Any, width: int) -> None:
+    if pad:
+        for k in range(width):
+            out[k] = narrow(widen(x[k]) * scale, out)
+    else:
+        for k in range(width):
+            out[k] = narrow(widen(x[k]) * scale + entry[k], out)
+
+
+@inlined
+def _rotate_rows(block: Any, n: int, stride: int, gap: int) -> None:
+    first_out, out_step, first_x, x_step, table, rows, rows_step, count = block
+    for i in range(count):
+        out, x = pointer(first_out, i * out_step), pointer(first_x, i * x_step)
+        entry = pointer(table, pointer(rows, i * rows_step)[0] * table.strides[0])
+        for k in range(n):
+            u, v = widen(x[stride * k]), widen(x[stride * k + gap])
+            cos, sin = entry[k], entry[n + k]
+            out[stride * k] = narrow(u * cos - v * sin, out)
+            out[stride * k + gap] = narrow(u * sin + v * cos, out)
+
+
+@inlined
+def _are_consecutive(rows: Any, count: int) -> bool:
+    differs = 0
+    for i in range(count):
+        differs |= rows[i] ^ (rows[0] + i)
+    return bool(differs == 0 and rows[0] != PAD)
+
+
+def apply(
+    out: Array, x: Array, table: Array, rows: Array, axes: Array, operation: int, scale: Any
+) -> None:
+    """Visit the rows of x, a block at a time. `out`, `x` and `rows` are their arrays' first rows.
+
+    Each row of `axes` has an axis's length, then its strides in out, x and rows.
+    """
+    width, n, row_bytes = table.shape[1], table.shape[1] // 2, table.shape[1] * out.itemsize
+    height = max(_BLOCK_VALUES // width, 1)
+    copy = np.empty(height * width, out.dtype)
+    index = np.zeros(len(axes), np.intp)
+    length, out_step, x_step, rows_step = axes[-1, 0], axes[-1, 1], axes[-1, 2], axes[-1, 3]
+    in_place = out.ctypes.data == x.ctypes.data
+    out_at = x_at = rows_at = 0
+    while True:
+        for top in range(0, length, height):
+            count = min(height, length - top)
+            to, at, row_at = out_at + top * out_step, x_at + top * x_step, rows_at + top * rows_step
+            source, step = pointer(x, at), x_step
+            if in_place:  # LLVM's vector loops run only where input and output do not overlap
+                pieces, size = (1, count * width) if step == row_bytes else (count, width)
+                for i in range(pieces):
+                    staged, given = pointer(copy, i * row_bytes), pointer(source, i * step)
+                    for k in range(size):
+                        staged[k] = given[k]
+                source, step = pointer(copy, 0), row_bytes
+            elif len(x) > width:
+                for i in range(count):
+                    target, given = pointer(out, to + i * out_step), pointer(source, i * step)
+                    for k in range(width, len(x)):
+                        target[k] = given[k]
+
+            # A loop for each operation, so that a narrow row pays for no choice.
+            flat = out_step == step == row_bytes and rows_step == rows.itemsize
+            if operation == ADD:
+                size = width
+                if flat and _are_consecutive(pointer(rows, row_at), count):
+                    count, size = 1, count * width
+                for i in range(count):
+                    row = pointer(rows, row_at + i * rows_step)[0]
+                    entry = pointer(table, max(row, 0) * table.strides[0])
+                    target, given = pointer(out, to + i * out_step), pointer(source, i * step)
+                    _add_row(target, given, entry, row == PAD, scale, size)
+                continue
+            target, first = pointer(out, to), pointer(rows, row_at)
+            block = target, out_step, source, step, table, first, rows_step, count
+            if n == 1:
+                _rotate_rows(block, 1, 2, 1)
+            elif operation == INTERLEAVED:
+                _rotate_rows(block, n, 2, 1)
+            else:
+                _rotate_rows(block, n, 1, n)
+
+        # Move along the outer axes as an odometer does.
+        a = len(axes) - 2
+        while a >= 0:
+            move = 1 if index[a] + 1 < axes[a, 0] else -index[a]
+            index[a] += move
+            out_at += move * axes[a, 1]
+            x_at += move * axes[a, 2]
+            rows_at += move * axes[a, 3]
+            if move == 1:
+                break
+            a -= 1
+        if a < 0:
+            return
