@@ -17,6 +17,7 @@ from ._encodings import sinusoid
 from ._encodings.keywords import DtypeOptions, ExecutionOptions, TableOptions
 from ._encodings.public import documented, public
 from ._encodings.sinusoid import encode, table
+from ._engine import threadpoolctl_hook
 from ._version import __version__
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
 ]
 _stored.pickle_by_name(__name__)
 _stored.keep_former_paths()
+threadpoolctl_hook.install()
 
 if TYPE_CHECKING:
     from . import analysis, learned
@@ -145,7 +147,6 @@ class Rope:
 
     __slots__ = ("_rotation",)
 
-    @in_standard_mode
     def __init__(
         self,
         head_dim: int,
@@ -156,12 +157,24 @@ class Rope:
         frequencies: ArrayLike | None = None,
         gain: float = 1.0,
     ) -> None:
+        self._set_up(head_dim, base, pairing, rotary_dim, frequencies, gain)
+
+    # dill and cloudpickle store a class method's code, so stored programs call these two by name.
+
+    @in_standard_mode
+    def _set_up(self, *settings: Any, **named: Any) -> None:
         from ._encodings.rope import Rotation
 
-        self._rotation = Rotation(head_dim, base, pairing, rotary_dim, frequencies, gain)
+        self._rotation = Rotation(*settings, **named)
+
+    @in_standard_mode
+    def _read_config(self, *arguments: Any) -> None:
+        from ._spec.rope_config import read
+
+        self._set_up(frequencies=None, **read(*arguments))
 
     @classmethod
-    @public
+    @documented
     def from_config(
         cls,
         config: str | os.PathLike[str] | Any,
@@ -183,11 +196,8 @@ class Rope:
         layer_type
             Picks one of several sets of frequencies, as in Gemma 3.
         """
-        from ._encodings.rope import Rotation
-        from ._spec.rope_config import read
-
         rope = cls.__new__(cls)
-        rope._rotation = Rotation(frequencies=None, **read(config, length, pairing, layer_type))
+        rope._read_config(config, length, pairing, layer_type)
         return rope
 
     @property

@@ -35,7 +35,7 @@ def encode(
     dim
         The width of an encoding.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     preset
         A model's convention by name, such as "whisper". Other keywords override it.
     base
@@ -93,7 +93,7 @@ def table(
     method
         "direct" or "recurrence". They differ only in float64, where "auto" is direct.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     preset
         A model's convention by name, such as "whisper". Other keywords override it.
     base
@@ -178,7 +178,7 @@ def add(
     x_scale
         Multiplies x first; often the square root of the width.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     preset
         A model's convention by name, such as "whisper". Other keywords override it.
     base
@@ -233,7 +233,7 @@ def alibi(
     max_bias
         The least slope is 2^-max_bias.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     backend
         "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
     threads
@@ -264,7 +264,7 @@ def alibi_slopes(
     max_bias
         The least slope is 2^-max_bias.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     backend
         "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
     threads
@@ -309,7 +309,7 @@ def encode_points(
     widths
         The width of each block. By default they are equal and even, and cut to `dim`.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     preset
         A model's convention by name, such as "whisper". Other keywords override it.
     base
@@ -374,7 +374,7 @@ def grid(
     widths
         The width of each block. By default they are equal and even, and cut to `dim`.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     preset
         A model's convention by name, such as "whisper". Other keywords override it.
     base
@@ -408,7 +408,7 @@ def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> Any:
     Parameters
     ----------
     start
-        The first position: an integer, or one for each sample.
+        An integer, or one for each sequence.
 
     Examples
     --------
@@ -649,7 +649,7 @@ class Rope:
         inverse
             Undo the call: turn back, and divide by the gain.
         out
-            An array of the result's shape and dtype to fill and return; it may be the input.
+            An array of the result's shape and dtype to fill and return.
         backend
             "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
         threads

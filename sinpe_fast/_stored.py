@@ -5,20 +5,22 @@ import sys
 import types
 from typing import Any
 
-#: Where format 1 says that the public functions, `Plan` and the tasks of Dask graphs live.
-_FORMER = "_add", "_alibi", "_dask", "_dispatch", "_grid", "_rope", "_save", "_sinusoid", "_tokens"
+#: The private modules that format 1 names. What it looks for there is now at the top...
+_FORMER = "_add _alibi _dask _dispatch _grid _rope _rope_config _save _sinusoid _tokens"
+#: ... but for these: a task of Dask graphs, and what dill's copy of `Rope.from_config` imports.
+_PRIVATE = {"check_mask": "._inputs.tokens", "read": "._spec.rope_config"}
 
 
 class _Former(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        home = "sinpe_fast._inputs.tokens" if name == "check_mask" else "sinpe_fast"
-        return getattr(importlib.import_module(home), name)
+        return getattr(importlib.import_module(f"sinpe_fast{_PRIVATE.get(name, '')}"), name)
 
 
 def keep_former_paths() -> None:
-    sys.modules.update({f"sinpe_fast.{name}": _Former(f"sinpe_fast.{name}") for name in _FORMER})
+    for name in _FORMER.split():
+        sys.modules[f"sinpe_fast.{name}"] = _Former(f"sinpe_fast.{name}")
 
 
 class _ByName(types.ModuleType):

@@ -3,7 +3,6 @@
 Every function takes the convention keywords, for any convention with whole pairs.
 """
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
@@ -16,7 +15,7 @@ from ._backends import contract
 from ._backends.contract import Array
 from ._encodings.keywords import AddOptions, Parser
 from ._encodings.public import public
-from ._engine import fill, lazy, memory
+from ._engine import fill, memory
 from ._inputs import arrays, checks, dtypes
 from ._inputs.positions import as_numbers
 from ._spec import conventions
@@ -44,7 +43,7 @@ class _Pairs:
         )
 
     def checked(self, name: str, values: Any) -> Array:
-        array = as_numbers(name, values)
+        array, self.request = as_numbers(name, values), self.request.on(values)
         self.sinusoid.limits.check(name, array)
         return array
 
@@ -61,9 +60,8 @@ class _Pairs:
         return ((top, min(top + height, count)) for top in range(0, count, height))
 
 
-def _check_encodings(encodings: Any) -> tuple[Any, dtypes.Element]:
-    is_lazy = arrays.is_dask(encodings)
-    array = (arrays.check_chunks if is_lazy else arrays.as_array)("encodings", encodings)
+def _check_encodings(encodings: Any) -> tuple[Array, dtypes.Element]:
+    array = arrays.as_array("encodings", encodings)
     element = dtypes.of_array("encodings", array.dtype)
     if array.ndim == 0 or array.shape[-1] < 2:
         raise ValueError(f"encodings has shape {array.shape}; its last axis must hold whole pairs")
@@ -95,8 +93,6 @@ def rotation(k: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
     array([[[ 0.5403,  0.8415],
             [-0.8415,  0.5403]]])
     """
-    if arrays.is_dask(k):
-        return lazy.map_rows(functools.partial(rotation, dim=dim, **options), k=k)
     pairs = _Pairs("rotation", dim, options)
     sin, cos = pairs.at(pairs.checked("k", k))
     matrices = np.stack((cos, sin, 0.0 - sin, cos), axis=-1).reshape(*sin.shape, 2, 2)
@@ -111,7 +107,8 @@ def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> 
     """
     array, element = _check_encodings(encodings)
     pairs = _Pairs("shift", array.shape[-1], options)
-    offsets: Any = k if arrays.is_dask(array) and arrays.is_dask(k) else pairs.checked("k", k)
+    pairs.request = pairs.request.on(encodings)
+    offsets = pairs.checked("k", k)
     try:
         shape = np.broadcast_shapes(array.shape, (*offsets.shape, 1))
     except ValueError:
@@ -119,10 +116,6 @@ def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> 
             f"k has shape {offsets.shape}; pass a number, or a shape that broadcasts "
             f"against {array.shape[:-1]}"
         ) from None
-    if arrays.is_dask(array):
-        return lazy.map_rows(
-            functools.partial(shift, **options), inner=1, encodings=array, k=offsets
-        )
     result = memory.allocate(shape, np.dtype(np.float64))
     result[...] = array
     (sin, cos), (step_sin, step_cos) = pairs.split(result), pairs.at(offsets)
@@ -140,8 +133,6 @@ def similarity(offsets: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> A
     >>> similarity([0, 1], 512).round(2).tolist()
     [256.0, 249.1]
     """
-    if arrays.is_dask(offsets):
-        return lazy.map_rows(functools.partial(similarity, dim=dim, **options), offsets=offsets)
     pairs = _Pairs("similarity", dim, options)
     array = pairs.checked("offsets", offsets)
     result = memory.allocate(array.shape, np.dtype(np.float64))
@@ -194,8 +185,6 @@ def decode(encodings: ArrayLike, **options: Unpack[AddOptions]) -> Any:
     [0.0, 7.5, 60000.0]
     """
     array, _ = _check_encodings(encodings)
-    if arrays.is_dask(array):
-        return lazy.map_rows(functools.partial(decode, **options), inner=1, encodings=array)
     pairs = _Pairs("decode", array.shape[-1], options)
     radians = pairs.sinusoid.radians
     order = np.argsort(np.abs(radians))

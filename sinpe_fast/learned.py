@@ -80,7 +80,7 @@ def add(
         )
     scale, limits = apply.check_x_scale(x_scale, array), TableLimits(len(table))
     if type(array) is not np.ndarray:
-        call = functools.partial(_add_to_block, weights=table.copy(), x_scale=scale, **options)
+        call = functools.partial(_add_to_block, weights=table, x_scale=scale, **options)
         return lazy.apply(call, limits, x, positions, start, axis, mask, out)
     if out is not None:
         table = memory.apart_from(table, memory.writable(out))

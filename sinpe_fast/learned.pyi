@@ -37,7 +37,7 @@ def add(
     x_scale
         Multiplies x first; often the square root of the width.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
     backend
         "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
     threads
@@ -72,7 +72,7 @@ def resize(
     antialias
         As in `interpolate`; timm sets it.
     out
-        An array of the result's shape and dtype to fill and return; it may be the input.
+        An array of the result's shape and dtype to fill and return.
 
     Examples
     --------

@@ -18,8 +18,7 @@ import numpy as np
 import sinpe_fast as sp
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
-from sinpe_fast._engine import apply, costs, dispatch, executor
-from sinpe_fast._engine import threads as thread_rule
+from sinpe_fast._engine import apply, cores, costs, dispatch, executor
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"
@@ -102,7 +101,7 @@ def running_on(engine):
         mock.patch.dict(registry._outcomes, clear=True),
         fresh_dispatcher(),
     ):
-        assert not isa or registry.load("cython").isa == isa
+        assert not isa or registry.probe("cython").isa == isa
         yield
 
 
@@ -112,7 +111,7 @@ def split_finely(threads, piece_bytes):
     with (
         dispatch.following(costs.always_threaded()),
         mock.patch.dict(os.environ, SINPE_NUM_THREADS=str(threads)),
-        mock.patch.object(thread_rule, "cpu_count", return_value=threads),
+        mock.patch.object(cores, "count", return_value=threads),
         mock.patch.object(executor, "PIECE_BYTES", piece_bytes),
         mock.patch.object(apply, "_TABLE_BYTES", piece_bytes),
     ):

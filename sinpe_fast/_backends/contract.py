@@ -78,6 +78,8 @@ GUARD_BIT: Final = 28
 #: Rows up to this wide are computed in columns, if there are at least NARROW_ROWS of them.
 NARROW_WIDTH: Final = 64
 NARROW_ROWS: Final = 32
+#: But a multiple of this width fills whole vectors as it is.
+WHOLE_WIDTH: Final = 32
 # There a direct row is turned once, by a direct M_j. Those two, the rounding and the direct value
 # itself come to 2.1e-15, and to under 3e-15 A for a slow sine. This takes the place of DRIFT.
 TURN_ERROR: Final = 2.0**-48

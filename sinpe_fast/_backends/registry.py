@@ -97,8 +97,7 @@ def probe(name: str) -> Loaded | str:
     return _outcomes[name]
 
 
-def load(name: str) -> Loaded:
-    outcome = probe(name)
-    if isinstance(outcome, str):
-        raise ImportError(outcome)
-    return outcome
+def ready() -> Backend:
+    """Return the kernels that start at once, for preparing small things."""
+    outcome = probe("cython")
+    return (outcome if isinstance(outcome, Loaded) else _SOURCES["numpy"].load()).kernels

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import Rope, add, backends, table
-from .._engine import costs, dispatch, profile, threads
+from .._engine import cores, costs, dispatch, profile
 from .._engine.costs import Cost
 from . import timing
 
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _cores() -> int:
     """Return how many cores the measurements use."""
-    return min(2, threads.cpu_count(), threads.cgroup_quota() or 2)
+    return min(2, cores.count(), cores.cgroup_quota() or 2)
 
 
 def _check_idle() -> None:

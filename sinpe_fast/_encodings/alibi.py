@@ -22,8 +22,8 @@ _bias_options = Parser("alibi", DtypeOptions)
 def _slopes(heads: int, max_bias: float) -> Array:
     """Take the even steps of a ladder for the largest power of two, then the odd steps."""
     whole = 1 << (heads.bit_length() - 1)
-    exponent = frequencies.exact(-max_bias / (2 * whole))
-    ladder = np.fromiter(frequencies.powers(2.0, exponent, 2 * whole + 1), np.float64)
+    top, bottom = max_bias.as_integer_ratio()
+    ladder = frequencies.powers(2.0, -top, 2 * whole * bottom, 2 * whole + 1).rounded()
     return np.concatenate((ladder[2::2], ladder[1::2]))[:heads]
 
 
@@ -46,13 +46,15 @@ def alibi_slopes(
     return filled
 
 
-def _diagonals(slopes: Array, queries: int, keys: int, causal: bool, element: Element) -> Array:
+def _diagonals(
+    heads: int, max_bias: float, queries: int, keys: int, causal: bool, element: Element
+) -> Array:
     """Return each head's bias for key - query from 1 - keys to queries - 1."""
-    lines = memory.allocate((len(slopes), keys + queries - 1), element.dtype)
+    lines = memory.allocate((heads, keys + queries - 1), element.dtype)
     distances = np.abs(np.arange(1 - keys, queries, dtype=np.float64))
     lowest = np.finfo(np.float16).min if element.code == contract.FLOAT16 else -np.inf
     with np.errstate(all="ignore"):
-        for line, slope in zip(lines, slopes, strict=True):
+        for line, slope in zip(lines, _slopes(heads, max_bias), strict=True):
             line[:] = dtypes.round_to(np.maximum(0.0 - slope * distances, lowest), element)
     if causal:
         lines[:, keys:] = -np.inf
@@ -105,7 +107,7 @@ def alibi(
         result.flags.writeable = not view
     else:
         dense = None if view else memory.result(out, (heads, queries, keys), element)
-        lines = _diagonals(_slopes(heads, max_bias), queries, keys, causal, element)
+        lines = _diagonals(heads, max_bias, queries, keys, causal, element)
         head_step, step = lines.strides
         strides = head_step, -step, step
         result = np.ndarray(
@@ -113,7 +115,7 @@ def alibi(
         )
         result.flags.writeable = False
         if dense is not None:
-            fill.copy_blocks(dense, [(slice(None), result)], request)
+            fill.copy_blocks(dense, [(slice(None), result)], request.on(out))
             result = dense
     filled: Array = arrays.like(out, result, out)
     return filled

@@ -107,6 +107,7 @@ def grid(
     array([ 0.9093, -0.4161,  0.    ,  1.    ])
     """
     parsed = element, _, request, _ = _grid_options.parse(options)
+    request = request.on(out)
     lengths, dim = checks.sizes("shape", shape), checks.size("dim", dim)
     if not lengths:
         raise ValueError("shape is (); a grid needs at least one axis")
@@ -149,25 +150,24 @@ def encode_points(
     True
     """
     parsed = element, _, request, _ = _points_options.parse(options)
-    dim = checks.size("dim", dim)
-    array: Any = points if arrays.is_dask(points) else as_numbers("points", points)
+    dim, request = checks.width("dim", dim), request.on(points, out)
+    is_lazy = out is None and arrays.can_stay_lazy(points)
+    array: Any = points if is_lazy else as_numbers("points", points)
     if array.ndim == 0 or array.shape[-1] == 0:
         raise ValueError(f"points has shape {array.shape}; its last axis must hold the coordinates")
-    if arrays.is_dask(array):
+    if is_lazy:
+        order = None if order is None else checks.sizes("order", order)
+        widths = None if widths is None else checks.sizes("widths", widths)
         call = functools.partial(encode_points, dim=dim, order=order, widths=widths, **options)
-        return lazy.map_rows(call, out, inner=1, points=array)
+        return lazy.map_rows(call, "points", array, inner=1)
     checks.width("the number of axes in points", array.shape[-1], most=checks.MOST_AXES)
     result = memory.encodings_result(out, (*array.shape[:-1], dim), element)
     blocks = _blocks(array.shape[-1], dim, order, widths, parsed)
     limits = (block.sinusoid.limits for block in blocks)
-    min(limits, key=lambda limit: limit.reach, default=EXACT).check("points", array)
+    tightest = min(limits, key=lambda limit: limit.reach, default=EXACT)
+    fill.check_positions("points", array, tightest, request)
     if out is not None:
         array = memory.apart_from(array, result)
-    for axis, channels, kept, sinusoid in blocks:
-        coordinates = array[..., axis]
-        if kept == sinusoid.dim:
-            fill.fill(result[..., channels], coordinates, sinusoid, request)
-        else:
-            whole = fill.encodings(coordinates, sinusoid, element.dtype, request)
-            result[..., channels] = whole[..., :kept]
+    for axis, channels, _, sinusoid in blocks:
+        fill.fill(result[..., channels], array[..., axis], sinusoid, request)
     return arrays.like(points, result, out)

@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine.dispatch import BACKEND_CHOICES, Request
+from .._engine.dispatch import BACKEND_CHOICES
+from .._engine.threads import Request
 from .._inputs import checks, dtypes
 from .._inputs.dtypes import Element
 from .._spec import conventions, presets

@@ -25,7 +25,7 @@ def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:
     >>> positions_from_mask([0, 0, 1, 1, 1], start=2)
     array([0, 0, 2, 3, 4])
     """
-    real: Any = mask if arrays.is_dask(mask) else tokens.check_mask(mask)
+    real: Any = mask if arrays.can_stay_lazy(mask) else tokens.check_mask(mask)
     if real.ndim == 0:
         raise ValueError(f"mask is the scalar {mask!r}; it needs a sequence axis")
     if arrays.is_dask(real):
@@ -36,6 +36,11 @@ def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:
 @public
 def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> Any:
     """Number the tokens of packed sequences of these `lengths`, restarting from `start` in each.
+
+    Parameters
+    ----------
+    start
+        An integer, or one for each sequence.
 
     Examples
     --------

@@ -22,7 +22,7 @@ MEANINGS = {
     "order": "The axis that each block of channels encodes; by default, the axes in order.",
     "widths": "The width of each block. By default they are equal and even, and cut to `dim`.",
     "max_bias": "The least slope is 2^-max_bias.",
-    "out": "An array of the result's shape and dtype to fill and return; it may be the input.",
+    "out": "An array of the result's shape and dtype to fill and return.",
     "dtype": "float32 (the default), float64, float16 or bfloat16.",
     "preset": 'A model\'s convention by name, such as "whisper". Other keywords override it.',
     "base": "Frequency k is base^(-k / (width/2 - freq_shift)); 10000 by default.",

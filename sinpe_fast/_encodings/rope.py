@@ -11,7 +11,7 @@ from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._engine import apply, fill, lazy, memory
 from .._engine.apply import Kind, Operation
-from .._engine.dispatch import Request
+from .._engine.threads import Request
 from .._inputs import arrays, checks
 from .._inputs.positions import as_numbers
 from .._inputs.tokens import read_x
@@ -20,6 +20,7 @@ from .._spec.conventions import Convention, Sinusoid
 from .keywords import DtypeOptions, ExecutionOptions, Parser
 
 _PAIRINGS = {"half": contract.SIN_COS, "interleaved": contract.INTERLEAVED}
+_CONVENTION = Convention(layout="cos_sin")
 _STATE_FORMAT = 1
 _DEFAULTS = Request()
 
@@ -70,13 +71,12 @@ class Rotation:
         self.gain = checks.positive("gain", gain)
         given = {"base": base, "frequencies": frequencies}
         given = {key: value for key, value in given.items() if value is not None}
-        convention = conventions.override(Convention(layout="cos_sin"), given)
+        convention = conventions.override(_CONVENTION, given)
         if factors is None:
             self.sinusoid = conventions.sinusoid(convention, width)
         else:
             self.sinusoid = conventions.scaled_sinusoid(convention, factors := tuple(factors))
         self._turning = _operation(self.sinusoid, self.gain, backward=False, divide=False)
-        self._undoing = _operation(self.sinusoid, self.gain, backward=True, divide=True)
         self.state = {
             "format": _STATE_FORMAT,
             "head_dim": self.head_dim,
@@ -98,9 +98,9 @@ class Rotation:
         return cls(**fields)
 
     def operation(self, backward: bool, divide: bool) -> Operation:
-        if backward == divide:
-            return self._undoing if backward else self._turning
-        return _operation(self.sinusoid, self.gain, backward, divide)
+        if backward or divide:
+            return _operation(self.sinusoid, self.gain, backward, divide)
+        return self._turning
 
     def turn(
         self,
@@ -116,7 +116,7 @@ class Rotation:
         """`rope` is the public object, which a lazy graph calls for each block."""
         request = _call_options.parse(options).request if options else _DEFAULTS
         undo = inverse is not False and checks.flag("inverse", inverse)
-        operation, array = self._undoing if undo else self._turning, read_x(x)
+        operation, array = self.operation(True, True) if undo else self._turning, read_x(x)
         if array.shape[-1] != self.head_dim:
             raise ValueError(
                 f"x has shape {array.shape}, but its last axis must be head_dim={self.head_dim}; "
@@ -131,13 +131,13 @@ class Rotation:
 
     def tables(self, rope: Any, positions: Any, options: Any) -> Any:
         element, _, request, _ = _tables_options.parse(options)
-        if arrays.is_dask(positions):
-            return lazy.map_rows(functools.partial(rope.tables, **options), positions=positions)
+        if arrays.can_stay_lazy(positions):
+            return lazy.map_rows(functools.partial(rope.tables, **options), "positions", positions)
         array, pairs = as_numbers("positions", positions), self.sinusoid.width // 2
         cos, sin = (memory.allocate((*array.shape, pairs), element.dtype) for _ in range(2))
         self.sinusoid.limits.check("positions", array)
-        flat = array.astype(np.float64, order="C").ravel()
-        table = self._turning.table(flat, element.working.dtype, request)
+        flat = memory.as_doubles(array)
+        table = self._turning.table(flat, element.working.dtype, request.on(positions))
         with np.errstate(all="ignore"):
             cos.reshape(-1, pairs)[:], sin.reshape(-1, pairs)[:] = np.split(table, 2, axis=1)
         return arrays.like(positions, cos), arrays.like(positions, sin)

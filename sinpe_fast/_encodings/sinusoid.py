@@ -52,7 +52,7 @@ def _encode(
     if is_run:
         positions = sinusoid.limits.check_run(positions, shape[0])
     else:
-        sinusoid.limits.check("positions", positions)
+        fill.check_positions("positions", positions, sinusoid.limits, options.request)
         positions = positions if out is None else memory.apart_from(positions, out)
     result: Array = plan.allocate() if out is None else out
     plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
@@ -88,6 +88,7 @@ def table(
     length, dim, start = _check_table(length, dim, start, method)
     if out is None:
         return _encode((length, dim), start, method, parsed, None)
+    parsed = parsed._replace(request=parsed.request.on(out))
     result = _encode((length, dim), start, method, parsed, memory.writable(out))
     filled: Array = arrays.like(out, result, out)
     return filled
@@ -110,14 +111,16 @@ def encode(
     array([[-0.1411, -0.99  ],
            [ 0.4794,  0.8776]])
     """
-    parsed, dim = _encode_options.parse(options), checks.size("dim", dim)
+    parsed, dim = _encode_options.parse(options), checks.width("dim", dim)
     if type(positions) is not np.ndarray and arrays.is_dask(positions):
         from .._engine import lazy
 
         return lazy.map_rows(
-            functools.partial(encode, dim=dim, **options), out, positions=positions
+            functools.partial(encode, dim=dim, **options), "positions", positions, out
         )
     array, target = as_numbers("positions", positions), out if out is None else memory.writable(out)
+    if array is not positions or target is not out:
+        parsed = Options(*parsed[:2], parsed.request.on(positions, out), parsed.preset)
     result = _encode((*array.shape, dim), array, "auto", parsed, target)
     return arrays.like(positions, result, out)
 
@@ -139,7 +142,7 @@ def describe(
         why_method = "only direct evaluation is exact in float64"
     else:
         why_method = "the table is too small for the recurrence to pay"
-    most, source = threads.limit(request.threads)
+    most, source = threads.limit(request)
     count = max(1, min(route.most_threads, most, length))
     why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
     reason = "; ".join((route.reason, why_method, why_threads))

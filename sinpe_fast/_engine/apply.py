@@ -13,10 +13,10 @@ from .._inputs import arrays, checks, dtypes
 from .._inputs.positions import Limits, bounds
 from .._inputs.tokens import TokenAxes, Tokens
 from . import dispatch, executor, fill, memory
-from .dispatch import Request
 from .executor import Job
 from .fill import FillPlan
 from .memory import Form
+from .threads import Request
 
 _TABLE_BYTES = 512 << 10
 _MOST_REUSE = 8  # a table that serves many rows of x may be this many times larger
@@ -113,7 +113,7 @@ class _Plan:
         self.code, self.working, self.request = element.code, element.working.dtype, request
         self.values = math.prod(shape)
         route = dispatch.route(kind.kernel, self.code, self.values, request.backend or default)
-        threads = route.most_threads, request.threads
+        threads = route.most_threads, request
 
         # One sweep applies a table, and writes in the order of memory.
         order = list(range(len(shape) - 1))
@@ -213,7 +213,7 @@ def apply(
         (x.shape, x.strides, x.dtype, x.flags.aligned),  # its form, without the cost of a call
         None if result is None else memory.form(result),
         axis if type(axis) is int else checks.integer("axis", axis),
-        request,
+        request if source is x and out is result else request.on(source, out),
         dispatch.default_backend(),
     )
     tokens = plan.axes.locate(positions, start, mask, operation.limits)

@@ -12,20 +12,13 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from .._backends import contract, registry
 from .._inputs import checks
-from . import costs, profile, threads
+from . import cores, costs, profile
 from .costs import Costs
 
 BACKEND_CHOICES = ("auto", *registry.NAMES)
 METHOD_CHOICES = ("auto", *costs.METHODS)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class Request(NamedTuple):
-    """The caller's execution keywords; None leaves one to the environment."""
-
-    backend: str | None = None
-    threads: int | None = None
 
 
 class Route(NamedTuple):
@@ -106,7 +99,7 @@ def _route(task: str, element: int, size_class: int, backend: str) -> Route:
     def microseconds(candidate: tuple[str, str]) -> float:
         name, kernel = candidate
         cost = figures[name][kernel]
-        count = min(most_threads(name, kernel), threads.cpu_count())
+        count = min(most_threads(name, kernel), cores.count())
         cold = registry.is_cold(name, kernel, element)
         return cost.call_us + values * cost.value_ns / 1e3 / count + cold * costs.NUMBA_START_US
 

@@ -49,7 +49,7 @@ def job(
     cut: tuple[int, ...],
     most_rows: int,
     most_threads: int,
-    limit: int | None,
+    request: threads.Request,
     grain: int = 1,
 ) -> Job:
     """Return a job that runs `step` on each piece of its operands. With one piece, that is `step`.
@@ -57,15 +57,15 @@ def job(
     `shape` indexes the rows. The operands at the places `cut` lead with those axes, each in full
     or with length 1; a range stands for the last axis, and an axis of length 1 is never cut. A
     piece has at most `most_rows` rows, in whole grains where it can. `most_threads` is what the
-    size repays, and `limit` is the caller's `threads`.
+    size repays.
     """
     rows = math.prod(shape)
-    most_threads = min(most_threads, rows, limit or rows)
+    most_threads = min(most_threads, rows, request.threads or rows)
     if 0 < rows <= most_rows and most_threads <= 1:
         return step
 
     def execute(*operands: Any) -> None:
-        count = min(most_threads, threads.limit(limit)[0]) if most_threads > 1 else 1
+        count = min(most_threads, threads.limit(request)[0]) if most_threads > 1 else 1
         most = most_rows
         if count > 1:
             share = -(-rows // count)

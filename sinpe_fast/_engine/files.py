@@ -10,8 +10,6 @@ from typing import Any, BinaryIO
 
 from .._inputs.checks import brief
 
-_DESCRIPTORS = Path("/proc/self/fd")
-
 
 def _check(target: Path, needed: int) -> None:
     if not target.parent.is_dir():
@@ -26,24 +24,22 @@ def _check(target: Path, needed: int) -> None:
         raise OSError(errno.ENOSPC, f"it needs {needed} bytes, and the disk has {disk.free} free")
 
 
-def _open_unnamed(folder: Path) -> BinaryIO | None:
+def _open_unnamed(partial: Path) -> BinaryIO | None:
     """Return a file that vanishes with the process, however that ends, if the system has such."""
-    if hasattr(os, "O_TMPFILE") and _DESCRIPTORS.is_dir():
+    if hasattr(os, "O_TMPFILE"):
         with contextlib.suppress(OSError):
-            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
+            flags = os.O_TMPFILE | os.O_WRONLY
+            with os.fdopen(os.open(partial.parent, flags, 0o600), "wb") as trial:
+                _give_name(trial, partial)  # some sandboxes allow no links
+            partial.unlink()
+            return os.fdopen(os.open(partial.parent, flags, 0o666), "wb")
     return None
 
 
 def _give_name(file: BinaryIO, path: Path) -> None:
-    descriptors = os.open(_DESCRIPTORS, os.O_RDONLY)
+    descriptors = os.open("/proc/self/fd", os.O_RDONLY)
     try:  # only with a folder's descriptor does os.link follow the link
         os.link(str(file.fileno()), path, src_dir_fd=descriptors)
-    except OSError:  # some sandboxes allow no links
-        file.seek(0)
-        with path.open("xb") as copy:
-            _copy_access(_DESCRIPTORS / str(file.fileno()), copy.fileno())
-            shutil.copyfileobj(file, copy)
-            _sync(copy)
     finally:
         os.close(descriptors)
 
@@ -66,11 +62,6 @@ def _copy_access(earlier: Path, descriptor: int) -> None:
         os.fchmod(descriptor, mode)
 
 
-def _sync(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-
-
 @contextlib.contextmanager
 def replacing(path: Any, needed: int = 0) -> Iterator[BinaryIO]:
     """Yield a temporary file beside `path`, and rename it to `path` if all goes well."""
@@ -84,11 +75,12 @@ def replacing(path: Any, needed: int = 0) -> Iterator[BinaryIO]:
         if name.endswith((os.sep, "/")):
             raise OSError(errno.EISDIR, "it names a folder; give a file's name")
         _check(target, needed)
-        unnamed = _open_unnamed(target.parent)
+        unnamed = _open_unnamed(partial)
         with unnamed or partial.open("xb") as file:
             _copy_access(target, file.fileno())
             yield file
-            _sync(file)
+            file.flush()
+            os.fsync(file.fileno())
             if unnamed:
                 _give_name(file, partial)
         partial.replace(target)

@@ -11,11 +11,15 @@ import numpy as np
 from .._backends import contract
 from .._backends.contract import Array
 from .._inputs import dtypes
+from .._inputs.positions import Limits, bounds
 from .._spec.conventions import Sinusoid
 from . import dispatch, executor, memory
-from .dispatch import Request, Route
+from .dispatch import Route
 from .executor import Job
 from .memory import Form
+from .threads import Request
+
+_CHECK_VALUES = 1 << 17
 
 
 class FillPlan(NamedTuple):
@@ -42,13 +46,17 @@ def _adapt(
     if not width:
         return
     if type(positions) is not range:
-        positions = positions.astype(np.float64, order="C").ravel()
+        positions = memory.as_doubles(positions)
     if direct:
         kernel(out if out.ndim == 2 else out.reshape(-1, width), positions, *rest)
     else:
         staged = np.empty((len(positions), width), out.dtype.newbyteorder("="))
         kernel(staged, positions, *rest)
-        out[...] = staged.reshape(out.shape)
+        staged = staged.reshape(*out.shape[:-1], width)[..., : out.shape[-1]]
+        if out.strides[-1] == out.itemsize and out.dtype.isnative:  # a short row copies faster whole
+            row = f"V{out.shape[-1] * out.itemsize}"
+            out, staged = out.view(row), staged.view(row)
+        out[...] = staged
 
 
 @dispatch.remembered
@@ -62,14 +70,14 @@ def plan(
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
     route = dispatch.route(task, code, work, request.backend or default)
-    step, direct = route.run, _is_matrix(form)
+    step, direct = route.run, _is_matrix(form) and width <= shape[-1]
     if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
         step = functools.partial(_adapt, step, width, direct)
-    most = executor.rows_per_piece(shape[-1] * dtype.itemsize)
+    most = executor.rows_per_piece(max(shape[-1], width) * dtype.itemsize)
     index_space = shape[:-1] if shape[-1] else (0,)
     # Pieces of whole runs need no extra restarts.
     job = executor.job(
-        step, index_space, (0, 1), most, route.most_threads, request.threads, contract.RUN_ROWS
+        step, index_space, (0, 1), most, route.most_threads, request, contract.RUN_ROWS
     )
     return FillPlan(job, route, code, memory.allocator(shape, dtype))
 
@@ -98,12 +106,37 @@ def tabulator(sinusoid: Sinusoid) -> Callable[[FillPlan, contract.Positions, Any
 def fill(
     out: Array, positions: range | Array, sinusoid: Sinusoid, request: Request, method: str = "auto"
 ) -> Array:
-    """Encode checked positions, of any dtype and strides, into `out`, of any strides."""
+    """Encode checked positions, of any dtype and strides, into `out`, of any strides.
+
+    An `out` narrower than the encoding gets its first channels.
+    """
     kind = "" if isinstance(positions, range) else positions.dtype.kind
-    form, default = memory.form(out), dispatch.default_backend()
-    job, _, code, _ = plan(form, sinusoid.width, kind, method, request, default)
-    job(out, positions, sinusoid.waves, sinusoid.layout, code)
+    form, default, (waves, _, layout, width, _, _) = memory.form(out), dispatch.default_backend(), sinusoid
+    if layout == contract.INTERLEAVED and out.shape[-1] < width:  # the rest need not be computed
+        width = out.shape[-1]
+        waves = waves[:, : (width + 1) // 2].copy()
+    job, _, code, _ = plan(form, width, kind, method, request, default)
+    job(out, positions, waves, layout, code)
     return out
+
+
+def check_positions(name: str, array: Array, limits: Limits, request: Request) -> None:
+    """Do as `limits.check`. For narrow rows that is a large share of the work, so it is split."""
+    if array.size > _CHECK_VALUES:
+        found: list[Any] = []
+        most_threads = dispatch.copy_threads(array.size)
+        job = executor.job(
+            lambda part: found.extend(bounds(part)),
+            array.shape,
+            (0,),
+            _CHECK_VALUES,
+            most_threads,
+            request,
+        )
+        job(array)
+        if all(abs(value) <= limits.reach for value in found):
+            return
+    limits.check(name, array)
 
 
 def copy_blocks(out: Array, blocks: Sequence[tuple[slice, Array]], request: Request) -> None:
@@ -114,7 +147,7 @@ def copy_blocks(out: Array, blocks: Sequence[tuple[slice, Array]], request: Requ
             out[..., channels] = source
 
     most = executor.rows_per_piece(out.shape[-1] * out.itemsize)
-    threads = dispatch.copy_threads(out.size), request.threads
+    threads = dispatch.copy_threads(out.size), request
     if out.size:
         job = executor.job(copy, out.shape[:-1], tuple(range(len(blocks) + 1)), most, *threads)
         job(out, *(source for _, source in blocks))

@@ -1,5 +1,6 @@
 """Lazy calls on Dask arrays. Each block gets its own positions, so chunking changes no bit."""
 
+import copy
 import functools
 import sys
 from collections.abc import Callable
@@ -38,6 +39,11 @@ def _refuse_out(name: str, out: Any) -> None:
         raise ValueError(f"{name} is a Dask array, so the result is lazy; leave out unset")
 
 
+def _snapshot(call: Callable[..., Any]) -> Callable[..., Any]:
+    """Copy a call's arguments, which the caller may change before the graph runs."""
+    return copy.deepcopy(call)
+
+
 def _as_dask(name: str, value: Any) -> Any:
     if not arrays.is_dask(value):  # a copy, since the graph outlives the call
         value = sys.modules["dask.array"].asarray(arrays.as_array(name, value).copy())
@@ -63,20 +69,19 @@ def _start(start: Any, samples: tuple[int, ...]) -> Any:
     return _checked("start", start)[..., None]
 
 
-def map_rows(call: Callable[..., Any], out: Any = None, *, inner: int = 0, **operands: Any) -> Any:
-    """Map a call that treats each element alone; with `inner`, each row of the first operand."""
-    _refuse_out(next(iter(operands)), out)
-    first, *others = (_as_dask(name, value) for name, value in operands.items())
-    row = first.shape[first.ndim - inner :]
+def map_rows(
+    call: Callable[..., Any], name: str, array: Any, out: Any = None, inner: int = 0
+) -> Any:
+    """Map a call that gives each element a row, or several; with `inner`, each row."""
+    _refuse_out(name, out)
+    array, call = _as_dask(name, array), _snapshot(call)
     # A call on no elements checks the other arguments, and shows the result's form.
-    sample = call(np.empty((0, *row), first.dtype), *(np.empty(0, other.dtype) for other in others))
+    sample = call(np.empty((0, *array.shape[array.ndim - inner :]), array.dtype))
     parts = sample if isinstance(sample, tuple) else (sample,)
-    sizes = {f"n{axis}": n for axis, n in enumerate(parts[0].shape[1:])}
-    inputs, outputs = ["(row)" if inner else "()", *["()"] * len(others)], f"({','.join(sizes)})"
-    signature = f"{','.join(inputs)}->{','.join([outputs] * len(parts))}"
-    first = first.rechunk({first.ndim - 1: -1}) if inner else first
+    signature = f"({'row' * inner})->{','.join(['(dim)'] * len(parts))}"
+    array = array.rechunk({array.ndim - 1: -1}) if inner else array
     return sys.modules["dask.array"].apply_gufunc(
-        call, signature, first, *others, output_sizes=sizes, meta=sample, allow_rechunk=True
+        call, signature, array, output_sizes={"dim": parts[0].shape[1]}, meta=sample
     )
 
 
@@ -122,6 +127,6 @@ def apply(
         spread = axes.spread(array[None] if array.ndim == 1 else array)[..., None]
         pairs = zip(spread.shape, x.shape, x.chunks, strict=True)
         per_token.append(spread.rechunk([c if n == full else (1,) for n, full, c in pairs]))
-    block_call = functools.partial(_run_block, call, axes.sequence)
+    block_call = functools.partial(_run_block, _snapshot(call), axes.sequence)
     meta = np.empty((0,) * x.ndim, element.dtype)
     return x.map_blocks(block_call, *per_token, chunks=x.chunks, meta=meta)

@@ -13,13 +13,13 @@ import numpy as np
 from .._backends.contract import Array
 from .._inputs import arrays, checks, dtypes, tensors
 from .._inputs.dtypes import Element
+from . import recycling
 
 #: All that a plan knows of an array: its shape, strides, dtype, and whether it is aligned.
 Form: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any], bool]
 
 _SMALL_BYTES = 1 << 20
 _SURELY_FITS = 1 << 30
-_HUGE_PAGE = 2 << 20
 _FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
 
 
@@ -32,16 +32,6 @@ def _machine_bytes() -> int:
         if hasattr(os, "sysconf"):
             return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         return sys.maxsize
-
-
-def _on_huge_pages(shape: tuple[int, ...], dtype: np.dtype[Any], nbytes: int) -> Array:
-    """Return an array that starts on a huge page. The slack is never touched, so costs nothing.
-
-    NumPy asks for huge pages, but the ragged ends of its block get small ones, and those
-    512 faults take as long as the whole rest of a 32 MiB table.
-    """
-    block = np.empty(nbytes + 2 * _HUGE_PAGE, np.uint8)
-    return np.ndarray(shape, dtype, block, -block.ctypes.data % _HUGE_PAGE)
 
 
 def _refuse(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemoryError:
@@ -58,9 +48,13 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         if nbytes < _FRESH_BYTES:
             return np.empty(shape, dtype)
         if nbytes < _SURELY_FITS or nbytes <= _machine_bytes():
-            return _on_huge_pages(shape, dtype, nbytes)
-    except (MemoryError, ValueError):
+            return np.ndarray(shape, dtype, recycling.take(nbytes))
+    except MemoryError:
+        pass
+    except ValueError:
         checks.array_axes("the result", len(shape))
+        if nbytes:  # else an empty shape has an axis too long for NumPy
+            raise
     raise _refuse(shape, dtype)
 
 
@@ -72,6 +66,11 @@ def allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Arra
 
 def form(array: Array) -> Form:
     return array.shape, array.strides, array.dtype, array.flags.aligned
+
+
+def as_doubles(positions: Array) -> Array:
+    """Return positions as the vector that kernels take, copied only if they are not one."""
+    return positions.astype(np.float64, order="C", copy=not positions.flags.aligned).ravel()
 
 
 def kernel_ready(form: Form) -> bool:

@@ -12,6 +12,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from .._backends.float_mode import in_standard_mode
+from . import cores
 
 Piece = TypeVar("Piece")
 
@@ -61,6 +62,7 @@ class _Pool:
 
     @in_standard_mode  # a thread inherits the mode of the one that starts it
     def serve(self) -> None:
+        cores.unpin_this_thread()
         while True:
             _Job.help(*self.calls.get())
 

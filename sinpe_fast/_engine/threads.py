@@ -1,10 +1,32 @@
 """How many threads a call may use."""
 
 import functools
-import math
 import os
 import sys
-from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._inputs import tensors
+from . import cores
+
+_held_to: int | None = None  # by threadpoolctl
+
+
+class Request(NamedTuple):
+    """The caller's execution keywords; None leaves one to the environment."""
+
+    backend: str | None = None
+    threads: int | None = None
+    on_tensors: bool = False
+
+    def on(self, source: Any, out: Any = None) -> "Request":
+        """Return the request for a call with this input and this `out`."""
+        has_tensor = tensors.is_tensor(source) or (out is not None and tensors.is_tensor(out))
+        return _on_tensors(self) if has_tensor else self
+
+
+@functools.lru_cache(maxsize=16)
+def _on_tensors(request: Request) -> Request:
+    return request._replace(on_tensors=True)
 
 
 def _in_worker() -> bool:
@@ -16,56 +38,38 @@ def _in_worker() -> bool:
     return False
 
 
-def _count(text: str) -> int | None:
-    try:
-        return int(text) if int(text) > 0 else None
-    except ValueError:
-        return None
-
-
-def _words(path: Path) -> list[str]:
-    try:
-        return path.read_text().split()
-    except (OSError, ValueError):
-        return []
-
-
-@functools.cache
-def cgroup_quota(
-    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> int | None:
-    """Return the tightest CPU quota on this process's cgroup or a parent, rounded up."""
-    groups = {Path(line.split(":", 2)[-1].lstrip("/")) for line in _words(membership)} | {Path()}
-    quotas = []
-    for group in groups.union(*(member.parents for member in groups)):
-        legacy = root / "cpu" / group
-        words = _words(root / group / "cpu.max") or (
-            _words(legacy / "cpu.cfs_quota_us") + _words(legacy / "cpu.cfs_period_us")
-        )
-        if len(words) == 2 and (quota := _count(words[0])) and (period := _count(words[1])):
-            quotas.append(math.ceil(quota / period))
-    return min(quotas, default=None)
-
-
-def cpu_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def limit(requested: int | None = None) -> tuple[int, str]:
-    """Return the most threads to use right now, and what set that number."""
-    if requested is not None:
-        count, source = requested, f"threads={requested}"
-    elif text := os.environ.get("SINPE_NUM_THREADS", "").strip():
-        count, source = _count(text) or 0, "SINPE_NUM_THREADS"
-        if not count:
-            raise ValueError(f"SINPE_NUM_THREADS is {text!r}; unset it or use a positive integer")
-    elif _in_worker():
+def _surroundings() -> tuple[int, str]:
+    if _in_worker():
         return 1, "being in a worker process"
-    elif outermost := _count(os.environ.get("OMP_NUM_THREADS", "").split(",")[0]):
-        count, source = outermost, "OMP_NUM_THREADS"
-    else:
-        count, source = cgroup_quota() or sys.maxsize, "the cgroup's CPU quota"
-    cpus = cpu_count()
+    if outermost := cores.positive_integer(os.environ.get("OMP_NUM_THREADS", "").split(",")[0]):
+        return _within_cores(outermost, "OMP_NUM_THREADS")
+    return _within_cores(cores.cgroup_quota() or sys.maxsize, "the cgroup's CPU quota")
+
+
+def _within_cores(count: int, source: str) -> tuple[int, str]:
+    cpus = cores.count()
     return (count, source) if count <= cpus else (cpus, "the CPUs available")
+
+
+def hold_to(count: int) -> None:
+    """Lower the default limit. threadpoolctl lifts that again by passing the former limit."""
+    global _held_to
+    _held_to = max(count, 1) if count < _surroundings()[0] else None
+
+
+def default_limit() -> tuple[int, str]:
+    found, held = _surroundings(), _held_to
+    return (held, "threadpoolctl") if held is not None and held < found[0] else found
+
+
+def limit(request: Request = Request()) -> tuple[int, str]:  # noqa: B008
+    """Return the most threads to use right now, and what set that number."""
+    if request.threads is not None:
+        return _within_cores(request.threads, f"threads={request.threads}")
+    if text := os.environ.get("SINPE_NUM_THREADS", "").strip():
+        if not (count := cores.positive_integer(text)):
+            raise ValueError(f"SINPE_NUM_THREADS is {text!r}; unset it or use a positive integer")
+        return _within_cores(count, "SINPE_NUM_THREADS")
+    if request.on_tensors:
+        return min(default_limit(), (sys.modules["torch"].get_num_threads(), "torch"))
+    return default_limit()

@@ -1,7 +1,8 @@
 """Turn callers' arrays into NumPy arrays and back, without importing their frameworks."""
 
 import sys
-from collections import deque
+from array import ArrayType
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,15 @@ from .._backends.contract import Array
 from . import checks, tensors
 
 _SCALARS = int, float, str, bytes, np.generic, type(None)
+_FLAT = str, bytes, bytearray, memoryview, range, ArrayType  # sequences that hide nothing
 
 
 def is_dask(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def can_stay_lazy(value: Any) -> bool:
+    return is_dask(value) and not np.isnan(value.shape).any()
 
 
 def check_chunks(name: str, array: Any) -> Any:
@@ -22,18 +28,9 @@ def check_chunks(name: str, array: Any) -> Any:
     return array
 
 
-def frame_columns(value: Any) -> list[Any] | None:
-    """Return the columns of a pandas, Arrow or Polars table that is not empty."""
-    if hasattr(value, "iloc"):
-        whole = value.ndim == 2 and value.size
-        return [value.iloc[:, i] for i in range(value.shape[1])] if whole else None
-    columns = getattr(value, "itercolumns", None) or getattr(value, "get_columns", None)
-    return list(columns()) if columns and all(value.shape) else None
-
-
 def unpack(name: str, value: Any, depth: int = 0) -> Any:
     """Undo the wrappings in which NumPy would take a missing value for a number."""
-    if isinstance(value, list | tuple | deque):
+    if isinstance(value, Sequence) and not isinstance(value, _FLAT):
         if all(issubclass(kind, _SCALARS) for kind in set(map(type, value))):
             return value
         if depth > checks.MOST_ARRAY_AXES:
@@ -45,12 +42,12 @@ def unpack(name: str, value: Any, depth: int = 0) -> Any:
         return value.compute()
     if hasattr(value, "combine_chunks") and getattr(value, "null_count", None):
         return value.combine_chunks()  # Arrow's chunked dictionaries drop their nulls
-    if hasattr(value, "iloc") and all(
-        isinstance(kind, np.dtype) for kind in np.ravel(value.dtypes)
-    ):
-        return value
-    if columns := frame_columns(value):  # a table casts each column to the type of the rest
-        return np.stack([as_array(name, column) for column in columns], axis=-1)
+    # A table casts a categorical column's nulls to the type of its other columns.
+    if hasattr(value, "iloc"):
+        categorical = value.ndim == 2 and any(str(kind) == "category" for kind in value.dtypes)
+        return value.astype(object) if categorical and value.isna().any(axis=None) else value
+    if hasattr(value, "itercolumns") and any(column.null_count for column in value.itercolumns()):
+        return np.stack([as_array(name, column) for column in value.itercolumns()], axis=-1)
     return value
 
 

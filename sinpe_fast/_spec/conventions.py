@@ -1,8 +1,6 @@
 """A convention is data: its frequencies, and where the sines and cosines go."""
 
 import functools
-from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from .._backends import contract
 from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
-from .frequencies import exact, ladder, prepare, reach, times
+from .frequencies import Exact, exact, ladder, prepare
 
 LAYOUTS = {
     "interleaved": contract.INTERLEAVED,
@@ -67,7 +65,7 @@ _CHECKS: dict[str, Any] = {
 
 def override(convention: Convention, keywords: dict[str, Any]) -> Convention:
     """Return the convention with the caller's keywords, checked, in place of its own."""
-    given = {key: check(key, keywords[key]) for key, check in _CHECKS.items() if key in keywords}
+    given = {key: _CHECKS[key](key, value) for key, value in keywords.items() if key in _CHECKS}
     for key in ("base", "freq_shift"):
         if key in given and "frequencies" in given:
             raise ValueError(f"frequencies replaces {key}={given[key]}; pass only one of them")
@@ -75,10 +73,10 @@ def override(convention: Convention, keywords: dict[str, Any]) -> Convention:
 
 
 def _from_frequencies(
-    frequencies: Iterable[Decimal], width: int, dim: int, layout: int, scale: float = 1.0
+    frequencies: Exact, width: int, dim: int, layout: int, scale: float = 1.0
 ) -> Sinusoid:
-    waves, radians = prepare(frequencies, (width + 1) // 2, scale)
-    return Sinusoid(waves, radians, layout, width, dim, Limits(reach(radians)))
+    waves, radians, reach = prepare(frequencies, scale)
+    return Sinusoid(waves, radians, layout, width, dim, Limits(reach))
 
 
 @functools.lru_cache(maxsize=64)
@@ -95,7 +93,7 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
             )
         frequencies = ladder(base, ladder_width, shift)
     elif len(explicit) == pairs:
-        frequencies = map(exact, explicit)
+        frequencies = exact(explicit)
     else:
         raise ValueError(
             f"frequencies has {len(explicit)} values, but width {dim} needs {pairs}, one per pair"
@@ -107,5 +105,5 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
 def scaled_sinusoid(convention: Convention, factors: tuple[float, ...]) -> Sinusoid:
     """Return the sinusoid whose exact frequencies are those of the base times `factors`."""
     width = 2 * len(factors)
-    scaled = times(ladder(convention.base, width), factors)
+    scaled = ladder(convention.base, width).times(exact(factors))
     return _from_frequencies(scaled, width, width, LAYOUTS[convention.layout])

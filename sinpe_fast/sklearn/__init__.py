@@ -10,7 +10,8 @@ from .._backends.float_mode import in_standard_mode
 from .._encodings.keywords import Options, Parser, TableOptions
 from .._encodings.public import documented
 from .._engine import memory
-from .._engine.fill import fill
+from .._engine.fill import check_positions, fill
+from .._engine.threads import Request
 from .._inputs import checks, dtypes, extras
 from .._spec import conventions
 
@@ -107,7 +108,7 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=reset, skip_check_array=True)
         return _columns.convert(columns, self._names())
 
-    def _positions(self, columns: list[Array], sinusoid: conventions.Sinusoid) -> list[Array]:
+    def _positions(self, columns: list[Array], sinusoid: conventions.Sinusoid, request: Request) -> list[Array]:
         counted = []
         for name, column, kind, origin in zip(
             self._names(), columns, self.kinds_, self.origins_, strict=True
@@ -118,20 +119,20 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     "convert it, or fit again"
                 )
             counted.append(_columns.count(name, column, origin, self.unit))
-            sinusoid.limits.check(f"column {name!r}, row", counted[-1])
+            check_positions(f"column {name!r}, row", counted[-1], sinusoid.limits, request)
         return counted
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
-        (_, sinusoid), origin = self._prepare(), self._given_origin()
+        (options, sinusoid), origin = self._prepare(), self._given_origin()
         columns = self._read(X, reset=True)
         self.kinds_ = [_columns.kind(column) for column in columns]
         self.origins_ = [
             None if kind != "dates" else column.min() if origin is None else origin
             for column, kind in zip(columns, self.kinds_, strict=True)
         ]
-        self._positions(columns, sinusoid)
+        self._positions(columns, sinusoid, options.request)
         return self
 
     @in_standard_mode
@@ -139,7 +140,7 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Return the features, with each column's `dim` side by side."""
         check_is_fitted(self, "origins_")
         (element, _, request, _), sinusoid = self._prepare()
-        columns = self._positions(self._read(X, reset=False), sinusoid)
+        columns = self._positions(self._read(X, reset=False), sinusoid, request)
         features = memory.allocate((len(columns[0]), len(columns), sinusoid.dim), element.dtype)
         for i, positions in enumerate(columns):
             fill(features[:, i], positions, sinusoid, request)

@@ -41,7 +41,7 @@ def _missing(item: Any) -> bool:
 def _numbers(name: str, array: Array) -> Array:
     if array.dtype.kind == "O" and all(isinstance(item, numbers.Integral) for item in array):
         return as_numbers(f"column {name!r}, row", array.tolist())
-    return array.astype(np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
+    return array.astype(np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe", copy=False)
 
 
 def _times(array: Array) -> Array:
@@ -59,6 +59,8 @@ def _column(name: str, values: Any) -> Array:
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = values.dt.tz_convert(None)
     array = np.asarray(arrays.unpack(name, values))
+    if array.dtype.kind in "iu" and not np.ma.is_masked(values):
+        return array
     missing = [_missing(item) for item in array] if array.dtype.kind == "O" else array != array
     if isinstance(values, np.ma.MaskedArray):
         missing = np.logical_or(missing, values.mask)
@@ -67,8 +69,6 @@ def _column(name: str, values: Any) -> Array:
             f"column {name!r} has a missing value (NaN or NaT) in row {np.argmax(missing)}; "
             "drop or fill it first"
         )
-    if array.dtype.kind in "iu":
-        return array
     try:
         return _times(array) if _has_times(array) else _numbers(name, array)
     except (TypeError, ValueError) as error:
@@ -79,8 +79,12 @@ def _column(name: str, values: Any) -> Array:
 
 def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
-    if columns := arrays.frame_columns(table):
-        return columns
+    if hasattr(table, "iloc") and table.ndim == 2 and table.size:
+        return [table.iloc[:, i] for i in range(table.shape[1])]
+    if hasattr(table, "itercolumns") and all(table.shape):  # Arrow
+        return list(table.itercolumns())
+    if hasattr(table, "get_columns") and all(table.shape):  # Polars
+        return list(table.get_columns())
     table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
     if isinstance(table, list | tuple) and _has_times(objects := np.array(table, dtype=object)):
         table = objects

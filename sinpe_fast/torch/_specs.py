@@ -11,7 +11,7 @@ from .. import Rope
 from .._backends.float_mode import in_standard_mode
 from .._encodings.add import adding
 from .._encodings.keywords import AddOptions, Options, Parser
-from .._engine.dispatch import Request
+from .._engine.threads import Request
 from ._device import DeviceTables
 
 _parse = Parser("SinusoidalEncoding", AddOptions)
@@ -39,6 +39,7 @@ _live: weakref.WeakValueDictionary[str, SinusoidSpec | RopeSpec] = weakref.WeakV
 def keywords(options: Options) -> dict[str, Any]:
     """Return plain keywords that mean what the parsed options do."""
     fields = options.convention._asdict() | options.request._asdict()
+    del fields["on_tensors"]
     if fields["frequencies"] is not None:
         del fields["base"], fields["freq_shift"]
     return fields

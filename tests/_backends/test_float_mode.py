@@ -44,7 +44,7 @@ def digests():
 
 mode = control(BITS)
 import sinpe_fast as sp
-sp._engine.threads.cpu_count = lambda: 4
+sp._engine.cores.count = lambda: 4
 first = digests()
 try:
     sp.table(-1, 4)

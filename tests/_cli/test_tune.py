@@ -10,7 +10,7 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast._backends import numba as numba_backend
 from sinpe_fast._cli import main, timing
-from sinpe_fast._engine import costs, dispatch, profile, threads
+from sinpe_fast._engine import cores, costs, dispatch, profile
 from support import ROOT, assert_one_line_failure, assert_same_bits, fresh_dispatcher, run_command
 
 
@@ -41,7 +41,7 @@ def test_tune_saves_a_profile_that_changes_no_result(tmp_path):
 
 def test_tune_on_a_busy_machine_saves_nothing(tmp_path):
     spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 120: pass"]
-    others = [subprocess.Popen(spin) for _ in range(2 * threads.cpu_count())]
+    others = [subprocess.Popen(spin) for _ in range(2 * cores.count())]
     try:
         assert_one_line_failure(run_command("tune"), "the machine is busy")
     finally:

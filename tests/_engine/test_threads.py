@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._engine import pool, threads
+from sinpe_fast._engine import cores, pool
 from support import BACKENDS, DTYPES, LAYOUTS, fresh_dispatcher, random_array, run_python
 
 
 @pytest.fixture
 def eight_cpus(monkeypatch):
-    monkeypatch.setattr(threads, "cpu_count", lambda: 8)
-    monkeypatch.setattr(threads, "cgroup_quota", lambda: None)
+    monkeypatch.setattr(cores, "count", lambda: 8)
+    monkeypatch.setattr(cores, "cgroup_quota", lambda: None)
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_container_quota(tmp_path, monkeypatch, files, expected):
     for name, text in (files | {"membership": "0::/a/b"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    quota = threads.cgroup_quota(tmp_path, tmp_path / "membership")
-    monkeypatch.setattr(threads, "cpu_count", lambda: 8)
-    monkeypatch.setattr(threads, "cgroup_quota", lambda: quota)
+    quota = cores.cgroup_quota(tmp_path, tmp_path / "membership")
+    monkeypatch.setattr(cores, "count", lambda: 8)
+    monkeypatch.setattr(cores, "cgroup_quota", lambda: quota)
     assert sp.explain(131072, 512).threads == expected
 
 
@@ -80,8 +80,8 @@ def test_workers_default_to_one_thread(start_method):
 
 THREADED = """
 import os, threading, zlib, sinpe_fast as sp
-from sinpe_fast._engine import threads
-threads.cpu_count = lambda: 4
+from sinpe_fast._engine import cores
+cores.count = lambda: 4
 def digest():
     return zlib.crc32(sp.table(4096, 512, threads=4))
 """

@@ -120,7 +120,7 @@ HIDDEN = np.ma.array(1, mask=True)
         lambda x: sp.encode([ROW, ROW], 4),
         lambda x: sp.encode(([[1, 2, 3], ROW],), 4),
         lambda x: sp.encode([1, np.ma.masked], 4),
-        lambda x: sp.encode(collections.deque([ROW]), 4),
+        lambda x: sp.encode(collections.UserList([ROW]), 4),
         lambda x: sp.encode(type("Variable", (), {"__array__": lambda *_, **__: ROW})(), 4),
         lambda x: sp.add(x, positions=[ROW]),
         lambda x: sp.add(x, mask=[ROW]),

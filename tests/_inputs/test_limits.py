@@ -42,6 +42,7 @@ WIDTH, AXES = "limit of 1048576", "limit of 65536"
         ("sp.table(1, 10**8)", f"dim is 100000000, past the {WIDTH}"),
         ("sp.table(0, 10**5000)", WIDTH),
         ("sp.encode([], 10**8)", WIDTH),
+        ("sp.encode(range(10**8), 10**8)", WIDTH),
         ("sp.explain(1, 10**8)", WIDTH),
         ("sp.save_table('t.npy', 1, 10**8)", WIDTH),
         ("sp.add(huge((1, 10**8)))", WIDTH),

@@ -88,7 +88,6 @@ def test_on_two_worker_processes():
         (lambda x: sp.add(x[:, x[0] > 0]), "compute_chunk_sizes"),
         (lambda x: sp.encode(x, 4, base=-1), "base must be positive"),
         (lambda x: sp.add(x, start=da.ones(2, dtype=int)), "start has shape"),
-        (lambda x: sp.encode_points(x, 8, out=x), "leave out unset"),
         (lambda x: sp.encode_points(x, 8, order=[0]), "order is"),
         (lambda x: sp.positions_from_mask(x, start=[1, 2]), "start has shape"),
         (lambda x: ROPE(x), "head_dim=8"),
@@ -112,11 +111,6 @@ LAZY_CALLS = {
     "learned": lambda lazy: sp.learned.add(lazy(ENCODINGS), ENCODINGS[0, 0]),
     "cos": lambda lazy: ROPE.tables(lazy(INTEGERS))[0],
     "sin": lambda lazy: ROPE.tables(lazy(INTEGERS), dtype="float64")[1],
-    "rotation": lambda lazy: sp.analysis.rotation(lazy(INTEGERS), 4),
-    "similarity": lambda lazy: sp.analysis.similarity(lazy(INTEGERS), 4),
-    "decode": lambda lazy: sp.analysis.decode(lazy(ENCODINGS)),
-    "shift": lambda lazy: sp.analysis.shift(lazy(ENCODINGS), 5),
-    "shifts": lambda lazy: sp.analysis.shift(lazy(ENCODINGS), lazy(INTEGERS[0])),
 }
 
 
@@ -148,3 +142,28 @@ def test_masked_values_are_refused(call):
     masked = da.ma.masked_equal(da.from_array(np.array([1, 0, 1]), 2), 0)
     with pytest.raises(ValueError, match="has masked elements"):
         np.asarray(call(da.ones((2, 3, 8), chunks=2), masked))
+
+
+def test_a_graph_keeps_the_arguments_of_its_moment():
+    order, frequencies = [1, 0, 2], np.array([1.0, 0.5])
+    x, lazy = random_array((3, 4)), da.from_array(INTEGERS)
+
+    def results(points, x):
+        yield sp.encode_points(points, 12, order=order, widths=iter([4] * 3))
+        yield sp.encode(points, 4, frequencies=frequencies)
+        yield sp.add(x, frequencies=frequencies)
+
+    pairs = list(zip(results(lazy, da.from_array(x)), results(INTEGERS, x), strict=True))
+    order.reverse()
+    frequencies *= 2
+    for result, expected in pairs:
+        assert_same_bits(result.compute(), expected)
+
+
+def test_unknown_chunks_and_out_make_these_calls_compute_at_once():
+    points = da.from_array(INTEGERS[0], 2)
+    kept, out = points[points[:, 0] > 0], np.empty((4, 6), np.float32)
+    assert_same_bits(sp.encode_points(kept, 6), sp.encode_points(INTEGERS[0, 1:], 6))
+    assert_same_bits(ROPE.tables(kept)[0], ROPE.tables(INTEGERS[0, 1:])[0])
+    assert sp.positions_from_mask(kept > 3).tolist() == [[0, 0, 1], [0, 1, 2], [0, 1, 2]]
+    assert_same_bits(sp.encode_points(points, 6, out=out), sp.encode_points(INTEGERS[0], 6))

@@ -1,7 +1,10 @@
 """What a release stored through scikit-learn, Dask and torch still opens."""
 
 import pickle
+import sys
 
+import cloudpickle
+import dill
 import numpy as np
 import pytest
 import torch
@@ -27,6 +30,17 @@ def test_the_tasks_of_a_dask_graph():
     assert_same_bits(tasks["rope"](x, positions), ROPE(x, inverse=True))
     weights = np.arange(40.0).reshape(5, 8)
     assert_same_bits(tasks["learned"](x, positions), sp.learned.add(x, weights))
+
+
+@pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=lambda module: module.__name__)
+def test_picklers_that_copy_a_class_method(pickler):
+    fresh = pickler.dumps(sp.Rope.from_config)
+    assert b"sinpe_fast._" not in fresh
+    copies = [fresh]
+    if sys.version_info[:2] == (3, 11):  # the file holds that version's bytecode
+        copies.append((STORED / f"from-config-1.{pickler.__name__}").read_bytes())
+    for data in copies:
+        assert pickler.loads(data)({"head_dim": 4, "rope_theta": 7}) == sp.Rope(4, base=7)
 
 
 def test_a_checkpoint_under_an_allow_list():

@@ -10,7 +10,8 @@ cdef float MINUS_ONE = float("-1")
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
-    BLOCK_VALUES = 512
+    BLOCK_VALUES = 1024
+    SHORT_BLOCK = 48
 
 cdef enum Operation:
     ADD
@@ -19,6 +20,9 @@ cdef enum Operation:
 
 cdef struct Axis:
     Py_ssize_t length, index, out_step, x_step, rows_step
+
+cdef struct Steps:  # from one row of a block to the next
+    Py_ssize_t out, x, rows, count
 
 cdef struct Sweep:
     Operation operation
@@ -61,16 +65,6 @@ cdef inline bint are_consecutive(char* rows, Py_ssize_t step, Py_ssize_t count) 
     return differs == 0
 
 
-cdef inline void rotate_neighbours(
-    reals out, reals x, reals cos, reals sin, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef float minus = MINUS_ONE
-    for k in range(n):
-        out[2 * k] = x[2 * k] * cos[k] + x[2 * k + 1] * (minus * sin[k])
-        out[2 * k + 1] = x[2 * k] * sin[k] + x[2 * k + 1] * cos[k]
-
-
 cdef inline void rotate_halves(
     reals out_u, reals out_v, reals u, reals v, reals cos, reals sin, Py_ssize_t n
 ) noexcept nogil:
@@ -80,37 +74,76 @@ cdef inline void rotate_halves(
         out_v[k] = u[k] * sin[k] + v[k] * cos[k]
 
 
+cdef inline void rotate_row(
+    bint halves, reals out, reals x, reals entry, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t k, first, second
+    cdef float minus = MINUS_ONE
+    for k in range(n):
+        first, second = (k, k + n) if halves else (2 * k, 2 * k + 1)
+        out[first] = x[first] * entry[k] + x[second] * (minus * entry[n + k])
+        out[second] = x[first] * entry[n + k] + x[second] * entry[k]
+
+
+cdef inline void rotate_rows(
+    Operation operation, reals out, reals x, reals table, char* rows, Steps steps, bint flat,
+    Py_ssize_t n,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if flat:
+        entry = table + (<Py_ssize_t*>rows)[0] * 2 * n
+        if operation == ROTATE_HALVES:
+            for i in range(steps.count):
+                rotate_row(True, out + i * 2 * n, x + i * 2 * n, entry + i * 2 * n, n)
+        else:
+            for i in range(steps.count):
+                rotate_row(False, out + i * 2 * n, x + i * 2 * n, entry + i * 2 * n, n)
+    elif operation == ROTATE_HALVES:
+        for i in range(steps.count):
+            entry = table + (<Py_ssize_t*>(rows + i * steps.rows))[0] * 2 * n
+            if n <= 3:
+                rotate_row(True, out + i * steps.out, x + i * steps.x, entry, n)
+            else:
+                rotate_halves(
+                    out + i * steps.out, out + i * steps.out + n, x + i * steps.x,
+                    x + i * steps.x + n, entry, entry + n, n,
+                )
+    else:
+        for i in range(steps.count):
+            entry = table + (<Py_ssize_t*>(rows + i * steps.rows))[0] * 2 * n
+            rotate_row(False, out + i * steps.out, x + i * steps.x, entry, n)
+
+
 cdef void apply_rows(
     Sweep* job, reals out, Py_ssize_t out_step, reals x, Py_ssize_t x_step, char* rows,
     Py_ssize_t rows_step, Py_ssize_t count,
 ) noexcept nogil:
     """Apply the table to evenly spaced rows of the working type; these steps count values."""
-    cdef Py_ssize_t i, row, width = job.width, n = width // 2
+    cdef Py_ssize_t i, row, width = job.width
     cdef double scale = job.scale
+    cdef Steps steps = Steps(out_step, x_step, rows_step, count)
     table = <reals>job.table
+    cdef bint flat = width <= 64 and out_step == x_step == width
+    flat = flat and are_consecutive(rows, rows_step, count)
     # A loop for each operation, so that a narrow row pays for no choice.
-    if job.operation == ADD:
-        if out_step == x_step == width and are_consecutive(rows, rows_step, count):
-            add_row(out, x, table + (<Py_ssize_t*>rows)[0] * width, scale, count * width)
-            return
+    if job.operation == ADD and flat:
+        add_row(out, x, table + (<Py_ssize_t*>rows)[0] * width, scale, count * width)
+    elif job.operation == ADD:
         for i in range(count):
             row = (<Py_ssize_t*>(rows + i * rows_step))[0]
             entry = <reals>NULL if row == PAD else table + row * width
             add_row(out + i * out_step, x + i * x_step, entry, scale, width)
-    elif job.operation == ROTATE_NEIGHBOURS or n == 1:
-        for i in range(count):
-            entry = table + (<Py_ssize_t*>(rows + i * rows_step))[0] * width
-            if n == 1:
-                rotate_neighbours(out + i * out_step, x + i * x_step, entry, entry + 1, 1)
-            else:
-                rotate_neighbours(out + i * out_step, x + i * x_step, entry, entry + n, n)
+    # With a literal number of pairs, the compiler unrolls a row and works across rows.
+    elif width == 2:
+        rotate_rows(ROTATE_NEIGHBOURS, out, x, table, rows, steps, flat, 1)
+    elif width == 4:
+        rotate_rows(job.operation, out, x, table, rows, steps, flat, 2)
+    elif width == 6:
+        rotate_rows(job.operation, out, x, table, rows, steps, flat, 3)
+    elif width == 8:
+        rotate_rows(job.operation, out, x, table, rows, steps, False, 4)
     else:
-        for i in range(count):
-            entry = table + (<Py_ssize_t*>(rows + i * rows_step))[0] * width
-            rotate_halves(
-                out + i * out_step, out + i * out_step + n, x + i * x_step, x + i * x_step + n,
-                entry, entry + n, n,
-            )
+        rotate_rows(job.operation, out, x, table, rows, steps, False, width // 2)
 
 
 cdef inline void copy_rows(
@@ -158,24 +191,33 @@ cdef void apply_block(
 
 cdef void sweep(Sweep* job) noexcept nogil:
     """Visit the rows of x, a block at a time."""
-    cdef Axis* along = &job.axes[job.count - 1]
+    cdef int outer = job.count - 1
+    cdef Axis* along = &job.axes[outer]
+    cdef Axis across = Axis(1, 0, 0, 0, 0)
+    # A block too short to repay its start runs along the next axis, once for each of this one.
+    if outer and along.length * job.width < SHORT_BLOCK and along[-1].length > along.length:
+        outer -= 1
+        across, along = along[0], &job.axes[outer]
     cdef Axis* axis
     cdef char* out = job.out
     cdef char* x = job.x
     cdef char* rows = job.rows
-    cdef Py_ssize_t top
+    cdef Py_ssize_t top, i, height = max(job.height // across.length, 1)
     cdef int a
     while True:
         top = 0
         while top < along.length:
-            apply_block(
-                job, along, out + top * along.out_step, x + top * along.x_step,
-                rows + top * along.rows_step, min(job.height, along.length - top),
-            )
-            top += job.height
+            for i in range(across.length):
+                apply_block(
+                    job, along, out + top * along.out_step + i * across.out_step,
+                    x + top * along.x_step + i * across.x_step,
+                    rows + top * along.rows_step + i * across.rows_step,
+                    min(height, along.length - top),
+                )
+            top += height
 
         # Move along the outer axes as an odometer does.
-        for a in range(job.count - 2, -1, -1):
+        for a in range(outer - 1, -1, -1):
             axis = &job.axes[a]
             if axis.index + 1 < axis.length:
                 axis.index += 1

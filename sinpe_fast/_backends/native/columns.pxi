@@ -8,6 +8,7 @@ cdef extern from "machine.h" nogil:
 
 cdef double TURN_ERROR = contract.TURN_ERROR
 cdef Py_ssize_t NARROW_WIDTH = contract.NARROW_WIDTH
+cdef Py_ssize_t WHOLE_WIDTH = contract.WHOLE_WIDTH
 cdef Py_ssize_t NARROW_ROWS = contract.NARROW_ROWS
 
 cdef enum:

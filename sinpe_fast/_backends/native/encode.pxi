@@ -150,6 +150,7 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     job.step_cos = wave_rows + STEP_COS * pairs
     job.shortcut_reach = 0.0
     cdef bint narrow = job.rows >= NARROW_ROWS and job.width <= NARROW_WIDTH
+    narrow = narrow and job.width % WHOLE_WIDTH != 0
     if longest_run > 1 and element != FLOAT64 and (narrow or job.positions != NULL):
         job.shortcut_reach = shortcut_reach(job.high, pairs)
     cdef char* block = NULL

@@ -22,6 +22,14 @@
 #endif
 #endif
 
+/* Cython's `inline` is only a hint, and the loops for narrow rows depend on its being taken. */
+#undef CYTHON_INLINE
+#ifdef _MSC_VER
+#define CYTHON_INLINE __forceinline
+#else
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
+
 /* MSVC defines no macro for FMA or F16C, but /arch:AVX2 enables both. */
 #if defined(__FMA__) || defined(__AVX2__) || defined(__aarch64__) || defined(_M_ARM64)
 #define SINPE_HAS_FMA 1

@@ -8,7 +8,7 @@ from ..contract import INTERLEAVED, PAD, Array
 from .machine import inlined, narrow, pointer, widen
 
 ADD = -1  # `apply` takes this or a pairing
-_BLOCK_VALUES = 512
+_BLOCK_VALUES = 1024
 
 
 @inlined
@@ -88,8 +88,12 @@ def apply(
                 continue
             target, first = pointer(out, to), pointer(rows, row_at)
             block = target, out_step, source, step, table, first, rows_step, count
-            if n == 1:
+            if n == 1:  # a literal number of pairs unrolls a row
                 _rotate_rows(block, 1, 2, 1)
+            elif n == 2 and operation != INTERLEAVED:
+                _rotate_rows(block, 2, 1, 2)
+            elif n == 3 and operation != INTERLEAVED:
+                _rotate_rows(block, 3, 1, 3)
             elif operation == INTERLEAVED:
                 _rotate_rows(block, n, 2, 1)
             else:

@@ -15,6 +15,7 @@ from ..contract import (
     STEP_COS,
     STEP_SIN,
     VANISHING,
+    WHOLE_WIDTH,
     Array,
 )
 from .columns import fill_narrow, sincos, spread
@@ -105,7 +106,9 @@ def encode(
 
     If `positions` is empty, they count up from `start`.
     """
-    if len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH:
+    # Only columns have the shortcut here, so given positions take them at whole widths too.
+    is_whole = out.shape[1] % WHOLE_WIDTH == 0 and len(positions) == 0
+    if len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH and not is_whole:
         guarded = longest > 1 and out.itemsize < 8
         fill_narrow(out, positions, start, waves, (sin_at, cos_at, stride), guarded)
         return

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, register_jitable
 
 inlined = register_jitable(forceinline=True)
@@ -80,6 +81,28 @@ float_bits = _bit_cast(types.float32, types.int32)
 float_of = _bit_cast(types.int32, types.float32)
 
 
+@intrinsic
+def _truncate_to_half(context: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.fptrunc(args[0], ir.HalfType()), ir.IntType(16))
+
+    return types.uint16(types.float32), emit
+
+
+@intrinsic
+def _extend_half(context: Any, half: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
+
+    return types.float32(types.uint16), emit
+
+
+def _has_f16c() -> bool:
+    """Without these instructions, the two above would call a library that Numba does not link."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return "+f16c" in features and "+avx" in features
+
+
 @register_jitable
 def _to_float16(x: Any) -> Any:
     bits = float_bits(x)
@@ -122,7 +145,8 @@ def narrow(value: Any, like: Any) -> Any:
 @overload(widen, strict=False)
 def _widen(stored: Any) -> Any:
     if stored == types.uint16:
-        return lambda stored: _from_float16(stored)
+        convert = _extend_half if _has_f16c() else _from_float16
+        return lambda stored: convert(stored)
     if stored == types.int16:
         return lambda stored: float_of(np.int32(np.int32(stored) << 16))
     return lambda stored: stored
@@ -131,7 +155,8 @@ def _widen(stored: Any) -> Any:
 @overload(narrow, strict=False)
 def _narrow(value: Any, like: Any) -> Any:
     if like.dtype == types.uint16:
-        return lambda value, like: _to_float16(np.float32(value))
+        convert = _truncate_to_half if _has_f16c() else _to_float16
+        return lambda value, like: convert(np.float32(value))
     if like.dtype == types.int16:
         return lambda value, like: _to_bfloat16(np.float32(value))
     return lambda value, like: value

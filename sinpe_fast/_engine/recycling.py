@@ -1,0 +1,95 @@
+"""Keep the memory of a few large results that are gone, for the next ones.
+
+The system zeroes each new page, which takes a third to a half of a large call's time.
+"""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+import os
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from .._backends.contract import Array
+
+_HUGE_PAGE = 2 << 20
+_MOST_BLOCKS, _DEFAULT_MIB = 4, 512
+
+# A lease may end in any thread at any moment, so this has no lock. A block belongs to whoever
+# pops it.
+_idle: deque[Array] = deque(maxlen=_MOST_BLOCKS)
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)  # its pages would be copied on each write
+
+
+def _most_bytes() -> int:
+    text = os.environ.get("SINPE_KEEP_MIB", "").strip() or str(_DEFAULT_MIB)
+    if not (text.isascii() and text.isdigit()):
+        raise ValueError(f"SINPE_KEEP_MIB is {text!r}; unset it, or use 0 or a positive integer")
+    return int(text) << 20 if hasattr(mmap, "MADV_FREE") else 0
+
+
+@functools.cache
+def _madvise() -> Any:
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+    return prototype(("madvise", ctypes.CDLL(None)))
+
+
+def _trim(most: int) -> None:
+    with contextlib.suppress(IndexError, RuntimeError):  # another thread is at it
+        while sum(block.nbytes for block in _idle.copy()) > most:
+            _idle.popleft()
+
+
+class _Lease:
+    """The base of a result. Every view and tensor of it holds this, so it outlives them all."""
+
+    def __init__(self, block: Array, nbytes: int, most: int) -> None:
+        self.__array_interface__ = block[:nbytes].__array_interface__
+        self._block, self._most = block, most
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a result's memory has one owner; copy the array instead")
+
+    def __del__(self) -> None:
+        with contextlib.suppress(Exception):  # at exit, the modules may be gone
+            block, address = self._block, self.__array_interface__["data"][0]
+            # The system may take marked pages back whenever it needs them, until the next write.
+            if block.nbytes <= self._most and not _madvise()(address, block.nbytes, mmap.MADV_FREE):
+                _idle.append(block)
+                _trim(self._most)
+
+
+def _new_block(nbytes: int) -> Array:
+    """Return whole huge pages. The slack around them is never touched, so costs nothing.
+
+    NumPy asks for huge pages, but the ragged ends of its block get small ones, and those
+    512 faults take as long as the whole rest of a 32 MiB table.
+    """
+    size = nbytes + -nbytes % _HUGE_PAGE
+    try:
+        memory = np.empty(size + _HUGE_PAGE, np.uint8)
+    except MemoryError:  # idle blocks count against a limit on address space
+        _idle.clear()
+        memory = np.empty(size + _HUGE_PAGE, np.uint8)
+    return memory[-memory.ctypes.data % _HUGE_PAGE :][:size]
+
+
+def _idle_block(nbytes: int) -> Array | None:
+    with contextlib.suppress(IndexError):
+        for _ in range(len(_idle)):
+            if nbytes <= (block := _idle.pop()).nbytes <= 2 * nbytes:
+                return block
+            _idle.appendleft(block)
+    return None
+
+
+def take(nbytes: int) -> Array:
+    """Return bytes that start on a huge page, and that nothing else refers to."""
+    _trim(most := _most_bytes())
+    block = _idle_block(nbytes)
+    return np.asarray(_Lease(_new_block(nbytes) if block is None else block, nbytes, most))
