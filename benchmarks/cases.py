@@ -3,17 +3,20 @@
 import numpy as np
 
 import sinpe_fast as sp
-from sinpe_fast._engine import pool, threads
+from sinpe_fast._engine import memory, pool, threads
 
 THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
-ROPES = [(1, 32, 2048, 128), (1, 32, 1, 128)]
+ROPE = (1, 32, 2048, 128)
+TOKENS = [(1, 32, 1, 128), (8, 32, 1, 128)]
 TIMESTEPS = [(256, 320), (8192, 512)]
 BATCH = (32, 512, 512)
 GRID = (64, 64, 1152)
 LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
 X_SCALE = 512**0.5
 ROPE_START = 1000
+NARROW_VALUES, NARROW_WIDTHS = 1 << 22, [2, 3, 6, 10, 16, 34, 64, 256]
+SINGLE = np.dtype(np.float32)
 
 
 def name(shape):
@@ -34,8 +37,13 @@ def last_rows(length, dim):
     return sp.table(rows, dim, start=length - rows, dtype="float64")
 
 
+def narrow_positions(width, axes=()):
+    return np.random.default_rng(0).uniform(0, 1e4, (NARROW_VALUES // width, *axes))
+
+
 def fill(shape):
-    out = np.empty(shape, np.float32)
+    """The floors get the memory that our results get: aligned for huge pages, and used before."""
+    out = memory.allocate(shape, SINGLE)
     out.fill(1)
     return out
 
@@ -47,8 +55,14 @@ def on_all_threads(function, *arrays):
 
 
 def fill_on_all_threads(shape):
-    return on_all_threads(lambda part: part.fill(1), np.empty(shape, np.float32))
+    return on_all_threads(lambda part: part.fill(1), memory.allocate(shape, SINGLE))
+
+
+def copy(x):
+    out = memory.allocate(x.shape, x.dtype)
+    out[...] = x
+    return out
 
 
 def copy_on_all_threads(x):
-    return on_all_threads(np.copyto, np.empty_like(x), x)
+    return on_all_threads(np.copyto, memory.allocate(x.shape, x.dtype), x)

@@ -1,3 +1,4 @@
+import collections
 import os
 
 import numpy as np
@@ -8,6 +9,8 @@ from sinpe_fast._engine.threads import limit
 
 # NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+_best = collections.defaultdict(dict)  # seconds, by group and label
 
 
 def pytest_addoption(parser):
@@ -47,7 +50,7 @@ def measure(benchmark):
     """
 
     def run(group, label, call, exact=None):
-        benchmark.group = group
+        benchmark.group, benchmark.name = group, label
         benchmark.extra_info["label"] = label
         # Earlier benchmarks leave holes in the heap, which would spare a lucky contender its
         # page faults. These untouched blocks fill them.
@@ -60,8 +63,16 @@ def measure(benchmark):
         del result
         # Results are dropped at once, as they would be in a loop.
         benchmark(lambda: call() is None)
+        if benchmark.stats:
+            _best[group][label] = min(benchmark.stats.stats.min, _best[group].get(label, 1e9))
 
     return run
+
+
+@pytest.fixture
+def new_pages(monkeypatch):
+    """Return a function that makes each later result fault in its pages, as a first one does."""
+    return lambda: monkeypatch.setenv("SINPE_KEEP_MIB", "0")
 
 
 @pytest.fixture
@@ -69,6 +80,23 @@ def forced_threads(threads):
     """Make the test's `threads` binding, where it is otherwise only a limit."""
     with dispatch.following(costs.always_threaded() if threads > 1 else costs.BUILT_IN):
         yield
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter):
+    result = yield
+    names = ("auto", "cython", "numba", "numpy")
+    tables = {group: times for group, times in _best.items() if "naive NumPy" in times}
+    if tables:
+        terminalreporter.section("speed-up over naive NumPy, at each backend's best setting")
+        terminalreporter.line(f"{'':18}" + "".join(f"{name:>10}" for name in names))
+    for group, times in tables.items():
+        line = f"{group:18}"
+        for name in names:
+            own = [seconds for label, seconds in times.items() if label.startswith(name)]
+            line += f"{times['naive NumPy'] / min(own):9.1f}x" if own else f"{'-':>10}"
+        terminalreporter.line(line)
+    return result
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -16,42 +16,47 @@ from cases import LOADER_BATCHES
 ROOT = Path(__file__).parent.parent
 # Contenders are picked by a pattern that the start of their label matches.
 PEERS = "NumPy float32|torch|JAX"
-USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", ".*one sine"
-BACKENDS = "cython|numba|numpy"
-LARGE = ("table 8192x1024", "table 131072x512")
-ADD, ROPE, TOKEN = "add 32x512x512", "rope 1x32x2048x128", "rope 1x32x1x128"
+USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", f"({PEERS}).*one sine"
+TABLES = ("table 128x64", "table 512x512", "table 8192x1024", "table 131072x512")
+ADD, ROPE, TIMESTEPS = "add 32x512x512", "rope 1x32x2048x128", "timesteps 8192x512"
 
 Timing = collections.namedtuple("Timing", "seconds label error")
 
-#: A group, our contender, the rivals, and the speed-up aimed at.
-TARGETS = [
-    ("table 1x512", "auto", "naive", 2),
-    *((group, "auto", "naive", 40) for group in ("table 512x512", *LARGE)),
-    (LARGE[0], "cython", "naive", 40),
-    (LARGE[0], "numba", "naive", 30),
-    (LARGE[0], "numpy", "naive", 1.5),
+#: A group, our contender, and the rivals of which the best is shown.
+RIVALS = [
+    ("table 1x512", "auto", PEERS),
     *(
-        (group, "auto", rivals, aim)
-        for group, aim in {"table 128x64": 2, "table 512x512": 3, LARGE[0]: 5, LARGE[1]: 5}.items()
-        for rivals in (USUAL_PEERS, ONE_SINE_PEERS)
+        (group, "auto", kind)
+        for group in TABLES
+        for kind in (USUAL_PEERS, ONE_SINE_PEERS, "float64")
     ),
-    *((group, "auto", "fill", 0.8) for group in LARGE),
-    *((group, "cython recurrence", "cython recurrence t1", 1.01) for group in LARGE),
-    (ADD, "auto", "NumPy", 2),
-    (ADD, "auto", "torch", 2),
-    (ADD, "auto", "copy", 0.8),
-    (ROPE, "auto", "copy", 0.8),
-    (ROPE, "auto", "ONNX", 1.5),
-    (TOKEN, "auto", "ONNX", 1.5),
-    ("timesteps 256x320", "auto", "diffusers", 1.5),
-    ("timesteps 8192x512", "auto", "diffusers", 4),
-    ("grid 64x64x1152", "auto", "diffusers", 20),
-    *(
-        (f"narrow {size}", half, "float32", 1)
-        for size in ("512x512", "8192x1024")
-        for half in ("float16", "bfloat16")
-    ),
+    (ADD, "auto", "NumPy"),
+    (ADD, "auto", "torch"),
+    (ROPE, "auto", "ONNX"),
+    ("token 1x32x1x128", "positions", "ONNX"),
+    ("token 8x32x1x128", "positions", "ONNX"),
+    ("timesteps 256x320", "auto", "diffusers"),
+    (TIMESTEPS, "auto", "diffusers"),
+    ("grid 64x64x1152", "auto", "diffusers"),
 ]
+RIVALS_ON_ONE_THREAD = [
+    *(
+        (group, "one thread", f"{kind}.* t1")
+        for group in TABLES[1:]
+        for kind in ("torch", "float64")
+    ),
+    (ADD, "one thread", "torch.* t1"),
+    (ROPE, "one thread", "ONNX Runtime t1"),
+    (TIMESTEPS, "one thread", "diffusers t1"),
+]
+HEADLINES = {
+    TABLES[1]: PEERS,
+    TABLES[3]: PEERS,
+    "width 16": "float32",
+    ADD: "torch",
+    ROPE: "ONNX",
+    TIMESTEPS: "diffusers",
+}
 
 
 def read(benchmarks):
@@ -84,7 +89,11 @@ def ratio(value):
 
 
 def title(group):
-    named = group.replace("narrow", "AVX2 table").replace("rope", "RoPE")
+    named = (
+        group.replace("rope", "RoPE")
+        .replace("token", "RoPE")
+        .replace("width", "encode, 2^22 values at width")
+    )
     return re.sub(r"(?<=\d)x", "×", named)
 
 
@@ -93,17 +102,20 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
-def targets(groups):
+def rivals(groups, cases):
     rows = []
-    for name, contender, rivals, aim in TARGETS:
-        ours, rival = best(groups[name], contender), best(groups[name], rivals)
+    for name, contender, pattern in cases:
+        ours, rival = groups[name][contender], best(groups[name], pattern)
         gain = rival.seconds / ours.seconds
-        verdict = "met" if gain >= aim else "**missed**"
-        case = title(name) + f", {contender}" * (contender != "auto")
-        rows.append(
-            [case, cell(ours), rival.label, cell(rival), ratio(gain), f"{aim:g}× {verdict}"]
-        )
-    return table(["case", "sinpe_fast", "best rival", "its time", "speed-up", "target"], rows)
+        shown = ratio(gain) if gain >= 1 else f"**{ratio(gain)}, a loss**"
+        rows.append([title(name), cell(ours), rival.label, cell(rival), shown])
+    return table(["case", "sinpe_fast", "best rival of its kind", "its time", "speed-up"], rows)
+
+
+def loops(groups):
+    labels, names = ("first call", "auto", "into out"), (ADD, ROPE, *TABLES[2:])
+    rows = [[title(n), *(duration(groups[n][label].seconds) for label in labels)] for n in names]
+    return table(["", "first call", "in a loop", "into `out`"], rows)
 
 
 def matrix(groups, kind, first=()):
@@ -111,10 +123,10 @@ def matrix(groups, kind, first=()):
     names = [name for name in groups if name.split()[0] == kind]
     labels = sorted({label for name in names for label in groups[name]}, key=str.lower)
     labels = [*first, *(label for label in labels if label not in first)]
-    rows = [[label, *(cell(groups[name][label]) for name in names)] for label in labels]
-    if kind == "table":
-        gaps = (groups[n]["auto"].seconds / best(groups[n], BACKENDS).seconds for n in names)
-        rows.append(["auto ÷ best forced (target 1.15)", *(f"{gap:.2f}" for gap in gaps)])
+    rows = [
+        [label, *(cell(groups[n][label]) if label in groups[n] else "" for n in names)]
+        for label in labels
+    ]
     return table(["", *(title(name).split()[-1] for name in names)], rows)
 
 
@@ -137,19 +149,15 @@ def machine(data):
     )
 
 
-HEADLINES = {
-    "table 512x512": PEERS,
-    LARGE[1]: PEERS,
-    ROPE: "ONNX",
-    "timesteps 8192x512": "diffusers",
-}
-
-
 def headline(groups, threads):
     rows = []
-    for name, rivals in HEADLINES.items():
+    for name, pattern in HEADLINES.items():
         group = groups[name]
-        ours, naive, rival = group["auto"], group.get("naive NumPy"), best(group, rivals)
+        ours, naive, rival = (
+            group.get("auto") or group["encode"],
+            group.get("naive NumPy"),
+            best(group, pattern),
+        )
         over_naive = ratio(naive.seconds / ours.seconds) if naive else ""
         rival_name = re.sub(r",.*| t\d+$", "", rival.label)
         over_rival = f"{ratio(rival.seconds / ours.seconds)} ({rival_name})"
@@ -165,7 +173,7 @@ def chart(groups, path):
     axes = figure.subplots()
     series = {
         "sinpe_fast": ("auto", "o-"),
-        "np.empty().fill()": ("fill$", "k:"),
+        "a plain fill": ("fill$", "k:"),
         "torch, best form": ("torch", "s--"),
         "float32 NumPy": ("NumPy float32", "^--"),
         "JAX": ("JAX", "v--"),
@@ -199,17 +207,23 @@ def main(path):
     data = json.loads(Path(path).read_text("utf-8"))
     groups = read(data["benchmarks"])
     start_up = groups["start-up"]["auto"].seconds
+    bases = [duration(groups[f"base {width}"]["auto"].seconds) for width in (128, 4096)]
     sections = {
         "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
         "machine": machine(data),
-        "targets": targets(groups),
+        "rivals": rivals(groups, RIVALS),
+        "one-thread": rivals(groups, RIVALS_ON_ONE_THREAD),
+        "loops": loops(groups),
+        "narrow": matrix(groups, "width", ("encode",)),
+        "token": matrix(groups, "token", ("start",)),
+        "avx2": matrix(groups, "avx2", ("float32",)),
         "tables": matrix(groups, "table", ("auto", "fill", "fill, all threads")),
         "variants": matrix(groups, "variants", ("plain",)),
         "add": matrix(groups, "add", ("auto",)),
         "rope": matrix(groups, "rope", ("auto",)),
         "loader": loader(groups),
         "start-up": f"Import and a first small table take {duration(start_up)} on top of importing "
-        "NumPy (target: 60 ms).",
+        f"NumPy. A `Rope` with a new base\ntakes {bases[0]} at width 128, and {bases[1]} at 4096.",
     }
     chart(groups, ROOT / "docs/speed.png")
     for page in ("README.md", "docs/performance.md"):

@@ -7,10 +7,12 @@ import sinpe_fast as sp
 from cases import (
     BATCH,
     GRID,
+    ROPE,
     ROPE_START,
-    ROPES,
     TIMESTEPS,
+    TOKENS,
     X_SCALE,
+    copy,
     copy_on_all_threads,
     embeddings,
     fill,
@@ -18,7 +20,7 @@ from cases import (
     timesteps,
 )
 
-FLOORS = {"copy": lambda x: x.copy(), "copy, all threads": copy_on_all_threads}
+FLOORS = {"copy": copy, "copy, all threads": copy_on_all_threads}
 
 
 def numpy_add(x, table):
@@ -28,14 +30,27 @@ def numpy_add(x, table):
 
 
 @pytest.mark.parametrize(
-    "label", ["auto", "one thread", "mask", "in place", "NumPy, cached table", *FLOORS]
+    "label",
+    [
+        "auto",
+        "one thread",
+        "first call",
+        "into out",
+        "mask",
+        "in place",
+        "NumPy, cached table",
+        *FLOORS,
+    ],
 )
-def test_add(measure, label):
+def test_add(measure, new_pages, label):
+    out = new_pages() if label == "first call" else fill(BATCH)
     x, table = embeddings(BATCH), sp.table(*BATCH[1:])
     mask = np.arange(BATCH[1]) >= np.arange(BATCH[0])[:, None] * 8
     call = {
         "auto": lambda x: sp.add(x, x_scale=X_SCALE),
         "one thread": lambda x: sp.add(x, x_scale=X_SCALE, threads=1),
+        "first call": lambda x: sp.add(x, x_scale=X_SCALE),
+        "into out": lambda x: sp.add(x, x_scale=X_SCALE, out=out),
         "mask": lambda x: sp.add(x, x_scale=X_SCALE, mask=mask),
         "in place": lambda x: sp.add(x, x_scale=0.5, out=x),
         "NumPy, cached table": lambda x: numpy_add(x, table),
@@ -47,10 +62,12 @@ def test_add(measure, label):
     measure(f"add {name(BATCH)}", label, lambda: call(x), exact)
 
 
-@pytest.mark.parametrize("shape", ROPES, ids=name)
-@pytest.mark.parametrize("label", ["auto", "one thread", "interleaved", "into out", *FLOORS])
-def test_rope(measure, shape, label):
-    x, out = embeddings(shape), fill(shape)
+@pytest.mark.parametrize("shape", [ROPE], ids=name)
+@pytest.mark.parametrize(
+    "label", ["auto", "one thread", "interleaved", "first call", "into out", *FLOORS]
+)
+def test_rope(measure, new_pages, shape, label):
+    x, out = embeddings(shape), new_pages() if label == "first call" else fill(shape)
     rope = sp.Rope(shape[-1], pairing="interleaved" if label == "interleaved" else "half")
     exact = None if label in FLOORS else rope(x.astype(np.float64), start=ROPE_START)
     call = {
@@ -61,12 +78,42 @@ def test_rope(measure, shape, label):
     measure(f"rope {name(shape)}", label, call, exact)
 
 
+FORMS = [
+    *("start", "positions", "start per sample", "gain", "partial width", "transposed view"),
+    *("float16", "into out", "add, width 512"),
+]
+
+
+@pytest.mark.parametrize("shape", TOKENS, ids=name)
+@pytest.mark.parametrize("label", FORMS)
+def test_one_token(measure, shape, label):
+    """The forms in which decoders make the call."""
+    (batch, heads, _, dim), x, out = shape, embeddings(shape), fill(shape)
+    rope, with_gain, partial = sp.Rope(dim), sp.Rope(dim, gain=1.2), sp.Rope(dim, rotary_dim=64)
+    starts, half = ROPE_START + 37 * np.arange(batch), x.astype(np.float16)
+    ids, hidden = starts[:, None], embeddings((batch, 1, 512))
+    view = embeddings((batch, 1, 3 * heads, dim))[:, :, :heads].swapaxes(1, 2)  # of a fused qkv
+    call = {
+        "start": lambda: rope(x, start=ROPE_START),
+        "positions": lambda: rope(x, positions=ids),
+        "start per sample": lambda: rope(x, start=starts),
+        "gain": lambda: with_gain(x, start=ROPE_START),
+        "partial width": lambda: partial(x, start=ROPE_START),
+        "transposed view": lambda: rope(view, start=ROPE_START),
+        "float16": lambda: rope(half, start=ROPE_START),
+        "into out": lambda: rope(x, start=ROPE_START, out=out),
+        "add, width 512": lambda: sp.add(hidden, start=ROPE_START),
+    }[label]
+    measure(f"token {name(shape)}", label, call)
+
+
 @pytest.mark.parametrize("shape", TIMESTEPS, ids=name)
-def test_timesteps(measure, shape):
+@pytest.mark.parametrize(("label", "threads"), [("auto", None), ("one thread", 1)])
+def test_timesteps(measure, shape, label, threads):
     t, dim = timesteps(shape[0]), shape[1]
     exact = sp.encode(t, dim, preset="diffusers_timestep", dtype="float64")
-    call = lambda: sp.encode(t, dim, preset="diffusers_timestep")  # noqa: E731
-    measure(f"timesteps {name(shape)}", "auto", call, exact)
+    call = lambda: sp.encode(t, dim, preset="diffusers_timestep", threads=threads)  # noqa: E731
+    measure(f"timesteps {name(shape)}", label, call, exact)
 
 
 def test_grid(measure):

@@ -1,5 +1,6 @@
 """Tables: every backend, method and thread count, beside naive NumPy and the floor."""
 
+import itertools
 import subprocess
 import sys
 
@@ -15,11 +16,14 @@ each_table = pytest.mark.parametrize("shape", TABLES, ids=name)
 
 
 @each_table
-@pytest.mark.parametrize("label", ["auto", "fill", "fill, all threads", "naive NumPy"])
+@pytest.mark.parametrize(
+    "label", ["auto", "one thread", "fill", "fill, all threads", "naive NumPy"]
+)
 def test_table(measure, shape, label):
     length, dim = shape
     call = {
         "auto": lambda: sp.table(length, dim),
+        "one thread": lambda: sp.table(length, dim, threads=1),
         "fill": lambda: fill(shape),
         "fill, all threads": lambda: fill_on_all_threads(shape),
         "naive NumPy": lambda: naive_table(length, dim),
@@ -40,6 +44,13 @@ def test_forced(measure, shape, backend, method, threads):
         lambda: sp.table(length, dim, backend=backend, method=method, threads=threads),
         last_rows(*shape),
     )
+
+
+@pytest.mark.parametrize("shape", TABLES[-2:], ids=name)
+@pytest.mark.parametrize("label", ["first call", "into out"])
+def test_result_memory(measure, new_pages, shape, label):
+    out = fill(shape) if label == "into out" else new_pages()
+    measure(f"table {name(shape)}", label, lambda: sp.table(*shape, out=out), last_rows(*shape))
 
 
 def packed(length):
@@ -76,7 +87,15 @@ def test_variants(measure, shape, label):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_half_types_without_avx512(measure, shape, dtype):
     with running_on(f"cython-{ISAS[:2][-1]}"):
-        measure(f"narrow {name(shape)}", dtype, lambda: sp.table(*shape, dtype=dtype))
+        measure(f"avx2 {name(shape)}", dtype, lambda: sp.table(*shape, dtype=dtype))
+
+
+_bases = itertools.count(20_000)
+
+
+@pytest.mark.parametrize("width", [128, 4096])
+def test_a_new_base(measure, width):
+    measure(f"base {width}", "auto", lambda: sp.Rope(width, base=next(_bases)))
 
 
 START_UP = """

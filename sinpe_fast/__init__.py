@@ -163,9 +163,9 @@ class Rope:
 
     @in_standard_mode
     def _set_up(self, *settings: Any, **named: Any) -> None:
-        from ._encodings.rope import Rotation
+        import sinpe_fast._encodings.rope as rope  # `from` would cost a new base 3% of its time
 
-        self._rotation = Rotation(*settings, **named)
+        self._rotation = rope.Rotation(*settings, **named)
 
     @in_standard_mode
     def _read_config(self, *arguments: Any) -> None:
@@ -217,9 +217,10 @@ class Rope:
         return self._rotation.gain
 
     @property
+    @in_standard_mode
     def frequencies(self) -> Array:
         """Radians per position for each pair, rounded to float64 and read-only."""
-        return self._rotation.sinusoid.radians.view()
+        return self._rotation.sinusoid.radians
 
     @documented
     def __call__(

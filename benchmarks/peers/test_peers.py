@@ -1,5 +1,7 @@
 """The fastest alternatives: warm, compiled, on all cores, with their frequencies ready."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,11 +15,12 @@ import sinpe_fast as sp
 from cases import (
     BATCH,
     GRID,
+    ROPE,
     ROPE_START,
-    ROPES,
     TABLES,
     THREADS,
     TIMESTEPS,
+    TOKENS,
     X_SCALE,
     embeddings,
     last_rows,
@@ -34,10 +37,10 @@ def _torch_at_its_best():
         yield
 
 
-def constants(dim, one_sine):
+def constants(dim, one_sine, dtype=np.float32):
     """With `one_sine`, a cosine is the sine a quarter turn on, so nothing is interleaved."""
-    frequencies = (1e4 ** (-np.arange(0, dim, 2) / dim)).astype(np.float32)
-    phases = np.tile(np.float32([0, np.pi / 2]), dim // 2)
+    frequencies = (1e4 ** (-np.arange(0, dim, 2) / dim)).astype(dtype)
+    phases = np.tile(dtype([0, np.pi / 2]), dim // 2)
     return frequencies.repeat(2) if one_sine else frequencies, phases
 
 
@@ -57,21 +60,21 @@ def numpy_table(length, dim, one_sine):
     return call
 
 
-def torch_table(length, dim, one_sine):
-    frequencies, phases = map(torch.from_numpy, constants(dim, one_sine))
+def torch_table(length, dim, one_sine, angles_in=np.float32):
+    frequencies, phases = map(torch.from_numpy, constants(dim, one_sine, angles_in))
 
     def call():
-        positions = torch.arange(length, dtype=torch.float32)[:, None]
+        positions = torch.arange(length, dtype=frequencies.dtype)[:, None]
         if one_sine:
-            return torch.addcmul(phases, positions, frequencies).sin_()
+            return torch.addcmul(phases, positions, frequencies).sin_().float()
         angles = positions * frequencies
-        return torch.stack((angles.sin(), angles.cos()), -1).flatten(1)
+        return torch.stack((angles.sin().float(), angles.cos().float()), -1).flatten(1)
 
     return call
 
 
-def compiled_table(length, dim, one_sine):
-    return torch.compile(torch_table(length, dim, one_sine), dynamic=False, fullgraph=True)
+def compiled_table(*arguments, **keywords):
+    return torch.compile(torch_table(*arguments, **keywords), dynamic=False, fullgraph=True)
 
 
 def jax_table(length, dim, one_sine):
@@ -92,6 +95,9 @@ TABLE_PEERS = {
     "torch": torch_table,
     "torch.compile": compiled_table,
     "JAX": jax_table,
+    # As accurate as ours at these lengths: float64 angles, rounded once.
+    "float64 torch": functools.partial(torch_table, angles_in=np.float64),
+    "float64 torch.compile": functools.partial(compiled_table, angles_in=np.float64),
 }
 
 
@@ -103,8 +109,19 @@ def test_table(measure, shape, peer, one_sine):
     measure(f"table {name(shape)}", label, call, last_rows(*shape))
 
 
-@pytest.mark.parametrize("label", ["torch, cached table", "torch.compile, cached table"])
+@pytest.mark.parametrize("shape", [TABLES[2], *TABLES[-2:]], ids=name)
+@pytest.mark.parametrize("peer", ["torch.compile", "float64 torch.compile"])
+def test_table_on_one_thread(measure, shape, peer):
+    torch.set_num_threads(1)
+    call = TABLE_PEERS[peer](*shape, one_sine=True)
+    measure(f"table {name(shape)}", f"{peer}, one sine t1", call, last_rows(*shape))
+
+
+@pytest.mark.parametrize(
+    "label", ["torch, cached table", "torch, cached table t1", "torch.compile, cached table"]
+)
 def test_add(measure, label):
+    torch.set_num_threads(1 if label.endswith("t1") else THREADS)
     x, table = torch.from_numpy(embeddings(BATCH)), torch.from_numpy(sp.table(*BATCH[1:]))
 
     def call():
@@ -114,14 +131,14 @@ def test_add(measure, label):
     measure(f"add {name(BATCH)}", label, torch.compile(call) if "compile" in label else call, exact)
 
 
-@pytest.mark.parametrize("shape", ROPES, ids=name)
+@pytest.mark.parametrize("shape", [ROPE, *TOKENS], ids=name)
 @pytest.mark.parametrize("threads", sorted({1, THREADS}))
 @pytest.mark.parametrize("arena", [True, False], ids=["arena", "no_arena"])
 def test_onnx_rope(measure, shape, threads, arena):
     """With its arena, the default, ONNX Runtime reuses the memory of an earlier result."""
     rope, x = sp.Rope(shape[-1]), embeddings(shape)
-    ids = np.arange(ROPE_START, ROPE_START + shape[2], dtype=np.int64)[None]
-    tables = zip(rope.tables(np.arange(ROPE_START + shape[2])), ("cos", "sin"), strict=True)
+    ids = ROPE_START + 37 * np.arange(shape[0])[:, None] + np.arange(shape[2])
+    tables = zip(rope.tables(np.arange(ids.max() + 1)), ("cos", "sin"), strict=True)
     describe, single = onnx.helper.make_tensor_value_info, onnx.TensorProto.FLOAT
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node("RotaryEmbedding", ["x", "cos", "sin", "ids"], ["y"])],
@@ -137,17 +154,29 @@ def test_onnx_rope(measure, shape, threads, arena):
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
-    inputs, exact = {"x": x, "ids": ids}, rope(x.astype(np.float64), start=ROPE_START)
+    inputs, exact = {"x": x, "ids": ids}, rope(x.astype(np.float64), positions=ids)
     label = f"ONNX Runtime t{threads}" + ", no arena" * (not arena)
-    measure(f"rope {name(shape)}", label, lambda: session.run(["y"], inputs)[0], exact)
+    group = f"{'token' if shape in TOKENS else 'rope'} {name(shape)}"
+    measure(group, label, lambda: session.run(["y"], inputs)[0], exact)
+
+
+@pytest.mark.parametrize("shape", TOKENS, ids=name)
+@pytest.mark.parametrize("label", ["tensor", "tensor, tensor positions"])
+def test_one_token_as_a_tensor(measure, shape, label):
+    rope, x = sp.Rope(shape[-1]), torch.from_numpy(embeddings(shape))
+    ids = ROPE_START + 37 * torch.arange(shape[0])[:, None]
+    calls = {"tensor": lambda: rope(x, start=ROPE_START)}
+    measure(f"token {name(shape)}", label, calls.get(label, lambda: rope(x, positions=ids)))
 
 
 @pytest.mark.parametrize("shape", TIMESTEPS, ids=name)
-def test_timesteps(measure, shape):
+@pytest.mark.parametrize("label", ["diffusers", "diffusers t1"])
+def test_timesteps(measure, shape, label):
+    torch.set_num_threads(1 if label.endswith("t1") else THREADS)
     t, dim = torch.from_numpy(timesteps(shape[0])), shape[1]
     exact = sp.encode(t.numpy(), dim, preset="diffusers_timestep", dtype="float64")
     call = diffusers.get_timestep_embedding
-    measure(f"timesteps {name(shape)}", "diffusers", lambda: call(t, dim), exact)
+    measure(f"timesteps {name(shape)}", label, lambda: call(t, dim), exact)
 
 
 def test_grid(measure):

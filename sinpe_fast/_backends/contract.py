@@ -31,6 +31,8 @@ LOW: Final = 1
 STEP_SIN: Final = 2
 STEP_COS: Final = 3
 
+#: Fewer values than this do not repay the start of a loop along an axis of x.
+SHORT_BLOCK: Final = 48
 #: The entry of `rows` that marks a padding token.
 PAD: Final = -1
 
@@ -78,7 +80,7 @@ GUARD_BIT: Final = 28
 #: Rows up to this wide are computed in columns, if there are at least NARROW_ROWS of them.
 NARROW_WIDTH: Final = 64
 NARROW_ROWS: Final = 32
-#: But a multiple of this width fills whole vectors as it is.
+#: But at a multiple of this width, the recurrence fills whole vectors and is faster for a table.
 WHOLE_WIDTH: Final = 32
 # There a direct row is turned once, by a direct M_j. Those two, the rounding and the direct value
 # itself come to 2.1e-15, and to under 3e-15 A for a slow sine. This takes the place of DRIFT.
@@ -112,7 +114,11 @@ MOST_TURNS: Final = 2.0**28
 
 
 class Backend(Protocol):
-    """The kernels of one backend. `element` is the format of `out`, and of `x`."""
+    """The kernels of one backend. `element` is the format of `out`, and of `x`.
+
+    A backend may let all but `scale` take one more argument, `stream`. If true, `out` is part of
+    a result too large for the cache, and the kernel may write past the cache.
+    """
 
     def direct(
         self, out: Array, positions: Positions, waves: Array, layout: int, element: int, /

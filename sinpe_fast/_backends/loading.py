@@ -1,12 +1,13 @@
 """Import and compile backends one at a time, where neither a fork nor Ctrl-C can cut in."""
 
+import functools
+import importlib
 import os
-import threading
+from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable
-from queue import SimpleQueue
 from typing import Any
 
-_LOADING = threading.RLock()
+_LOADING = RLock()
 
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle would inherit Numba's own locks, held for ever.
@@ -20,12 +21,19 @@ def locked(load: Callable[[], None]) -> None:
         load()
 
 
+@functools.cache
+def module(name: str) -> Any:
+    """Import on first use, to spare start-up. A fork in mid-import would hang the child."""
+    with _LOADING:
+        return importlib.import_module(name)
+
+
 def uninterrupted(load: Callable[[], None]) -> None:
     """Load on another thread, so that Ctrl-C ends only the wait.
 
     A half-imported Numba stays broken for the life of the process.
     """
-    outcome: SimpleQueue[Any] = SimpleQueue()
+    outcome = module("queue").SimpleQueue()
 
     def work() -> None:
         try:
@@ -35,7 +43,7 @@ def uninterrupted(load: Callable[[], None]) -> None:
             outcome.put(error)
 
     try:
-        threading.Thread(target=work, name="sinpe_fast loader", daemon=False).start()
+        module("threading").Thread(target=work, name="sinpe_fast loader", daemon=False).start()
     except RuntimeError:  # out of threads, or the interpreter is exiting
         work()
     if (error := outcome.get()) is not None:

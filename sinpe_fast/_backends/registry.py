@@ -15,6 +15,7 @@ INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 class Loaded(NamedTuple):
     kernels: Backend
     isa: str
+    streams: bool = False  # its kernels take `stream`, as contract.py describes
     #: Whether a kernel runs on an element type without being compiled first.
     is_compiled: Callable[[str, int], bool] = lambda kernel, element: True
 
@@ -28,15 +29,15 @@ def _load_cython() -> Loaded:
     level = min(baseline.cpu_level(), _highest_level_allowed())
     for isa in reversed(INSTRUCTION_SETS[1 : level + 1]):
         try:
-            return Loaded(_import(f"native.{isa}"), isa)
+            return Loaded(_import(f"native.{isa}"), isa, streams=True)
         except ImportError:
             continue  # the compiler could not build this one; a narrower build gives the same bits
-    return Loaded(baseline, "baseline")
+    return Loaded(baseline, "baseline", streams=True)
 
 
 def _load_numba() -> Loaded:
     backend = _import("numba")
-    return Loaded(backend, "host", backend.is_compiled)
+    return Loaded(backend, "host", is_compiled=backend.is_compiled)
 
 
 def _highest_level_allowed() -> int:

@@ -120,7 +120,7 @@ def encode(
         )
     array, target = as_numbers("positions", positions), out if out is None else memory.writable(out)
     if array is not positions or target is not out:
-        parsed = Options(*parsed[:2], parsed.request.on(positions, out), parsed.preset)
+        parsed = parsed._replace(request=parsed.request.on(positions, out))
     result = _encode((*array.shape, dim), array, "auto", parsed, target)
     return arrays.like(positions, result, out)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array, Positions
-from .._inputs import arrays, checks, dtypes
+from .._inputs import arrays, checks, dtypes, tensors
 from .._inputs.positions import Limits, bounds
 from .._inputs.tokens import TokenAxes, Tokens
 from . import dispatch, executor, fill, memory
@@ -102,9 +102,18 @@ class _Plan:
     """All that follows from the shapes, strides, dtypes and settings of a call on x."""
 
     def __init__(
-        self, kind: Kind, x: Form, out: Form | None, axis: int, request: Request, default: str
+        self,
+        kind: Kind,
+        x: Form,
+        out: Form | None,
+        axis: int,
+        request: Request,
+        on_tensors: bool,
+        default: str,
+        whole: int = 0,
     ) -> None:
-        shape = x[0]
+        """`whole` is the bytes of the result, if this is the plan for a stretch of it."""
+        shape, request = x[0], request._replace(on_tensors=on_tensors)
         element = dtypes.of_array("x", x[2])
         self.axes = axes = TokenAxes(shape, axis)
         if out is not None:
@@ -121,7 +130,8 @@ class _Plan:
             order.sort(key=lambda a: -abs(out[1][a]))
         self.order = None if order == sorted(order) else order
         ready = memory.kernel_ready(x) and (out is None or memory.kernel_ready(out))
-        step = route.run if ready else functools.partial(_stage, route.run)
+        self.nbytes = whole or self.values * element.dtype.itemsize
+        step = route.writing(self.nbytes) if ready else functools.partial(_stage, route.run)
         most = executor.rows_per_piece(shape[-1] * self.working.itemsize)
         self.sweep: Job = executor.job(
             step, tuple(shape[a] for a in order), (0, 1, 3), most, *threads
@@ -179,7 +189,9 @@ def _run_in_stretches(
     alone, default = Request(plan.request.backend, threads=1), dispatch.default_backend()
 
     def run_stretch(out: Array, x: Array, positions: range | Array, real: Array | None) -> None:
-        part = _plan(operation.kind, memory.form(x), memory.form(out), 1, alone, default)
+        part = _plan(
+            operation.kind, memory.form(x), memory.form(out), 1, alone, False, default, plan.nbytes
+        )
         _run(part, operation, argument, out, x, (positions, real))
 
     if x.ndim == 2:
@@ -208,12 +220,14 @@ def apply(
     `argument` is the scale of `add`, or the pairing of `rotate`.
     """
     result = None if out is None else memory.writable(out)
+    is_tensor = source is not x and tensors.is_tensor(source)
     plan = _plan(
         operation.kind,
         (x.shape, x.strides, x.dtype, x.flags.aligned),  # its form, without the cost of a call
         None if result is None else memory.form(result),
         axis if type(axis) is int else checks.integer("axis", axis),
-        request if source is x and out is result else request.on(source, out),
+        request,
+        is_tensor or (out is not result and tensors.is_tensor(out)),
         dispatch.default_backend(),
     )
     tokens = plan.axes.locate(positions, start, mask, operation.limits)
@@ -225,4 +239,6 @@ def apply(
             tokens = memory.apart_from(tokens[0], result), memory.apart_from(tokens[1], result)
     if plan.values:
         _run(plan, operation, argument, result, x, tokens)
-    return result if source is x and out is None else arrays.like(source, result, out)
+    if out is None:
+        return tensors.wrap(result) if is_tensor else result
+    return arrays.like(source, result, out)

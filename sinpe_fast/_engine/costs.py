@@ -17,7 +17,7 @@ class Cost(NamedTuple):
 Costs: TypeAlias = dict[str, dict[str, Cost]]
 
 #: Numba's import and one compile. A cached compile is quicker, but cannot be counted on.
-NUMBA_START_US = 3e6
+NUMBA_START_US = 5e6
 
 #: Rounded from benchmarks/ and `sinpe-fast tune`, on the machine of docs/performance.md.
 BUILT_IN: Costs = {

@@ -18,6 +18,8 @@ from .costs import Costs
 BACKEND_CHOICES = ("auto", *registry.NAMES)
 METHOD_CHOICES = ("auto", *costs.METHODS)
 
+STREAM_BYTES = 32 << 20  # a smaller result may stay in the cache for whoever reads it next
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -28,6 +30,12 @@ class Route(NamedTuple):
     run: Callable[..., None]
     most_threads: int  # that the job's size repays
     reason: str
+
+    def writing(self, nbytes: int) -> Callable[..., None]:
+        """Return the kernel for pieces of a result of this size."""
+        if self.loaded.streams and nbytes >= STREAM_BYTES:
+            return lambda *arguments: self.run(*arguments, True)
+        return self.run
 
 
 _warned = False

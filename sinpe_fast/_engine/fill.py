@@ -53,7 +53,9 @@ def _adapt(
         staged = np.empty((len(positions), width), out.dtype.newbyteorder("="))
         kernel(staged, positions, *rest)
         staged = staged.reshape(*out.shape[:-1], width)[..., : out.shape[-1]]
-        if out.strides[-1] == out.itemsize and out.dtype.isnative:  # a short row copies faster whole
+        if (
+            out.strides[-1] == out.itemsize and out.dtype.isnative
+        ):  # a short row copies faster whole
             row = f"V{out.shape[-1] * out.itemsize}"
             out, staged = out.view(row), staged.view(row)
         out[...] = staged
@@ -70,7 +72,8 @@ def plan(
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
     route = dispatch.route(task, code, work, request.backend or default)
-    step, direct = route.run, _is_matrix(form) and width <= shape[-1]
+    direct = _is_matrix(form) and width <= shape[-1]
+    step = route.writing(direct * rows * width * dtype.itemsize)
     if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
         step = functools.partial(_adapt, step, width, direct)
     most = executor.rows_per_piece(max(shape[-1], width) * dtype.itemsize)
@@ -111,7 +114,11 @@ def fill(
     An `out` narrower than the encoding gets its first channels.
     """
     kind = "" if isinstance(positions, range) else positions.dtype.kind
-    form, default, (waves, _, layout, width, _, _) = memory.form(out), dispatch.default_backend(), sinusoid
+    form, default, (waves, _, layout, width, _, _) = (
+        memory.form(out),
+        dispatch.default_backend(),
+        sinusoid,
+    )
     if layout == contract.INTERLEAVED and out.shape[-1] < width:  # the rest need not be computed
         width = out.shape[-1]
         waves = waves[:, : (width + 1) // 2].copy()

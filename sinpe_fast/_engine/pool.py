@@ -5,12 +5,12 @@ let a caller finish without waiting for a helper that never started.
 """
 
 import os
-import threading
+from _thread import allocate_lock
 from collections import deque
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from .._backends import loading
 from .._backends.float_mode import in_standard_mode
 from . import cores
 
@@ -25,7 +25,7 @@ class _Job:
         edges = [len(pieces) * lane // threads for lane in range(threads + 1)]
         self.lanes = [deque(pieces[edges[lane] : edges[lane + 1]]) for lane in range(threads)]
         # A helper holds its lane's lock while it works; one that starts late finds no task.
-        self.busy = [threading.Lock() for _ in range(threads)]
+        self.busy = [allocate_lock() for _ in range(threads)]
         self.error: BaseException | None = None
 
     def drain(self, lane: int) -> None:
@@ -56,8 +56,8 @@ class _Job:
 
 class _Pool:
     def __init__(self) -> None:
-        self.calls: SimpleQueue[tuple[_Job, int]] = SimpleQueue()
-        self.growing = threading.Lock()
+        self.calls: Any = None  # a queue of (job, lane), from the first helper on
+        self.growing = allocate_lock()
         self.size = 0
 
     @in_standard_mode  # a thread inherits the mode of the one that starts it
@@ -68,7 +68,9 @@ class _Pool:
 
     def grow(self, size: int) -> int:
         """Start helpers up to `size`, and return how many of them there are."""
+        threading, queue = loading.module("threading"), loading.module("queue")
         with self.growing:
+            self.calls = self.calls or queue.SimpleQueue()
             while self.size < size:
                 try:
                     threading.Thread(target=self.serve, name="sinpe_fast", daemon=True).start()

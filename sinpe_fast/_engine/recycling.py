@@ -6,8 +6,8 @@ The system zeroes each new page, which takes a third to a half of a large call's
 import contextlib
 import ctypes
 import functools
-import mmap
 import os
+import sys
 from collections import deque
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 from .._backends.contract import Array
 
 _HUGE_PAGE = 2 << 20
+_MADV_FREE = {"linux": 8, "darwin": 5}.get(sys.platform)
 _MOST_BLOCKS, _DEFAULT_MIB = 4, 512
 
 # A lease may end in any thread at any moment, so this has no lock. A block belongs to whoever
@@ -30,7 +31,7 @@ def _most_bytes() -> int:
     text = os.environ.get("SINPE_KEEP_MIB", "").strip() or str(_DEFAULT_MIB)
     if not (text.isascii() and text.isdigit()):
         raise ValueError(f"SINPE_KEEP_MIB is {text!r}; unset it, or use 0 or a positive integer")
-    return int(text) << 20 if hasattr(mmap, "MADV_FREE") else 0
+    return int(text) << 20 if _MADV_FREE else 0
 
 
 @functools.cache
@@ -59,7 +60,7 @@ class _Lease:
         with contextlib.suppress(Exception):  # at exit, the modules may be gone
             block, address = self._block, self.__array_interface__["data"][0]
             # The system may take marked pages back whenever it needs them, until the next write.
-            if block.nbytes <= self._most and not _madvise()(address, block.nbytes, mmap.MADV_FREE):
+            if block.nbytes <= self._most and not _madvise()(address, block.nbytes, _MADV_FREE):
                 _idle.append(block)
                 _trim(self._most)
 

@@ -1,6 +1,5 @@
 """How many threads a call may use."""
 
-import functools
 import os
 import sys
 from typing import Any, NamedTuple
@@ -20,13 +19,8 @@ class Request(NamedTuple):
 
     def on(self, source: Any, out: Any = None) -> "Request":
         """Return the request for a call with this input and this `out`."""
-        has_tensor = tensors.is_tensor(source) or (out is not None and tensors.is_tensor(out))
-        return _on_tensors(self) if has_tensor else self
-
-
-@functools.lru_cache(maxsize=16)
-def _on_tensors(request: Request) -> Request:
-    return request._replace(on_tensors=True)
+        has_tensor = tensors.is_tensor(source) or tensors.is_tensor(out)
+        return Request(self.backend, self.threads, True) if has_tensor else self
 
 
 def _in_worker() -> bool:

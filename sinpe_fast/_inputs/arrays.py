@@ -1,7 +1,6 @@
 """Turn callers' arrays into NumPy arrays and back, without importing their frameworks."""
 
 import sys
-from array import ArrayType
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from .._backends.contract import Array
 from . import checks, tensors
 
 _SCALARS = int, float, str, bytes, np.generic, type(None)
-_FLAT = str, bytes, bytearray, memoryview, range, ArrayType  # sequences that hide nothing
+_FLAT = str, bytes, bytearray, memoryview, range  # sequences that hide nothing
 
 
 def is_dask(value: Any) -> bool:

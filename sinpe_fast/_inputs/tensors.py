@@ -58,8 +58,8 @@ def _share(tensor: Any, dtype: np.dtype[Any]) -> Array:
 
 def view(name: str, tensor: Any) -> Array:
     """Return an array on a tensor's memory. Keep it no longer than the call: that may move."""
-    torch = sys.modules["torch"]
-    is_plain, forward_ad = type(tensor) is torch.Tensor, torch.autograd.forward_ad
+    torch, forward_ad = sys.modules["torch"], sys.modules["torch.autograd.forward_ad"]
+    is_plain = type(tensor) is torch.Tensor
     if not is_plain:
         refuse_special(name, tensor)
     # Asking for a tangent is slow, and outside a dual level there is none.

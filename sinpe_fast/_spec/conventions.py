@@ -9,7 +9,7 @@ from .._backends import contract
 from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
-from .frequencies import Exact, exact, ladder, prepare
+from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
 
 LAYOUTS = {
     "interleaved": contract.INTERLEAVED,
@@ -32,11 +32,15 @@ class Sinusoid(NamedTuple):
     """A convention at one width, ready for the kernels."""
 
     waves: Array
-    radians: Array  # per position, for each pair
+    turns: Exact  # per position, for each pair
     layout: int
     width: int  # the channels that hold a sine or a cosine
     dim: int  # those, and a zero column if there is one
     limits: Limits
+
+    @property
+    def radians(self) -> Array:
+        return in_radians(self.turns)
 
 
 def check_frequencies(values: Any) -> tuple[float, ...]:
@@ -72,11 +76,11 @@ def override(convention: Convention, keywords: dict[str, Any]) -> Convention:
     return convention._replace(**given)
 
 
-def _from_frequencies(
-    frequencies: Exact, width: int, dim: int, layout: int, scale: float = 1.0
-) -> Sinusoid:
-    waves, radians, reach = prepare(frequencies, scale)
-    return Sinusoid(waves, radians, layout, width, dim, Limits(reach))
+def _from_turns(turns: Exact, width: int, dim: int, layout: int, scale: float = 1.0) -> Sinusoid:
+    if scale != 1:
+        turns = turns.times(exact([scale] * len(turns.mantissas)))
+    waves, reach = prepare(turns)
+    return Sinusoid(waves, turns, layout, width, dim, Limits(reach))
 
 
 @functools.lru_cache(maxsize=64)
@@ -93,12 +97,12 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
             )
         frequencies = ladder(base, ladder_width, shift)
     elif len(explicit) == pairs:
-        frequencies = exact(explicit)
+        frequencies = in_turns(exact(explicit))
     else:
         raise ValueError(
             f"frequencies has {len(explicit)} values, but width {dim} needs {pairs}, one per pair"
         )
-    return _from_frequencies(frequencies, width, dim, LAYOUTS[layout], scale)
+    return _from_turns(frequencies, width, dim, LAYOUTS[layout], scale)
 
 
 @functools.lru_cache(maxsize=64)
@@ -106,4 +110,4 @@ def scaled_sinusoid(convention: Convention, factors: tuple[float, ...]) -> Sinus
     """Return the sinusoid whose exact frequencies are those of the base times `factors`."""
     width = 2 * len(factors)
     scaled = ladder(convention.base, width).times(exact(factors))
-    return _from_frequencies(scaled, width, width, LAYOUTS[convention.layout])
+    return _from_turns(scaled, width, width, LAYOUTS[convention.layout])

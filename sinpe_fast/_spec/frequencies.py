@@ -10,9 +10,8 @@ import numpy as np
 
 from .._backends import contract, registry
 from .._backends.contract import Array
-from .._inputs.positions import bounds
 from . import wide
-from .wide import BITS, TURNS_PER_RADIAN
+from .wide import BITS, TAU, TURNS_PER_RADIAN
 
 #: The largest size of a position, an angle or a frequency.
 LIMIT = 2.0**53
@@ -39,51 +38,59 @@ def exact(values: Sequence[float]) -> Exact:
     return Exact(list(map(int, (fractions * 2.0**BITS).tolist())), exponents - BITS)
 
 
-def powers(base: float, top: int, bottom: int, count: int) -> Exact:
-    """Return base^(k * top / bottom) for k = 0 to count - 1."""
+def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE) -> Exact:
+    """Return first / ONE times base^(k * top / bottom) for k = 0 to count - 1."""
     ratio, twos = wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
     # Any exponents are right. These keep each mantissa near ONE.
-    exponents = (np.arange(float(count)) * (math.log2(ratio) + twos)).astype(np.int32)
-    shifts, value = (exponents[1:] - exponents[:-1]).tolist(), wide.ONE
-    mantissas = [value] + [value := value * ratio >> shift - twos for shift in shifts]
-    return Exact(mantissas[:count], exponents - BITS)
+    exponents = (np.arange(count, dtype=float) * (math.log2(ratio) + twos) - BITS).astype(np.int32)
+    steps, value = itertools.pairwise(exponents.tolist()), first
+    mantissas = [value] + [value := value * ratio >> new - old - twos for old, new in steps]
+    return Exact(mantissas[:count], exponents)
 
 
 def ladder(base: float, width: int, shift: float = 0.0) -> Exact:
-    """Return base^(-k / (width/2 - shift)) for each pair; the first is 1 whatever the shift."""
+    """Return base^(-k / (width/2 - shift)) radians in turns; the first is 1 whatever the shift."""
     top, bottom = shift.as_integer_ratio()
-    return powers(base, -2 * bottom, width * bottom - 2 * top, (width + 1) // 2)
+    return powers(base, -2 * bottom, width * bottom - 2 * top, (width + 1) // 2, TURNS_PER_RADIAN)
 
 
-def prepare(frequencies: Exact, scale: float) -> tuple[Array, Array, float]:
-    """Return scale times each frequency, as the kernels' `waves` and as float64 radians.
+def in_turns(radians: Exact) -> Exact:
+    return Exact([m * TURNS_PER_RADIAN >> BITS for m in radians.mantissas], radians.exponents)
 
-    Last comes the largest size of position whose angles all stay within LIMIT.
-    """
-    if scale != 1:
-        frequencies = frequencies.times(exact([scale] * len(frequencies.mantissas)))
-    mantissas, exponents = frequencies
-    turns = [mantissa * TURNS_PER_RADIAN >> BITS for mantissa in mantissas]
-    high = list(map(float, turns))
-    low = map(operator.sub, turns, map(int, high))
-    parts = np.fromiter(itertools.chain(high, low, mantissas), np.float64, 3 * len(high))
-    waves = np.empty((4, len(high)))  # the radians pass through the third row
+
+def in_radians(turns: Exact) -> Array:
+    """Return frequencies as read-only float64 radians."""
+    radians = Exact(
+        [wide.settled(m * TAU >> BITS) for m in turns.mantissas], turns.exponents
+    ).rounded()
+    radians.setflags(write=False)
+    return radians
+
+
+def prepare(turns: Exact) -> tuple[Array, float]:
+    """Return the kernels' `waves`, and the largest position whose angles stay within LIMIT."""
+    mantissas, exponents = turns
+    waves = np.empty((4, len(mantissas)))
+    if not mantissas:
+        return waves, LIMIT
+    waves[contract.HIGH] = high = list(map(float, mantissas))
+    waves[contract.LOW] = list(map(float, map(operator.sub, mantissas, map(math.trunc, high))))
     with np.errstate(all="ignore"):
-        np.ldexp(parts.reshape(3, len(high)), exponents, out=waves[:3])
-    radians = waves[2].copy()
-    sizes = np.abs(radians)
-    slowest, fastest = bounds(sizes)
+        np.ldexp(waves[:2], exponents, waves[:2])
+    sizes = np.abs(waves[contract.HIGH])
+    k, fastest = int(sizes.argmax()), math.inf
+    if sizes[k] < LIMIT:
+        fastest = math.ldexp(abs(mantissas[k]) * TAU >> BITS, exponents.item(k))
     if fastest > LIMIT:
-        k = np.argmax(sizes > LIMIT)
+        radians = in_radians(turns)
+        k = int(np.argmax(np.abs(radians) > LIMIT))
         raise ValueError(
             f"frequency {k} comes to {radians[k]} radians per position, beyond 2**53; "
             "check base, freq_shift, scale and frequencies"
         )
-    if slowest < 8 * contract.VANISHING:
-        waves[:2, np.abs(waves[contract.HIGH]) < contract.VANISHING] = 0.0
-    if radians.size:  # M_1 is the encoding of position 1
-        step = waves[contract.STEP_SIN :].reshape(1, -1)
-        registry.ready().direct(step, range(1, 2), waves, contract.SIN_COS, contract.FLOAT64)
-    waves.setflags(False)
-    radians.setflags(False)
-    return waves, radians, LIMIT if fastest <= 1 else math.nextafter(LIMIT / fastest, 0.0)
+    if sizes[sizes.argmin()] < contract.VANISHING:
+        waves[:2, sizes < contract.VANISHING] = 0.0
+    step = waves[contract.STEP_SIN :].reshape(1, -1)  # M_1 is the encoding of position 1
+    registry.ready().direct(step, range(1, 2), waves, contract.SIN_COS, contract.FLOAT64)
+    waves.setflags(write=False)
+    return waves, LIMIT if fastest <= 1 else math.nextafter(LIMIT / fastest, 0.0)

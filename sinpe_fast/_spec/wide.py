@@ -6,6 +6,7 @@ BITS = 178  # six of Python's digits hold a number below 4
 ONE = 1 << BITS
 LN_2 = 0x2C5C85FDF473DE6AF278ECE600FCBDABD03CD0C99CA62
 TURNS_PER_RADIAN = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C43
+TAU = (ONE << BITS) // TURNS_PER_RADIAN
 _HALVINGS = 8
 _TAYLOR = [ONE // math.factorial(n) for n in range(14, -1, -1)]
 _MOST_LOG = 2400 * LN_2  # past this a power is zero or infinite as a double, at any scale
@@ -40,6 +41,9 @@ def log(x: float) -> float:
 def power(base: float, exponent: float) -> float:
     top, bottom = exponent.as_integer_ratio()
     mantissa, twos = exp(ln(base) * top // bottom)
-    # Dropping the uncertain bits lets an exact power round as it should.
-    short = (mantissa + (1 << 23)) >> 24
-    return math.ldexp(short, twos + 24) if twos + BITS < 1023 else math.inf
+    return math.ldexp(settled(mantissa), twos) if twos + BITS < 1023 else math.inf
+
+
+def settled(mantissa: int) -> int:
+    """Round away the uncertain bits, so that an exact tie between two doubles goes to even."""
+    return mantissa + (1 << 23) >> 24 << 24

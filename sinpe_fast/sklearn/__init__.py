@@ -108,7 +108,9 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=reset, skip_check_array=True)
         return _columns.convert(columns, self._names())
 
-    def _positions(self, columns: list[Array], sinusoid: conventions.Sinusoid, request: Request) -> list[Array]:
+    def _positions(
+        self, columns: list[Array], sinusoid: conventions.Sinusoid, request: Request
+    ) -> list[Array]:
         counted = []
         for name, column, kind, origin in zip(
             self._names(), columns, self.kinds_, self.origins_, strict=True

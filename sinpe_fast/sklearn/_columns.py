@@ -41,7 +41,9 @@ def _missing(item: Any) -> bool:
 def _numbers(name: str, array: Array) -> Array:
     if array.dtype.kind == "O" and all(isinstance(item, numbers.Integral) for item in array):
         return as_numbers(f"column {name!r}, row", array.tolist())
-    return array.astype(np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe", copy=False)
+    return array.astype(
+        np.float64, casting="same_kind" if array.dtype.kind == "c" else "unsafe", copy=False
+    )
 
 
 def _times(array: Array) -> Array:

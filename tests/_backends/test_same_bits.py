@@ -1,11 +1,14 @@
 """A value depends on its position, convention and dtype alone."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
+from sinpe_fast._engine import dispatch
 from strategies import splits
 from support import (
     DTYPES,
@@ -13,7 +16,9 @@ from support import (
     LAYOUTS,
     assert_same_bits,
     awkward_copies,
+    random_array,
     read_only,
+    rounded,
     running_on,
     split_finely,
 )
@@ -168,3 +173,63 @@ def test_a_changed_frequency_array_is_read_again():
     sp.table(2, 2, frequencies=frequencies)
     frequencies *= 2
     assert_same_bits(sp.table(2, 2, frequencies=frequencies), sp.encode([0, 2], 2))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_narrow_width(engine, layout):
+    rng = np.random.default_rng(0)
+    lone = np.r_[rng.uniform(-1e4, 1e4, 600), rng.integers(0, 24, 99), 1e-310, 2.0**53, 1e12]
+    positions = np.r_[np.arange(-300.0, 333), lone]
+    for dim in range(1, 67):
+        exact = sp.encode(positions, dim, dtype="float64", layout=layout, backend="numpy")
+        for dtype in DTYPES:
+            expected, canvas = rounded(exact, dtype), np.full((len(exact), dim + 2), 7, dtype)
+            sp.encode(positions, dim, dtype=dtype, layout=layout, out=canvas[:, 1:-1])
+            assert_same_bits(canvas[:, 1:-1], expected)
+            assert (canvas[:, [0, -1]] == 7).all()
+            assert_same_bits(sp.encode(positions, dim, dtype=dtype, layout=layout), expected)
+            table = sp.table(633, dim, start=-300, dtype=dtype, layout=layout)
+            assert_same_bits(table, expected[:633])
+
+
+@pytest.mark.parametrize(("inverse", "size"), [(np.arcsin, 1), (np.arccos, 1), (np.arcsin, 1e-9)])
+def test_narrow_runs_on_rounding_boundaries(engine, inverse, size):
+    # At position 77, each pair has a value about halfway between two float32s.
+    below = (size * np.linspace(0.1, 0.9, 1500)).astype(np.float32)
+    for targets in (below + 0.5 * np.spacing(below).astype(np.float64)).reshape(-1, 15):
+        options = {"frequencies": inverse(targets) / 77}
+        exact = sp.table(100, 30, dtype="float64", **options)
+        assert_same_bits(sp.table(100, 30, **options), exact.astype(np.float32))
+
+
+@pytest.mark.parametrize("frequency", [-(2.0**53) / 20.5, 2.0**53 / 20.5, -(2.0**29)])
+def test_narrow_runs_at_the_largest_frequencies(engine, frequency):
+    positions, options = np.tile(np.arange(-20, 21), 9), {"frequencies": [frequency]}
+    assert_same_bits(sp.encode(positions, 2, **options), one_by_one(positions, 2, **options))
+
+
+@pytest.mark.parametrize("dim", [2, 7, 34])
+def test_millions_of_narrow_values_agree(engine, dim):
+    rows = 4_000_000 // dim
+    for positions in (np.arange(rows) - 9999, np.random.default_rng(0).uniform(-1e6, 1e6, rows)):
+        exact = sp.encode(positions, dim, dtype="float64", backend="cython")
+        assert np.array_equal(sp.encode(positions, dim), exact.astype(np.float32))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dim", [2, 6, 32, 100, 544])
+@pytest.mark.parametrize("offset", [0, 1, 8])
+def test_streaming_stores_change_no_bit(engine, monkeypatch, dtype, dim, offset):
+    x, rope = random_array((2, 301, dim), dtype), sp.Rope(dim)
+    calls = [functools.partial(sp.add, x, mask=x[..., 0] > -2), functools.partial(rope, x)]
+    positions = np.r_[np.arange(500), np.arange(102) / 3].reshape(2, 301)
+    calls += [functools.partial(sp.encode, positions, dim, dtype=dtype, layout=k) for k in LAYOUTS]
+    expected = [call() for call in calls]
+    memory = np.full(x.size + 200, 7, dtype)
+    first = -memory.ctypes.data % 64 // memory.itemsize + offset
+    out = memory[first : first + x.size].reshape(x.shape)
+    monkeypatch.setattr(dispatch, "STREAM_BYTES", 1)
+    with split_finely(2, 50_000):
+        for call, result in zip(calls, expected, strict=True):
+            assert_same_bits(call(out=out), result)
+    assert (np.r_[memory[:first], memory[first + x.size :]] == 7).all()

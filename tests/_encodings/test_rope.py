@@ -167,3 +167,15 @@ def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(x)
     assert (x == 1).all()
+
+
+@pytest.mark.parametrize("pairing", ["half", "interleaved"])
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_narrow_heads_in_long_sequences(engine, pairing, dtype):
+    for width in (2, 4, 6, 8, 10, 14):
+        rope, x = sp.Rope(width, pairing=pairing), random_array((2, 3, 333, width), dtype)
+        expected = expected_rotation(x, np.arange(333), width, pairing)
+        assert_same_bits(rope(x), expected)
+        by_token = x.swapaxes(1, 2).copy()
+        assert_same_bits(rope(by_token, axis=1).swapaxes(1, 2), expected)
+        assert_same_bits(rope(by_token, axis=1, out=by_token).swapaxes(1, 2), expected)

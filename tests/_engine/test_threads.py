@@ -208,3 +208,28 @@ def test_working_memory_is_bounded(backend, length, dim):
         assert tracemalloc.get_traced_memory()[1] < 16 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("imports", ["sinpe_fast, threadpoolctl", "threadpoolctl, sinpe_fast"])
+def test_threadpoolctl_holds_us_unless_told_otherwise(imports):
+    code = f"""
+        import os, threading, {imports}
+        sinpe_fast._engine.cores.count = lambda: 8
+        sinpe_fast._engine.cores.cgroup_quota = lambda: None
+        def show(**keywords):
+            print(sinpe_fast.explain(131072, 512, **keywords).threads)
+        with threadpoolctl.threadpool_limits(1):
+            sinpe_fast.table(8192, 512)
+            print(threading.active_count())
+            show(), show(threads=3)
+            os.environ["SINPE_NUM_THREADS"] = "5"
+            show()
+            del os.environ["SINPE_NUM_THREADS"]
+        show()
+        with threadpoolctl.threadpool_limits(4):
+            with threadpoolctl.threadpool_limits(2):
+                show()
+            show()
+        show()
+    """
+    assert run_python(code).split() == ["1", "1", "3", "5", "8", "2", "4", "8"]

@@ -149,3 +149,11 @@ def test_a_mask_of_boolean_objects():
     assert sp.positions_from_mask(np.array([False, True, True], object)).tolist() == [0, 0, 1]
     with pytest.raises(TypeError, match=r"mask\[1\] is None"):
         sp.positions_from_mask([True, None])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e300])
+def test_one_bad_position_among_millions(bad):
+    positions = np.zeros(3_000_000)
+    positions[2_500_001] = bad
+    with pytest.raises(ValueError, match=r"positions\[2500001\] is"):
+        sp.encode(positions, 2)

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import os
 import pickle
 
 import numpy as np
@@ -10,8 +11,9 @@ import torch
 import torch._lazy.ts_backend
 
 import sinpe_fast as sp
+from sinpe_fast._engine import cores, pool
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, _specs
-from support import DTYPES, ROOT, assert_same_bits, random_array
+from support import DTYPES, ROOT, assert_same_bits, random_array, run_python
 
 ROPE = sp.Rope(16, rotary_dim=12, gain=1.3)
 PLACEMENTS = [
@@ -306,3 +308,61 @@ def test_flushing_subnormals_changes_no_bit():
         torch.set_flush_denormal(False)
     for result in (*during, sp.add(x, mask=pads)):
         assert_same_bits(result, x)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, **k: sp.add(x, **k),
+        lambda x, **k: sp.add(x.numpy(), out=x, **k),
+        lambda x, **k: sp.learned.add(x, np.ones((4096, 512)), **k),
+        lambda x, **k: sp.Rope(512)(x, **k),
+        lambda x, **k: sp.Rope(512).tables(x[:, 0], **k),
+        lambda x, **k: sp.encode(x[:, 0], 512, **k),
+        lambda x, **k: sp.encode_points(x[:, :2], 512, **k),
+        lambda x, **k: sp.table(4096, 512, out=x, **k),
+        lambda x, **k: sp.grid((64, 64), 512, out=x, **k),
+        lambda x, **k: sp.analysis.rotation(x[:, 0], 512, **k),
+        lambda x, **k: SinusoidalEncoding(512, **k)(x),
+    ],
+)
+def test_calls_on_tensors_stay_within_torchs_threads(call, monkeypatch):
+    used, run, before = [], pool.run, torch.get_num_threads()
+    monkeypatch.setattr(cores, "count", lambda: 4)
+    monkeypatch.setattr(
+        pool, "run", lambda *arguments: (used.append(arguments[2]), run(*arguments))
+    )
+    torch.set_num_threads(1)
+    try:
+        call(torch.ones(4096, 512))
+        assert set(used) == {1}
+        call(torch.ones(4096, 512), threads=2)
+        assert max(used) == 2
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_a_tensor_keeps_its_results_memory():
+    x = torch.ones(32, 512, 512)
+    row = sp.add(x)[31, 511].detach()
+    expected = row.clone()
+    sp.add(x, x_scale=5), sp.add(x, x_scale=6)
+    assert torch.equal(row, expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs CPU affinity")
+@pytest.mark.parametrize("given", [1, 2])
+def test_threads_use_the_cores_given_when_openmp_pins_the_caller(given):
+    cpus = sorted(os.sched_getaffinity(0))[:given]
+    code = f"""
+        import os, threading
+        os.sched_setaffinity(0, {cpus})
+        import torch, sinpe_fast as sp
+        torch.ones(1 << 20).sum()
+        meeting = threading.Barrier({len(cpus)}, timeout=60)
+        sp._engine.pool.run(lambda _: meeting.wait(), {cpus}, {len(cpus)})
+        helpers = [t.native_id for t in threading.enumerate() if t.name == "sinpe_fast"]
+        assert all(os.sched_getaffinity(helper) == {set(cpus)} for helper in helpers)
+        print(len(os.sched_getaffinity(0)), sp.explain(8192, 512, threads=2).threads)
+    """
+    assert run_python(code, OMP_PROC_BIND="true") == f"1 {len(cpus)}"

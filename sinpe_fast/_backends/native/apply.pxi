@@ -4,14 +4,14 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 cdef Py_ssize_t PAD = contract.PAD
+cdef Py_ssize_t SHORT_BLOCK = contract.SHORT_BLOCK
 # GCC 12 fuses a subtraction beside an addition into one FMADDSUB, despite -ffp-contract=off.
 # A sign that it cannot see at compile time turns both into additions.
 cdef float MINUS_ONE = float("-1")
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
-    BLOCK_VALUES = 1024
-    SHORT_BLOCK = 48
+    BLOCK_VALUES = 256  # short, so that reading and writing overlap
 
 cdef enum Operation:
     ADD
@@ -28,6 +28,7 @@ cdef struct Sweep:
     Operation operation
     double scale
     int element
+    bint stream
     char* out
     char* x
     char* table
@@ -47,7 +48,13 @@ cdef inline void add_row(
         factor = <float>scale
     else:
         factor = scale
-    if table == NULL:
+    if out == x and table == NULL:  # in place, only one of the two names may be used
+        for k in range(n):
+            out[k] = out[k] * factor
+    elif out == x:
+        for k in range(n):
+            out[k] = out[k] * factor + table[k]
+    elif table == NULL:
         for k in range(n):
             out[k] = x[k] * factor
     else:
@@ -162,9 +169,11 @@ cdef void apply_block(
     """Apply the table to `count` rows along the innermost axis."""
     cdef Py_ssize_t width = job.width, item = item_bytes(job.element), changed = width * item
     cdef Py_ssize_t x_step = along.x_step, out_step = along.out_step
+    cdef Py_ssize_t kept
     cdef float* staged
     if out != x and job.channels > width:
-        copy_rows(out + changed, out_step, x + changed, x_step, count, job.channels * item - changed)
+        kept = job.channels * item - changed
+        copy_rows(out + changed, out_step, x + changed, x_step, count, kept)
     # Staging leaves memory idle while rows are worked on, unless later rows are asked for.
     if job.scratch != NULL and x_step == changed:
         prefetch_ahead(x, count * changed)
@@ -176,17 +185,22 @@ cdef void apply_block(
         )
         store_half_rows(out, out_step, staged, count, width, job.element, False)
         return
-    if out == x:  # the row loops are promised that their input and output do not overlap
+    if out == x and job.operation != ADD:  # a rotation's input and output must not overlap
         copy_rows(job.scratch, changed, x, x_step, count, changed)
         x, x_step = job.scratch, changed
+    cdef char* target = job.scratch if job.stream else out
     if job.element == FLOAT64:
         apply_rows[doubles](
-            job, <double*>out, out_step // 8, <double*>x, x_step // 8, rows, along.rows_step, count
+            job, <double*>target, out_step // 8, <double*>x, x_step // 8, rows, along.rows_step,
+            count
         )
     else:
         apply_rows[floats](
-            job, <float*>out, out_step // 4, <float*>x, x_step // 4, rows, along.rows_step, count
+            job, <float*>target, out_step // 4, <float*>x, x_step // 4, rows, along.rows_step,
+            count
         )
+    if job.stream:
+        stream_bytes(out, target, count * changed)
 
 
 cdef void sweep(Sweep* job) noexcept nogil:
@@ -230,19 +244,21 @@ cdef void sweep(Sweep* job) noexcept nogil:
             rows -= axis.index * axis.rows_step
             axis.index = 0
         else:
+            if job.stream:
+                end_streaming()
             return
 
 
 cdef apply(
     Operation operation, PyArrayObject* out, PyArrayObject* x, PyArrayObject* table,
-    PyArrayObject* rows, double scale, int element,
+    PyArrayObject* rows, double scale, int element, bint stream,
 ):
     cdef Axis axes[MOST_AXES]
     cdef int a, last = PyArray_NDIM(x) - 1
     cdef Sweep job = Sweep(
-        operation, scale, element, PyArray_BYTES(out), PyArray_BYTES(x), PyArray_BYTES(table),
-        PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last), &axes[0], 0,
-        BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
+        operation, scale, element, False, PyArray_BYTES(out), PyArray_BYTES(x),
+        PyArray_BYTES(table), PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last),
+        &axes[0], 0, BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
     )
     cdef Py_ssize_t values = job.channels
     for a in range(last):
@@ -257,11 +273,19 @@ cdef apply(
         axes[0] = Axis(1, 0, 0, 0, 0)
         job.count = 1
     cdef char* scratch = NULL
-    if is_half(element) or job.out == job.x:
+    # Streaming pays where whole blocks are written, and not read first.
+    job.stream = (
+        stream and not is_half(element) and job.out != job.x and job.width == job.channels
+        and axes[job.count - 1].out_step == job.width * item_bytes(element)
+        and axes[job.count - 1].length * job.width >= BLOCK_VALUES
+    )
+    if is_half(element) or job.out == job.x or job.stream:
         scratch = <char*>malloc(2 * job.height * job.width * sizeof(double) + 63)
         if scratch == NULL:
             raise MemoryError
         job.scratch = cache_aligned(scratch)
+    else:
+        job.height = max(job.height, 32)
     if values < BRIEF_VALUES:
         sweep(&job)
     else:
@@ -270,13 +294,13 @@ cdef apply(
     free(scratch)
 
 
-def add(out, x, table, rows, double scale, int element, /):
-    apply(ADD, fields(out), fields(x), fields(table), fields(rows), scale, element)
+def add(out, x, table, rows, double scale, int element, bint stream=False, /):
+    apply(ADD, fields(out), fields(x), fields(table), fields(rows), scale, element, stream)
 
 
-def rotate(out, x, table, rows, int pairing, int element, /):
+def rotate(out, x, table, rows, int pairing, int element, bint stream=False, /):
     cdef Operation operation = ROTATE_NEIGHBOURS if pairing == INTERLEAVED else ROTATE_HALVES
-    apply(operation, fields(out), fields(x), fields(table), fields(rows), 1.0, element)
+    apply(operation, fields(out), fields(x), fields(table), fields(rows), 1.0, element, stream)
 
 
 cdef void scale_values(

@@ -21,6 +21,8 @@ cdef extern from "machine.h" nogil:
 
     const bint HAS_FMA "SINPE_HAS_FMA"
     void prefetch_ahead "sinpe_prefetch_ahead"(char*, Py_ssize_t)
+    void stream_bytes "sinpe_stream"(char*, char*, Py_ssize_t)
+    void end_streaming "sinpe_end_streaming"()
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
@@ -38,6 +40,7 @@ cdef struct Job:  # of `direct` or `recurrence`
     Py_ssize_t sin_at  # the channel of the first sine
     Py_ssize_t gap  # channels from a sine to its cosine, or 0 when they are interleaved
     int element
+    bint stream
     double* positions  # NULL when they count up from `start`
     long long start
     double shortcut_reach  # below this size a position may take a guarded shortcut

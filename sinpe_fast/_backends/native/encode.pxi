@@ -38,7 +38,7 @@ cdef void fill_tile(
 
     while row < rows:
         for i in range(BAND):
-            if half or i >= count:  # rows past the end of the run are staged and dropped
+            if half or job.stream or i >= count:  # rows past the run's end are staged and dropped
                 band.sin[i] = &t.staged[i][0]
                 band.cos[i] = band.sin[i] + TILE if split else NULL
             else:
@@ -60,6 +60,10 @@ cdef void fill_tile(
                 store_half(out, band.sin[i], n if split else 2 * n, job.element, True)
                 if split:
                     store_half(out + job.gap * job.item_bytes, band.cos[i], n, job.element, True)
+            elif job.stream:
+                stream_bytes(out, <char*>band.sin[i], 4 * n if split else 8 * n)
+                if split:
+                    stream_bytes(out + 4 * job.gap, <char*>band.cos[i], 4 * n)
             out += job.row_bytes
         row += count
         count = min(rows - row, <Py_ssize_t>BAND)
@@ -122,11 +126,13 @@ cdef void fill_wide(Job* job, Py_ssize_t longest_run) noexcept nogil:
 cdef void fill(Job* job, char* block, Py_ssize_t longest_run) noexcept nogil:
     if block == NULL:
         fill_wide(job, longest_run)
+        if job.stream:
+            end_streaming()
     else:
         fill_narrow(job, <Block*>cache_aligned(block))
 
 
-cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run):
+cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run, bint stream):
     cdef PyArrayObject* matrix = fields(out)
     cdef double* wave_rows = <double*>PyArray_BYTES(fields(waves))
     cdef Py_ssize_t pairs = PyArray_DIM(fields(waves), 1)
@@ -142,6 +148,8 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     job.row_bytes = PyArray_STRIDE(matrix, 0)
     job.item_bytes = item_bytes(element)
     job.element = element
+    # Rows that end inside a cache line lose by streaming.
+    job.stream = stream and (<uintptr_t>job.out | job.row_bytes | 2 * job.width) & 63 == 0
     job.sin_at = 0 if layout == INTERLEAVED or layout == SIN_COS else job.width // 2
     job.gap = (job.width + 1) // 2 if layout == SIN_COS else -job.sin_at
     job.high = wave_rows + HIGH * pairs
@@ -150,7 +158,7 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     job.step_cos = wave_rows + STEP_COS * pairs
     job.shortcut_reach = 0.0
     cdef bint narrow = job.rows >= NARROW_ROWS and job.width <= NARROW_WIDTH
-    narrow = narrow and job.width % WHOLE_WIDTH != 0
+    narrow = narrow and (job.positions != NULL or job.width % WHOLE_WIDTH != 0)
     if longest_run > 1 and element != FLOAT64 and (narrow or job.positions != NULL):
         job.shortcut_reach = shortcut_reach(job.high, pairs)
     cdef char* block = NULL
@@ -166,9 +174,9 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     free(block)
 
 
-def direct(out, positions, waves, int layout, int element, /):
-    encode(out, positions, waves, layout, element, 1)
+def direct(out, positions, waves, int layout, int element, bint stream=False, /):
+    encode(out, positions, waves, layout, element, 1, stream)
 
 
-def recurrence(out, positions, waves, int layout, int element, /):
-    encode(out, positions, waves, layout, element, RUN_ROWS)
+def recurrence(out, positions, waves, int layout, int element, bint stream=False, /):
+    encode(out, positions, waves, layout, element, RUN_ROWS, stream)

@@ -1,4 +1,4 @@
-/* What Cython cannot say: CPU features, FMA, prefetching, shuffles, bit casts and half types. */
+/* What Cython cannot say: CPU features, FMA, cache control, shuffles, bit casts and half types. */
 #ifndef SINPE_MACHINE_H
 #define SINPE_MACHINE_H
 
@@ -77,6 +77,36 @@ static inline void sinpe_prefetch_ahead(const char *p, ptrdiff_t n) {
 #endif
 }
 
+/* Copy n bytes past the cache, which saves reading the lines that they replace. */
+static inline void sinpe_stream(char *__restrict out, const char *__restrict x, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#ifdef SINPE_X86
+    ptrdiff_t head = (ptrdiff_t)(-(uintptr_t)out & 63); /* only whole lines gain */
+    if (head + 64 <= n) {
+        if (head) memcpy(out, x, head);
+        for (k = head; k + 64 <= n; k += 64) {
+#ifdef __AVX2__
+            for (int i = 0; i < 64; i += 32)
+                _mm256_stream_si256(
+                    (__m256i *)(out + k + i), _mm256_loadu_si256((const __m256i *)(x + k + i)));
+#else
+            for (int i = 0; i < 64; i += 16)
+                _mm_stream_si128(
+                    (__m128i *)(out + k + i), _mm_loadu_si128((const __m128i *)(x + k + i)));
+#endif
+        }
+    }
+#endif
+    if (k < n) memcpy(out + k, x + k, n - k);
+}
+
+/* Other threads see streamed bytes only after this. */
+static inline void sinpe_end_streaming(void) {
+#ifdef SINPE_X86
+    _mm_sfence();
+#endif
+}
+
 /* Write n rows, `step` bytes apart, from `width` columns that are `height` values apart. */
 static inline void sinpe_transpose(
     char *__restrict out, ptrdiff_t step, const float *__restrict columns, ptrdiff_t height,
@@ -89,6 +119,10 @@ static inline void sinpe_transpose(
     if (width == 3 && step == 12)
         for (; j < n; j++)
             for (int k = 0; k < 3; k++) flat[3 * j + k] = columns[k * height + j];
+    for (; width == 2 && j < n; j++) {
+        float pair[2] = {columns[j], columns[height + j]};
+        memcpy(out + j * step, pair, 8);
+    }
 #ifdef SINPE_X86
     for (; width >= 4 && j + 4 <= n; j += 4)
         for (ptrdiff_t next = 0; next < width; next += 4) {

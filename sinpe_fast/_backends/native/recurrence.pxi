@@ -18,7 +18,7 @@ cdef struct Tile:
     double step_cos[TILE]
     double margin[TILE]
     uint64_t doubt[TILE]
-    float staged[BAND][2 * TILE]  # half-type rows before their last rounding
+    float staged[BAND][2 * TILE]  # rows before they are streamed, or rounded to a half type
     double patch_sin[PATCH]
     double patch_cos[PATCH]
     char slack[64]  # room to slide the tile to the start of a cache line

@@ -86,14 +86,16 @@ def _apply(
 ) -> None:
     steps = [step * (length > 1) for step, length in zip(rows.strides, rows.shape, strict=True)]
     every = zip(x.shape, out.strides, x.strides, steps, strict=False)
-    axes = np.array([axis for axis in every if axis[0] > 1] or [(1, 0, 0, 0)], np.intp)
+    axes = [axis for axis in every if axis[0] > 1] or [(1, 0, 0, 0)]
+    if axes[-1][0] * table.shape[1] < contract.SHORT_BLOCK:
+        axes[-2:] = sorted(axes[-2:])
     first, stored = (0,) * rows.ndim, _STORAGE[element]
     _compile(apply.apply, element)(
         out[first].view(stored),
         x[first].view(stored),
         table,
         rows[first[1:]][:1],
-        axes,
+        np.array(axes, np.intp),
         operation,
         scale,
     )

@@ -92,6 +92,8 @@ def apply(
                 _rotate_rows(block, 1, 2, 1)
             elif n == 2 and operation != INTERLEAVED:
                 _rotate_rows(block, 2, 1, 2)
+            elif n == 2:
+                _rotate_rows(block, 2, 2, 1)
             elif n == 3 and operation != INTERLEAVED:
                 _rotate_rows(block, 3, 1, 3)
             elif operation == INTERLEAVED:

@@ -122,6 +122,11 @@ def _transpose(out: Any, step: int, columns: Array, height: int, n: int, width: 
         first, second, done = pointer(columns, 0), pointer(columns, height * item), n
         for j in range(n):
             out[2 * j], out[2 * j + 1] = first[j], second[j]
+    elif width == 3 and step == 3 * item:
+        first, second, done = pointer(columns, 0), pointer(columns, height * item), n
+        third = pointer(second, height * item)
+        for j in range(n):
+            out[3 * j], out[3 * j + 1], out[3 * j + 2] = first[j], second[j], third[j]
     elif width >= 4:
         done = n & ~3
         for j in range(0, done, 4):

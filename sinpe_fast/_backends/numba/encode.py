@@ -106,7 +106,6 @@ def encode(
 
     If `positions` is empty, they count up from `start`.
     """
-    # Only columns have the shortcut here, so given positions take them at whole widths too.
     is_whole = out.shape[1] % WHOLE_WIDTH == 0 and len(positions) == 0
     if len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH and not is_whole:
         guarded = longest > 1 and out.itemsize < 8

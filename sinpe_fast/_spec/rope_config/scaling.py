@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..frequencies import ladder
+from ..frequencies import in_radians, ladder
 from ..wide import log, power
 from .settings import Settings
 
@@ -89,7 +89,7 @@ def _llama3(settings: Settings, base: float, width: int, length: int) -> Scaled:
     stretch, trained = settings.positive("factor"), _trained_length(settings)
     low, high = settings.positive("low_freq_factor"), settings.positive("high_freq_factor")
     factors = []
-    for frequency in ladder(base, width).rounded().tolist():
+    for frequency in in_radians(ladder(base, width)).tolist():
         turns = trained * frequency / math.tau
         kept = _clip((turns - low) / (high - low)) if high > low else float(turns >= low)
         factors.append(kept + (1 - kept) / stretch)
