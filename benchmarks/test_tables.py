@@ -95,6 +95,7 @@ _bases = itertools.count(20_000)
 
 @pytest.mark.parametrize("width", [128, 4096])
 def test_a_new_base(measure, width):
+    sp.table(1, 2)  # as in any decoding loop, the kernels are in use
     measure(f"base {width}", "auto", lambda: sp.Rope(width, base=next(_bases)))
 
 

@@ -220,7 +220,7 @@ class Rope:
     @in_standard_mode
     def frequencies(self) -> Array:
         """Radians per position for each pair, rounded to float64 and read-only."""
-        return self._rotation.sinusoid.radians
+        return self._rotation.radians.view()
 
     @documented
     def __call__(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import loading
+from . import loading, numpy
 from .contract import Backend
 
 #: The Cython builds, in the order of the levels that `cpu_level` reports.
@@ -67,7 +67,7 @@ _SOURCES = {
         "remove that cause and restart Python, or run `pip install --upgrade numba`",
         slow_start=True,
     ),
-    "numpy": _Source(lambda: Loaded(_import("numpy"), "generic"), ImportError, "reinstall NumPy"),
+    "numpy": _Source(lambda: Loaded(numpy, "generic"), ImportError, "reinstall NumPy"),
 }
 NAMES = tuple(_SOURCES)
 
@@ -99,6 +99,6 @@ def probe(name: str) -> Loaded | str:
 
 
 def ready() -> Backend:
-    """Return the kernels that start at once, for preparing small things."""
-    outcome = probe("cython")
-    return (outcome if isinstance(outcome, Loaded) else _SOURCES["numpy"].load()).kernels
+    """Return kernels for preparing small things, without loading a backend that is not in use."""
+    outcome = _outcomes.get("cython")
+    return outcome.kernels if isinstance(outcome, Loaded) else numpy

@@ -97,6 +97,13 @@ class Rotation:
             )
         return cls(**fields)
 
+    @functools.cached_property
+    def radians(self) -> Array:
+        given = self.state["frequencies"]
+        radians = self.sinusoid.radians if given is None else np.array(given)
+        radians.setflags(write=False)
+        return radians
+
     def operation(self, backward: bool, divide: bool) -> Operation:
         if backward or divide:
             return _operation(self.sinusoid, self.gain, backward, divide)

@@ -53,9 +53,8 @@ def _adapt(
         staged = np.empty((len(positions), width), out.dtype.newbyteorder("="))
         kernel(staged, positions, *rest)
         staged = staged.reshape(*out.shape[:-1], width)[..., : out.shape[-1]]
-        if (
-            out.strides[-1] == out.itemsize and out.dtype.isnative
-        ):  # a short row copies faster whole
+        # A short row copies faster as one element.
+        if out.strides[-1] == out.itemsize and out.dtype.isnative:
             row = f"V{out.shape[-1] * out.itemsize}"
             out, staged = out.view(row), staged.view(row)
         out[...] = staged
@@ -106,23 +105,19 @@ def tabulator(sinusoid: Sinusoid) -> Callable[[FillPlan, contract.Positions, Any
     return tabulate
 
 
-def fill(
-    out: Array, positions: range | Array, sinusoid: Sinusoid, request: Request, method: str = "auto"
-) -> Array:
+def fill(out: Array, positions: range | Array, sinusoid: Sinusoid, request: Request) -> Array:
     """Encode checked positions, of any dtype and strides, into `out`, of any strides.
 
     An `out` narrower than the encoding gets its first channels.
     """
     kind = "" if isinstance(positions, range) else positions.dtype.kind
-    form, default, (waves, _, layout, width, _, _) = (
-        memory.form(out),
-        dispatch.default_backend(),
-        sinusoid,
-    )
+    waves, _, layout, width, _, _ = sinusoid
     if layout == contract.INTERLEAVED and out.shape[-1] < width:  # the rest need not be computed
         width = out.shape[-1]
         waves = waves[:, : (width + 1) // 2].copy()
-    job, _, code, _ = plan(form, width, kind, method, request, default)
+    job, _, code, _ = plan(
+        memory.form(out), width, kind, "auto", request, dispatch.default_backend()
+    )
     job(out, positions, waves, layout, code)
     return out
 
@@ -132,15 +127,11 @@ def check_positions(name: str, array: Array, limits: Limits, request: Request) -
     if array.size > _CHECK_VALUES:
         found: list[Any] = []
         most_threads = dispatch.copy_threads(array.size)
-        job = executor.job(
-            lambda part: found.extend(bounds(part)),
-            array.shape,
-            (0,),
-            _CHECK_VALUES,
-            most_threads,
-            request,
-        )
-        job(array)
+
+        def look(part: Array) -> None:
+            found.extend(bounds(part))
+
+        executor.job(look, array.shape, (0,), _CHECK_VALUES, most_threads, request)(array)
         if all(abs(value) <= limits.reach for value in found):
             return
     limits.check(name, array)

@@ -39,9 +39,14 @@ def _refuse_out(name: str, out: Any) -> None:
         raise ValueError(f"{name} is a Dask array, so the result is lazy; leave out unset")
 
 
-def _snapshot(call: Callable[..., Any]) -> Callable[..., Any]:
-    """Copy a call's arguments, which the caller may change before the graph runs."""
-    return copy.deepcopy(call)
+def _snapshot(call: functools.partial[Any]) -> functools.partial[Any]:
+    """Copy a call's keywords, which the caller may change before the graph runs."""
+    keywords = {
+        name: copy.copy(arrays.as_array(name, value) if name == "frequencies" else value)
+        for name, value in call.keywords.items()
+        if value is not None
+    }
+    return functools.partial(call.func, **keywords)
 
 
 def _as_dask(name: str, value: Any) -> Any:
@@ -70,7 +75,7 @@ def _start(start: Any, samples: tuple[int, ...]) -> Any:
 
 
 def map_rows(
-    call: Callable[..., Any], name: str, array: Any, out: Any = None, inner: int = 0
+    call: functools.partial[Any], name: str, array: Any, out: Any = None, inner: int = 0
 ) -> Any:
     """Map a call that gives each element a row, or several; with `inner`, each row."""
     _refuse_out(name, out)
@@ -107,7 +112,7 @@ def _per_token(x: Any, axes: TokenAxes, positions: Any, start: Any, mask: Any) -
 
 
 def apply(
-    call: Callable[..., Any],
+    call: functools.partial[Any],
     limits: Limits,
     x: Any,
     positions: Any,

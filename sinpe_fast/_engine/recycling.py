@@ -49,9 +49,9 @@ def _trim(most: int) -> None:
 class _Lease:
     """The base of a result. Every view and tensor of it holds this, so it outlives them all."""
 
-    def __init__(self, block: Array, nbytes: int, most: int) -> None:
+    def __init__(self, block: Array, nbytes: int) -> None:
         self.__array_interface__ = block[:nbytes].__array_interface__
-        self._block, self._most = block, most
+        self._block = block
 
     def __reduce__(self) -> Any:
         raise TypeError("a result's memory has one owner; copy the array instead")
@@ -59,10 +59,11 @@ class _Lease:
     def __del__(self) -> None:
         with contextlib.suppress(Exception):  # at exit, the modules may be gone
             block, address = self._block, self.__array_interface__["data"][0]
+            most = _most_bytes()
             # The system may take marked pages back whenever it needs them, until the next write.
-            if block.nbytes <= self._most and not _madvise()(address, block.nbytes, _MADV_FREE):
+            if block.nbytes <= most and not _madvise()(address, block.nbytes, _MADV_FREE):
                 _idle.append(block)
-                _trim(self._most)
+                _trim(most)
 
 
 def _new_block(nbytes: int) -> Array:
@@ -91,6 +92,6 @@ def _idle_block(nbytes: int) -> Array | None:
 
 def take(nbytes: int) -> Array:
     """Return bytes that start on a huge page, and that nothing else refers to."""
-    _trim(most := _most_bytes())
+    _trim(_most_bytes())
     block = _idle_block(nbytes)
-    return np.asarray(_Lease(_new_block(nbytes) if block is None else block, nbytes, most))
+    return np.asarray(_Lease(_new_block(nbytes) if block is None else block, nbytes))

@@ -59,12 +59,9 @@ def in_turns(radians: Exact) -> Exact:
 
 
 def in_radians(turns: Exact) -> Array:
-    """Return frequencies as read-only float64 radians."""
-    radians = Exact(
+    return Exact(
         [wide.settled(m * TAU >> BITS) for m in turns.mantissas], turns.exponents
     ).rounded()
-    radians.setflags(write=False)
-    return radians
 
 
 def prepare(turns: Exact) -> tuple[Array, float]:

@@ -116,6 +116,8 @@ def test_tables(dtype):
 def test_frequencies_cannot_be_changed():
     rope = sp.Rope(4, base=100)
     assert rope.frequencies.tolist() == [1, 0.1]
+    given = np.array([-0.0, 5e-324])
+    assert_same_bits(sp.Rope(4, frequencies=given).frequencies, given)
     with pytest.raises(ValueError, match="read-only"):
         rope.frequencies[0] = 2
     with pytest.raises(AttributeError):

@@ -120,9 +120,11 @@ def test_what_is_kept_is_bounded(monkeypatch, setting, kept):
 
 
 def test_switching_it_off_drops_what_was_kept(monkeypatch):
+    alive = sp.table(ROWS, 512)
     sp.table(ROWS, 512)
     monkeypatch.setenv("SINPE_KEEP_MIB", "0")
     sp.table(3 * ROWS, 512)
+    del alive
     assert idle_mib() == 0
     monkeypatch.setenv("SINPE_KEEP_MIB", "lots")
     with pytest.raises(ValueError, match="SINPE_KEEP_MIB is 'lots'"):

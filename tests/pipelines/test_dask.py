@@ -151,7 +151,7 @@ def test_a_graph_keeps_the_arguments_of_its_moment():
     def results(points, x):
         yield sp.encode_points(points, 12, order=order, widths=iter([4] * 3))
         yield sp.encode(points, 4, frequencies=frequencies)
-        yield sp.add(x, frequencies=frequencies)
+        yield sp.add(x, frequencies=memoryview(frequencies))
 
     pairs = list(zip(results(lazy, da.from_array(x)), results(INTEGERS, x), strict=True))
     order.reverse()

@@ -40,7 +40,7 @@ cdef struct Sweep:
     char* scratch  # room for two blocks of the working type, if rows are staged
 
 
-cdef inline void add_row(
+cdef inline inlined add_row(
     reals out, reals x, reals table, double scale, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t k
@@ -72,7 +72,7 @@ cdef inline bint are_consecutive(char* rows, Py_ssize_t step, Py_ssize_t count) 
     return differs == 0
 
 
-cdef inline void rotate_halves(
+cdef inline inlined rotate_halves(
     reals out_u, reals out_v, reals u, reals v, reals cos, reals sin, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t k
@@ -81,7 +81,7 @@ cdef inline void rotate_halves(
         out_v[k] = u[k] * sin[k] + v[k] * cos[k]
 
 
-cdef inline void rotate_row(
+cdef inline inlined rotate_row(
     bint halves, reals out, reals x, reals entry, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t k, first, second
@@ -92,7 +92,7 @@ cdef inline void rotate_row(
         out[second] = x[first] * entry[n + k] + x[second] * entry[k]
 
 
-cdef inline void rotate_rows(
+cdef inline inlined rotate_rows(
     Operation operation, reals out, reals x, reals table, char* rows, Steps steps, bint flat,
     Py_ssize_t n,
 ) noexcept nogil:

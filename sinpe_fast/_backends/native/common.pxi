@@ -18,6 +18,8 @@ cdef extern from "machine.h" nogil:
     # Cython has no `restrict`; these names carry it into the C.
     ctypedef float* floats "float* __restrict"
     ctypedef double* doubles "double* __restrict"
+    # Its `inline` is only a hint; as a return type, this one insists.
+    ctypedef void inlined "SINPE_ALWAYS_INLINE void"
 
     const bint HAS_FMA "SINPE_HAS_FMA"
     void prefetch_ahead "sinpe_prefetch_ahead"(char*, Py_ssize_t)

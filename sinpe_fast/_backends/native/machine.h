@@ -22,12 +22,10 @@
 #endif
 #endif
 
-/* Cython's `inline` is only a hint, and the loops for narrow rows depend on its being taken. */
-#undef CYTHON_INLINE
-#ifdef _MSC_VER
-#define CYTHON_INLINE __forceinline
+#ifdef __GNUC__
+#define SINPE_ALWAYS_INLINE __attribute__((always_inline))
 #else
-#define CYTHON_INLINE inline __attribute__((always_inline))
+#define SINPE_ALWAYS_INLINE
 #endif
 
 /* MSVC defines no macro for FMA or F16C, but /arch:AVX2 enables both. */
