@@ -3,7 +3,6 @@
 import itertools
 import os
 import sys
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +43,8 @@ def _key() -> dict[str, Any]:
 
 
 def path() -> Path:
+    import zlib
+
     # Machines that share a home folder each keep a file of their own.
     return _folder() / f"profile-{zlib.crc32(repr(_key()).encode()):08x}.json"
 

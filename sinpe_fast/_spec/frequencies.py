@@ -1,6 +1,6 @@
 """Frequencies to twice the precision of a double, in the form that the kernels take."""
 
-import itertools
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -38,13 +38,24 @@ def exact(values: Sequence[float]) -> Exact:
     return Exact(list(map(int, (fractions * 2.0**BITS).tolist())), exponents - BITS)
 
 
+@functools.lru_cache(maxsize=8)
+def _scaling(count: int, octaves: int, twos: int) -> tuple[Array, list[int]]:
+    """Return exponents that span some octaves, and the shift that takes a product to each.
+
+    Any exponents are right. These keep each mantissa near ONE, and bases close by share them.
+    """
+    exponents = (np.arange(count, dtype=np.int64) * octaves // max(count, 1) - BITS).astype(
+        np.int32
+    )
+    return exponents, (np.diff(exponents) - twos).tolist()
+
+
 def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE) -> Exact:
     """Return first / ONE times base^(k * top / bottom) for k = 0 to count - 1."""
     ratio, twos = wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
-    # Any exponents are right. These keep each mantissa near ONE.
-    exponents = (np.arange(count, dtype=float) * (math.log2(ratio) + twos) - BITS).astype(np.int32)
-    steps, value = itertools.pairwise(exponents.tolist()), first
-    mantissas = [value] + [value := value * ratio >> new - old - twos for old, new in steps]
+    exponents, shifts = _scaling(count, round(count * (math.log2(ratio) + twos)), twos)
+    value = first
+    mantissas = [value] + [value := value * ratio >> shift for shift in shifts]
     return Exact(mantissas[:count], exponents)
 
 
@@ -59,9 +70,8 @@ def in_turns(radians: Exact) -> Exact:
 
 
 def in_radians(turns: Exact) -> Array:
-    return Exact(
-        [wide.settled(m * TAU >> BITS) for m in turns.mantissas], turns.exponents
-    ).rounded()
+    mantissas = [wide.settled(m * TAU >> BITS) for m in turns.mantissas]
+    return Exact(mantissas, turns.exponents).rounded()
 
 
 def prepare(turns: Exact) -> tuple[Array, float]:
@@ -77,7 +87,7 @@ def prepare(turns: Exact) -> tuple[Array, float]:
     sizes = np.abs(waves[contract.HIGH])
     k, fastest = int(sizes.argmax()), math.inf
     if sizes[k] < LIMIT:
-        fastest = math.ldexp(abs(mantissas[k]) * TAU >> BITS, exponents.item(k))
+        fastest = math.ldexp(wide.settled(abs(mantissas[k]) * TAU >> BITS), exponents.item(k))
     if fastest > LIMIT:
         radians = in_radians(turns)
         k = int(np.argmax(np.abs(radians) > LIMIT))
