@@ -5,6 +5,7 @@
 
 import importlib
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
 
 from numpy.typing import ArrayLike
@@ -60,7 +61,7 @@ else:
         "_encodings.grid": ["encode_points", "grid"],
         "_encodings.numbering": ["positions_from_lengths", "positions_from_mask"],
         "_encodings.save": ["save_table"],
-        "_engine.lazy": ["_check_block", "_run_block"],
+        "_engine.lazy": ["_check_block", "_run_block", "_call_by_name"],
     }
 
     @in_standard_mode
@@ -138,6 +139,9 @@ class Rope:
         Radians per position, one per pair, in place of `base`.
     gain
         Multiplies the turned channels.
+    axes
+        For each pair, the coordinate of `points` that it follows, counted from 0. `positions`
+        and `start` then put every coordinate at the same place, as for text.
 
     Examples
     --------
@@ -156,10 +160,11 @@ class Rope:
         rotary_dim: int | None = None,
         frequencies: ArrayLike | None = None,
         gain: float = 1.0,
+        axes: ArrayLike | None = None,
     ) -> None:
-        self._set_up(head_dim, base, pairing, rotary_dim, frequencies, gain)
+        self._set_up(head_dim, base, pairing, rotary_dim, frequencies, gain, None, axes)
 
-    # dill and cloudpickle store a class method's code, so stored programs call these two by name.
+    # dill and cloudpickle store a class method's code, so stored programs call these three by name.
 
     @in_standard_mode
     def _set_up(self, *settings: Any, **named: Any) -> None:
@@ -172,6 +177,44 @@ class Rope:
         from ._spec.rope_config import read
 
         self._set_up(frequencies=None, **read(*arguments))
+
+    def _set_up_axial(self, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
+        from ._encodings.rope import axial_settings
+
+        settings = axial_settings(widths, head_dim)
+        self._set_up(base=base, pairing=pairing, frequencies=None, gain=1.0, **settings)
+
+    @classmethod
+    def axial(
+        cls,
+        widths: Sequence[int],
+        *,
+        base: float | None = None,
+        pairing: Literal["half", "interleaved"] = "half",
+        head_dim: int | None = None,
+    ) -> Self:
+        """Return a RoPE in which each coordinate of `points` has a ladder of its own.
+
+        Parameters
+        ----------
+        widths
+            For each coordinate, how many channels it turns. Pairs are numbered axis by axis.
+        base
+            Pair k of an axis of width w turns by base^(-2k / w); 10000 by default.
+        pairing
+            As for `Rope`, over the whole rotary width.
+        head_dim
+            The width of a head; the sum of `widths` by default.
+
+        Examples
+        --------
+        >>> rope = Rope.axial([2, 4], base=100)
+        >>> rope.axes, rope.frequencies.tolist()
+        ((0, 1, 1), [1.0, 1.0, 0.1])
+        """
+        rope = cls.__new__(cls)
+        rope._set_up_axial(widths, base, pairing, head_dim)
+        return rope
 
     @classmethod
     @documented
@@ -217,6 +260,11 @@ class Rope:
         return self._rotation.gain
 
     @property
+    def axes(self) -> tuple[int, ...] | None:
+        """The coordinate that each pair follows, or None if there is only the position."""
+        return self._rotation.axes
+
+    @property
     @in_standard_mode
     def frequencies(self) -> Array:
         """Radians per position for each pair, rounded to float64 and read-only."""
@@ -229,6 +277,7 @@ class Rope:
         *,
         positions: ArrayLike | None = None,
         start: Any = 0,
+        points: ArrayLike | None = None,
         axis: int = -2,
         inverse: bool = False,
         out: Any = None,
@@ -236,21 +285,75 @@ class Rope:
     ) -> Any:
         """Return `x` with each token turned by its position, in the dtype of `x`."""
         # `public` would do this too, but passing keywords on costs one token a tenth of its time.
-        if not is_standard():
-            turn = in_standard_mode(self._rotation.turn)
-            return turn(self, x, positions, start, axis, inverse, out, options)
-        return self._rotation.turn(self, x, positions, start, axis, inverse, out, options)
+        turn = self._rotation.turn if is_standard() else in_standard_mode(self._rotation.turn)
+        return turn(self, x, positions, start, points, axis, inverse, out, options)
+
+    @documented
+    def qk(
+        self,
+        q: ArrayLike,
+        k: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        start: Any = 0,
+        points: ArrayLike | None = None,
+        axis: int = -2,
+        out: Any = None,
+        **options: Unpack[ExecutionOptions],
+    ) -> tuple[Any, Any]:
+        """Return queries and keys turned, with the bits of two calls and one table for both.
+
+        Parameters
+        ----------
+        q, k
+            They have the same tokens, and may differ in their number of heads.
+        out
+            A pair of arrays to fill and return; ``out=(q, k)`` works in place.
+        """
+        turn = self._rotation.turn_pair
+        turn = turn if is_standard() else in_standard_mode(turn)
+        return turn(self, q, k, positions, start, points, axis, out, options)
 
     @public
-    def tables(self, positions: ArrayLike, **options: Unpack[DtypeOptions]) -> tuple[Any, Any]:
-        """Return cos and sin times the gain, each of shape positions.shape + (rotary_dim // 2,).
+    def shift(
+        self,
+        x: ArrayLike,
+        by: ArrayLike,
+        *,
+        axis: int = -2,
+        out: Any = None,
+        **options: Unpack[ExecutionOptions],
+    ) -> Any:
+        """Return turned keys moved to other positions, without applying the gain again.
+
+        Parameters
+        ----------
+        x
+            Keys that this Rope has turned, such as a cache.
+        by
+            How far each token moves: a number, or any shape that `positions` may have. With
+            several axes, every coordinate moves.
+        """
+        return self._rotation.shift(self, x, by, axis, out, options)
+
+    @public
+    def tables(
+        self,
+        positions: ArrayLike | None = None,
+        *,
+        points: ArrayLike | None = None,
+        **options: Unpack[DtypeOptions],
+    ) -> tuple[Any, Any]:
+        """Return cos and sin times the gain, each with a last axis of rotary_dim // 2 pairs.
 
         Parameters
         ----------
         positions
             Integers or reals, in any shape.
+        points
+            In place of `positions`, for a Rope with axes. The pairs replace its last axis.
         """
-        cos, sin = self._rotation.tables(self, positions, options)
+        cos, sin = self._rotation.tables(self, positions, points, options)
         return cos, sin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -269,9 +372,12 @@ class Rope:
         return hash(tuple(self._rotation.state.values()))
 
     def __repr__(self) -> str:
-        base, factors = (self._rotation.state[key] for key in ("base", "factors"))
+        base, factors, widths = map(self._rotation.state.get, ("base", "factors", "widths"))
+        if widths and factors is None:
+            arguments = f"base={base}, pairing={self.pairing!r}, head_dim={self.head_dim}"
+            return f"Rope.axial({widths}, {arguments})"
         source = "frequencies=..." if base is None or factors is not None else f"base={base}"
         return (
             f"Rope({self.head_dim}, {source}, pairing={self.pairing!r}, "
-            f"rotary_dim={self.rotary_dim}, gain={self.gain})"
+            f"rotary_dim={self.rotary_dim}, gain={self.gain}{', axes=...' * bool(self.axes)})"
         )

@@ -2,6 +2,7 @@
 """Transformer position encodings on the CPU, exact and at the speed of memory."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from numpy.typing import ArrayLike
@@ -168,13 +169,13 @@ def add(
     Parameters
     ----------
     positions
-        Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.
+        (S,), (1, S), (B, S), or 3 or more axes that broadcast; else count from `start`.
     start
         The first position: an integer, or one for each sample.
     axis
         The sequence axis (S) of x. The batch (B) is the first other one; channels are last.
     mask
-        Shaped as `positions`: 1 for a real token, 0 for a pad, which is not counted.
+        (S,), (1, S) or (B, S): 1 for a real token, 0 for a pad, which is not counted.
     x_scale
         Multiplies x first; often the square root of the width.
     out
@@ -302,6 +303,8 @@ def encode_points(
 
     Parameters
     ----------
+    points
+        For a Rope with axes: shaped as `positions`, plus a last axis of coordinates.
     dim
         The width of an encoding.
     order
@@ -572,6 +575,9 @@ class Rope:
         Radians per position, one per pair, in place of `base`.
     gain
         Multiplies the turned channels.
+    axes
+        For each pair, the coordinate of `points` that it follows, counted from 0. `positions`
+        and `start` then put every coordinate at the same place, as for text.
 
     Examples
     --------
@@ -588,7 +594,37 @@ class Rope:
         rotary_dim: int | None = None,
         frequencies: ArrayLike | None = None,
         gain: float = 1.0,
+        axes: ArrayLike | None = None,
     ) -> None: ...
+    @classmethod
+    def axial(
+        cls,
+        widths: Sequence[int],
+        *,
+        base: float | None = None,
+        pairing: Literal["half", "interleaved"] = "half",
+        head_dim: int | None = None,
+    ) -> Self:
+        """Return a RoPE in which each coordinate of `points` has a ladder of its own.
+
+        Parameters
+        ----------
+        widths
+            For each coordinate, how many channels it turns. Pairs are numbered axis by axis.
+        base
+            Pair k of an axis of width w turns by base^(-2k / w); 10000 by default.
+        pairing
+            As for `Rope`, over the whole rotary width.
+        head_dim
+            The width of a head; the sum of `widths` by default.
+
+        Examples
+        --------
+        >>> rope = Rope.axial([2, 4], base=100)
+        >>> rope.axes, rope.frequencies.tolist()
+        ((0, 1, 1), [1.0, 1.0, 0.1])
+        """
+
     @classmethod
     def from_config(
         cls,
@@ -621,6 +657,10 @@ class Rope:
     @property
     def gain(self) -> float: ...
     @property
+    def axes(self) -> tuple[int, ...] | None:
+        """The coordinate that each pair follows, or None if there is only the position."""
+
+    @property
     def frequencies(self) -> Array:
         """Radians per position for each pair, rounded to float64 and read-only."""
 
@@ -630,6 +670,7 @@ class Rope:
         *,
         positions: ArrayLike | None = None,
         start: Any = 0,
+        points: ArrayLike | None = None,
         axis: int = -2,
         inverse: bool = False,
         out: Any = None,
@@ -641,9 +682,11 @@ class Rope:
         Parameters
         ----------
         positions
-            Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.
+            (S,), (1, S), (B, S), or 3 or more axes that broadcast; else count from `start`.
         start
             The first position: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, plus a last axis of coordinates.
         axis
             The sequence axis (S) of x. The batch (B) is the first other one; channels are last.
         inverse
@@ -656,20 +699,87 @@ class Rope:
             The most threads to use; SINPE_NUM_THREADS sets the default.
         """
 
+    def qk(
+        self,
+        q: ArrayLike,
+        k: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        start: Any = 0,
+        points: ArrayLike | None = None,
+        axis: int = -2,
+        out: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> tuple[Any, Any]:
+        """Return queries and keys turned, with the bits of two calls and one table for both.
+
+        Parameters
+        ----------
+        q, k
+            They have the same tokens, and may differ in their number of heads.
+        out
+            A pair of arrays to fill and return; ``out=(q, k)`` works in place.
+        positions
+            (S,), (1, S), (B, S), or 3 or more axes that broadcast; else count from `start`.
+        start
+            The first position: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, plus a last axis of coordinates.
+        axis
+            The sequence axis (S) of x. The batch (B) is the first other one; channels are last.
+        backend
+            "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
+        threads
+            The most threads to use; SINPE_NUM_THREADS sets the default.
+        """
+
+    def shift(
+        self,
+        x: ArrayLike,
+        by: ArrayLike,
+        *,
+        axis: int = -2,
+        out: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> Any:
+        """Return turned keys moved to other positions, without applying the gain again.
+
+        Parameters
+        ----------
+        x
+            Keys that this Rope has turned, such as a cache.
+        by
+            How far each token moves: a number, or any shape that `positions` may have. With
+            several axes, every coordinate moves.
+        axis
+            The sequence axis (S) of x. The batch (B) is the first other one; channels are last.
+        out
+            An array of the result's shape and dtype to fill and return.
+        backend
+            "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
+        threads
+            The most threads to use; SINPE_NUM_THREADS sets the default.
+        """
+
     def tables(
         self,
-        positions: ArrayLike,
+        positions: ArrayLike | None = None,
         *,
+        points: ArrayLike | None = None,
         backend: str | None = None,
         threads: int | None = None,
         dtype: Any = None,
     ) -> tuple[Any, Any]:
-        """Return cos and sin times the gain, each of shape positions.shape + (rotary_dim // 2,).
+        """Return cos and sin times the gain, each with a last axis of rotary_dim // 2 pairs.
 
         Parameters
         ----------
         positions
             Integers or reals, in any shape.
+        points
+            In place of `positions`, for a Rope with axes. The pairs replace its last axis.
         backend
             "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
         threads

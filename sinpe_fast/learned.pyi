@@ -27,13 +27,13 @@ def add(
     Parameters
     ----------
     positions
-        Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.
+        (S,), (1, S), (B, S), or 3 or more axes that broadcast; else count from `start`.
     start
         The first position: an integer, or one for each sample.
     axis
         The sequence axis (S) of x. The batch (B) is the first other one; channels are last.
     mask
-        Shaped as `positions`: 1 for a real token, 0 for a pad, which is not counted.
+        (S,), (1, S) or (B, S): 1 for a real token, 0 for a pad, which is not counted.
     x_scale
         Multiplies x first; often the square root of the width.
     out

@@ -116,8 +116,8 @@ MOST_TURNS: Final = 2.0**28
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
-    A backend may let all but `scale` take one more argument, `stream`. If true, `out` is part of
-    a result too large for the cache, and the kernel may write past the cache.
+    A backend may let `direct`, `recurrence`, `add` and `rotate` take one more argument, `stream`.
+    If true, `out` is part of a result too large for the cache, and the kernel may write past it.
     """
 
     def direct(
@@ -132,6 +132,14 @@ class Backend(Protocol):
 
         Below float64 the bits are those of `direct`. A run also restarts at position 0,
         which keeps its zeros exact in float64. Any row may take another guarded shortcut.
+        """
+
+    def at_points(
+        self, out: Array, points: Array, waves: Array, axes: Array, element: int, /
+    ) -> None:
+        """Do as `direct` in the COS_SIN layout, with pair k of row i at `points[i, axes[k]]`.
+
+        All are contiguous. `out` is float32 or float64, `points` float64 and `axes` intp.
         """
 
     def scale(self, out: Array, table: Array, gain: float, divide: bool, /) -> None:

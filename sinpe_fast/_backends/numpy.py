@@ -109,6 +109,17 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
                 _step_runs(sines, cosines, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
 
 
+def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int) -> None:
+    height = max(BLOCK_PAIRS // len(axes), 1)
+    sines, cosines = (
+        out[:, part] for part in contract.channel_slices(out.shape[1], contract.COS_SIN)
+    )
+    with np.errstate(all="ignore"):
+        for top in range(0, len(out), height):
+            rows = slice(top, top + height)
+            _store(sines, cosines, rows, *sincos(points[rows].take(axes, axis=1), waves))
+
+
 def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
     with np.errstate(all="ignore"):
         (np.divide if divide else np.multiply)(table, gain, out=out)

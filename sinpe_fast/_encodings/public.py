@@ -11,10 +11,11 @@ Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 #: What each keyword that several calls take means. A call's own docstring overrides it.
 MEANINGS = {
-    "positions": "Of shape (S,), (1, S) or (B, S). By default tokens count from `start`.",
+    "positions": "(S,), (1, S), (B, S), or 3 or more axes that broadcast; else count from `start`.",
+    "points": "For a Rope with axes: shaped as `positions`, plus a last axis of coordinates.",
     "start": "The first position: an integer, or one for each sample.",
     "axis": "The sequence axis (S) of x. The batch (B) is the first other one; channels are last.",
-    "mask": "Shaped as `positions`: 1 for a real token, 0 for a pad, which is not counted.",
+    "mask": "(S,), (1, S) or (B, S): 1 for a real token, 0 for a pad, which is not counted.",
     "x_scale": "Multiplies x first; often the square root of the width.",
     "inverse": "Undo the call: turn back, and divide by the gain.",
     "dim": "The width of an encoding.",

@@ -13,24 +13,60 @@ from .._engine import apply, fill, lazy, memory
 from .._engine.apply import Kind, Operation
 from .._engine.threads import Request
 from .._inputs import arrays, checks
-from .._inputs.positions import as_numbers
-from .._inputs.tokens import read_x
+from .._inputs.positions import as_integers, as_numbers
+from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes, read_x
 from .._spec import conventions
 from .._spec.conventions import Convention, Sinusoid
 from .keywords import DtypeOptions, ExecutionOptions, Parser
 
 _PAIRINGS = {"half": contract.SIN_COS, "interleaved": contract.INTERLEAVED}
 _CONVENTION = Convention(layout="cos_sin")
-_STATE_FORMAT = 1
+_STATE_FORMATS = 1, 2  # the second adds axes and widths, and only a Rope with axes is saved in it
 _DEFAULTS = Request()
 
 _call_options = Parser("Rope", ExecutionOptions)
+_qk_options = Parser("Rope.qk", ExecutionOptions)
+_shift_options = Parser("Rope.shift", ExecutionOptions)
 _tables_options = Parser("Rope.tables", DtypeOptions)
 
 
-def _operation(sinusoid: Sinusoid, gain: float, backward: bool, divide: bool) -> Operation:
+def _check_axes(axes: Any, pairs: int) -> tuple[int, ...]:
+    if checks.is_scalar(axes) or len(axes) != pairs:
+        raise ValueError(
+            f"axes must name a coordinate for each of the {pairs} pairs; got {checks.brief(axes)}"
+        )
+    array = as_integers("axes", axes)
+    if array.ndim != 1 or not 0 <= array.min() <= array.max() < checks.MOST_AXES:
+        raise ValueError(
+            f"axes must list integers from 0 to {checks.MOST_AXES - 1}; got {checks.brief(axes)}"
+        )
+    return tuple(array.tolist())
+
+
+def axial_settings(widths: Any, head_dim: Any) -> dict[str, Any]:
+    """Return the settings that give each axis a ladder of its own."""
+    if checks.is_scalar(widths) or not (sizes := checks.sizes("widths", widths, least=2)):
+        raise ValueError(f"widths must list a width for each axis; got {checks.brief(widths)}")
+    if any(width % 2 for width in sizes):
+        raise ValueError(
+            f"widths is {checks.brief(sizes)}, but channels turn in pairs; use even ones"
+        )
+    total = checks.width("the sum of widths", sum(sizes))
+    if head_dim is not None and checks.integer("head_dim", head_dim) < total:
+        raise ValueError(f"head_dim is {head_dim}, but widths sum to {total}; raise it, or omit it")
+    return {
+        "head_dim": total if head_dim is None else head_dim,
+        "rotary_dim": total,
+        "axes": [axis for axis, width in enumerate(sizes) for _ in range(width // 2)],
+        "widths": sizes,
+    }
+
+
+def _operation(
+    sinusoid: Sinusoid, gain: float, backward: bool, divide: bool, placer: Placer, axes: Any
+) -> Operation:
     """The inverse turns backward and divides by the gain; the gradient only turns backward."""
-    tabulate = fill.tabulator(sinusoid)
+    tabulate = fill.tabulator(sinusoid, np.array(axes, np.intp) if placer.point else None)
 
     def make_table(plan: fill.FillPlan, positions: Positions, working: np.dtype[Any]) -> Array:
         table = tabulate(plan, positions, working)
@@ -41,12 +77,16 @@ def _operation(sinusoid: Sinusoid, gain: float, backward: bool, divide: bool) ->
             table[:, sinusoid.width // 2 :] *= -1
         return table
 
-    kind = Kind("rotate", sinusoid.width, sinusoid.width, in_float64=gain != 1)
+    kind = Kind("rotate", sinusoid.width, sinusoid.width, gain != 1, placer)
     return Operation(kind, sinusoid.limits, make_table if gain != 1 or backward else tabulate)
 
 
 class Rotation:
-    """A Rope's checked settings. `factors` multiply the exact frequencies of `base`."""
+    """A Rope's checked settings.
+
+    The exact frequencies of `base` form one ladder, or one for each of `widths`. `factors`
+    multiply them.
+    """
 
     def __init__(
         self,
@@ -57,6 +97,8 @@ class Rotation:
         frequencies: Any,
         gain: Any,
         factors: Iterable[float] | None = None,
+        axes: Any = None,
+        widths: Iterable[int] | None = None,
     ) -> None:
         self.head_dim = checks.size("head_dim", head_dim, least=2)
         name, width = ("head_dim", head_dim) if rotary_dim is None else ("rotary_dim", rotary_dim)
@@ -72,13 +114,17 @@ class Rotation:
         given = {"base": base, "frequencies": frequencies}
         given = {key: value for key, value in given.items() if value is not None}
         convention = conventions.override(_CONVENTION, given)
-        if factors is None:
+        self.axes = None if axes is None else _check_axes(axes, width // 2)
+        self.coordinates = max(self.axes) + 1 if self.axes else 0
+        factors, widths = factors and tuple(factors), widths and tuple(widths)
+        if factors is None and widths is None:
             self.sinusoid = conventions.sinusoid(convention, width)
         else:
-            self.sinusoid = conventions.scaled_sinusoid(convention, factors := tuple(factors))
-        self._turning = _operation(self.sinusoid, self.gain, backward=False, divide=False)
+            self.sinusoid = conventions.ladders(convention, widths or (width,), factors)
+        self._turning = _operation(self.sinusoid, self.gain, False, False, BY_POSITIONS, None)
+        self._operations = {("positions", False, False): self._turning}
         self.state = {
-            "format": _STATE_FORMAT,
+            "format": _STATE_FORMATS[axes is not None],
             "head_dim": self.head_dim,
             "base": convention.base if frequencies is None else None,
             "pairing": self.pairing,
@@ -87,11 +133,13 @@ class Rotation:
             "gain": self.gain,
             "factors": factors,
         }
+        if axes is not None:
+            self.state |= {"axes": self.axes, "widths": widths}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         fields = dict(state)
-        if (found := fields.pop("format")) != _STATE_FORMAT:
+        if (found := fields.pop("format")) not in _STATE_FORMATS:
             raise ValueError(
                 f"this Rope was saved in format {found}; upgrade sinpe_fast to load it"
             )
@@ -104,10 +152,42 @@ class Rotation:
         radians.setflags(write=False)
         return radians
 
-    def operation(self, backward: bool, divide: bool) -> Operation:
-        if backward or divide:
-            return _operation(self.sinusoid, self.gain, backward, divide)
-        return self._turning
+    def placer(self, by: str) -> Placer:
+        """`by` is the argument that places the tokens: "positions", "points", or a shift's "by"."""
+        return Placer(by, (self.coordinates,) if by == "points" else ())
+
+    def operation(self, by: str, backward: bool = False, divide: bool = False) -> Operation:
+        if (found := self._operations.get(key := (by, backward, divide))) is None:
+            gain, placer = 1.0 if by == "by" else self.gain, self.placer(by)
+            found = _operation(self.sinusoid, gain, backward, divide, placer, self.axes)
+            self._operations[key] = found
+        return found
+
+    def placed(self, positions: Any, points: Any) -> tuple[str, Any]:
+        """Return the name and the value of the argument that places the tokens."""
+        if points is None:
+            return "positions", positions
+        if self.axes is None:
+            raise ValueError(
+                "got points, but this Rope has one axis; pass positions, or make a Rope with "
+                "axes= or Rope.axial"
+            )
+        if positions is not None:
+            raise ValueError("got both positions and points; pass only one of them")
+        return "points", points
+
+    def _refuse_width(self, name: str, shape: tuple[int, ...]) -> ValueError:
+        return ValueError(
+            f"{name} has shape {shape}, but its last axis must be head_dim={self.head_dim}; "
+            "give the heads an axis of their own"
+        )
+
+    def _read(self, name: str, x: Any) -> Any:
+        if (array := read_x(x, name)).shape[-1] != self.head_dim:
+            raise self._refuse_width(name, array.shape)
+        return array
+
+    # In the rest, `rope` is the public object, which a lazy graph calls for each block.
 
     def turn(
         self,
@@ -115,36 +195,87 @@ class Rotation:
         x: Any,
         positions: Any,
         start: Any,
+        points: Any,
         axis: Any,
         inverse: Any,
         out: Any,
         options: Any,
     ) -> Any:
-        """`rope` is the public object, which a lazy graph calls for each block."""
         request = _call_options.parse(options).request if options else _DEFAULTS
         undo = inverse is not False and checks.flag("inverse", inverse)
-        operation, array = self.operation(True, True) if undo else self._turning, read_x(x)
-        if array.shape[-1] != self.head_dim:
-            raise ValueError(
-                f"x has shape {array.shape}, but its last axis must be head_dim={self.head_dim}; "
-                "give the heads an axis of their own"
-            )
+        operation = self._turning
+        if points is not None or undo:
+            by, positions = self.placed(positions, points)
+            operation = self.operation(by, undo, undo)
+        if (array := read_x(x)).shape[-1] != self.head_dim:
+            raise self._refuse_width("x", array.shape)
         if type(array) is not ndarray:
             call = functools.partial(rope.__call__, inverse=undo, **options)
-            return lazy.apply(call, operation.limits, x, positions, start, axis, None, out)
+            placer = operation.kind.placer
+            return lazy.apply(call, operation.limits, x, positions, start, axis, None, out, placer)
         return apply.apply(
             operation, self.layout, x, array, positions, start, axis, None, out, request
         )
 
-    def tables(self, rope: Any, positions: Any, options: Any) -> Any:
+    def turn_pair(
+        self,
+        rope: Any,
+        q: Any,
+        k: Any,
+        positions: Any,
+        start: Any,
+        points: Any,
+        axis: Any,
+        out: Any,
+        options: Any,
+    ) -> tuple[Any, Any]:
+        request = _qk_options.parse(options).request if options else _DEFAULTS
+        q_array, k_array = self._read("q", q), self._read("k", k)
+        if type(q_array) is not ndarray or type(k_array) is not ndarray:
+            lazy.refuse_out("k" if type(q_array) is ndarray else "q", out)
+            axes = TokenAxes(q_array.shape, axis, name="q")
+            axes.check_same_length(TokenAxes(k_array.shape, axis, name="k"))
+            rest = positions, start, points, axis, False, None, options
+            return self.turn(rope, q, *rest), self.turn(rope, k, *rest)
+        by, positions = self.placed(positions, points)
+        operation = self.operation(by)
+        outs, (q_out, k_out) = (
+            (None, (None, None)) if out is None else (memory.writable_pair(out), out)
+        )
+        if q is not q_array or k is not k_array or outs:
+            request = request.on(q, q_out).on(k, k_out)
+        turned = apply.apply_to_pair(
+            operation, self.layout, q_array, k_array, positions, start, axis, outs, request
+        )
+        return arrays.like(q, turned[0], q_out), arrays.like(k, turned[1], k_out)
+
+    def shift(self, rope: Any, x: Any, by: Any, axis: Any, out: Any, options: Any) -> Any:
+        request, operation = _shift_options.parse(options).request, self.operation("by")
+        array, limits = self._read("x", x), operation.limits
+        if checks.is_scalar(by):
+            limits.check("by", by := as_numbers("by", by))
+            by = np.broadcast_to(by, TokenAxes(array.shape, axis).length)
+        if type(array) is not ndarray:
+            call = functools.partial(rope.shift, **options)
+            return lazy.apply(call, limits, x, by, 0, axis, None, out, operation.kind.placer)
+        return apply.apply(operation, self.layout, x, array, by, 0, axis, None, out, request)
+
+    def tables(self, rope: Any, positions: Any, points: Any, options: Any) -> Any:
         element, _, request, _ = _tables_options.parse(options)
-        if arrays.can_stay_lazy(positions):
-            return lazy.map_rows(functools.partial(rope.tables, **options), "positions", positions)
-        array, pairs = as_numbers("positions", positions), self.sinusoid.width // 2
-        cos, sin = (memory.allocate((*array.shape, pairs), element.dtype) for _ in range(2))
-        self.sinusoid.limits.check("positions", array)
-        flat = memory.as_doubles(array)
-        table = self._turning.table(flat, element.working.dtype, request.on(positions))
+        name, given = self.placed(positions, points)
+        operation, placer = self.operation(name), self.placer(name)
+        point = placer.point
+        if arrays.can_stay_lazy(given):
+            placer.check_point(given.shape)
+            call = lazy.by_name(rope.tables, name, options)
+            return lazy.map_rows(call, name, given, inner=len(point))
+        array, pairs = as_numbers(name, given), self.sinusoid.width // 2
+        placer.check_point(array.shape)
+        shape = *array.shape[: array.ndim - len(point)], pairs
+        cos, sin = (memory.allocate(shape, element.dtype) for _ in range(2))
+        operation.limits.check(name, array)
+        flat = memory.as_doubles(array).reshape(-1, *point)
+        table = operation.table(flat, element.working.dtype, request.on(given))
         with np.errstate(all="ignore"):
             cos.reshape(-1, pairs)[:], sin.reshape(-1, pairs)[:] = np.split(table, 2, axis=1)
-        return arrays.like(positions, cos), arrays.like(positions, sin)
+        return arrays.like(given, cos), arrays.like(given, sin)

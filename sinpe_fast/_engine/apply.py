@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._inputs import arrays, checks, dtypes, tensors
 from .._inputs.positions import Limits, bounds
-from .._inputs.tokens import TokenAxes, Tokens
+from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes, Tokens
 from . import dispatch, executor, fill, memory
 from .executor import Job
 from .fill import FillPlan
@@ -32,9 +32,12 @@ class Kind(NamedTuple):
     dim: int  # of the table
     width: int  # the channels of it that hold a sine or a cosine
     in_float64: bool = False  # they are computed in float64, whatever x is
+    placer: Placer = BY_POSITIONS
 
     def plan_table(self, rows: int, working: np.dtype[Any], request: Request) -> FillPlan:
         dtype = dtypes.FLOAT64.dtype if self.in_float64 else working
+        if self.placer.point:
+            return fill.plan_points((rows, self.dim), dtype, request, dispatch.default_backend())
         return fill.plan_table(rows, self.dim, self.width, dtype, request)
 
 
@@ -73,6 +76,9 @@ def table_rows(axes: TokenAxes, positions: range | Array, real: Any) -> tuple[Po
     """Return the fewest positions that a table needs, and each token's row in that table."""
     if isinstance(positions, range):
         return positions, _counting(axes, 1)
+    if point := axes.placer.point:
+        count = np.arange(positions.size // point[0], dtype=np.intp).reshape(positions.shape[:-1])
+        return memory.as_doubles(positions).reshape(-1, *point), axes.spread(count)
     used = positions.reshape(-1) if real is None else positions[real]
     low, high = bounds(used)
     needed: Positions
@@ -110,12 +116,13 @@ class _Plan:
         request: Request,
         on_tensors: bool,
         default: str,
+        name: str = "x",
         whole: int = 0,
     ) -> None:
         """`whole` is the bytes of the result, if this is the plan for a stretch of it."""
         shape, request = x[0], request._replace(on_tensors=on_tensors)
-        element = dtypes.of_array("x", x[2])
-        self.axes = axes = TokenAxes(shape, axis)
+        element = dtypes.of_array(name, x[2])
+        self.axes = axes = TokenAxes(shape, axis, kind.placer, name)
         if out is not None:
             memory.check_out(out, shape, element)
         self.allocate = memory.allocator(shape, element.dtype)
@@ -150,57 +157,82 @@ class _Plan:
             return _counting(axes, samples), kind.plan_table(count, self.working, request)
 
         self.run_rows = row_each(1, len(_COUNT))
-        self.few_rows = {samples: row_each(samples, _FEW_TOKENS) for samples in {1, axes.samples}}
+        self.few_rows = {
+            (samples, axes.length, *kind.placer.point): row_each(samples, _FEW_TOKENS)
+            for samples in {1, axes.samples}
+        }
+        #: Plans that agree in this can share their tokens' rows and a table.
+        self.table_fit = len(shape), axes.sequence, axes.length, axes.samples, self.working
 
 
 _plan = dispatch.remembered(_Plan)
 
+#: A plan, an array to fill, and its x.
+_Sweep: TypeAlias = tuple[_Plan, Array, Array]
 
-def _run(
-    plan: _Plan, operation: Operation, argument: float, out: Array, x: Array, tokens: Tokens
-) -> None:
+
+def _run(operation: Operation, argument: float, tokens: Tokens, *sweeps: _Sweep) -> None:
+    """Build a table by the first plan, and apply it in each sweep."""
     needed: Any
-    needed, real = tokens
+    plan, (needed, real) = sweeps[0][0], tokens
     if type(needed) is range:
         known = plan.run_rows
-    elif known := real is None and plan.few_rows.get(len(needed)):
-        needed = needed.astype(float, "C").ravel()
+    elif known := real is None and plan.few_rows.get(needed.shape):
+        needed = needed.astype(float, "C")
+        needed = needed.ravel() if needed.ndim == 2 else needed.reshape(-1, needed.shape[2])
     if known:
         rows, table_plan = known
     else:
         count = len(needed) if type(needed) is range else needed.size
-        if count <= _MOST_TOKENS:
+        if count <= _MOST_TOKENS * math.prod(plan.axes.placer.point):
             needed, rows = table_rows(plan.axes, *tokens)
-        if count > _MOST_TOKENS or len(needed) > plan.most_rows:
-            _run_in_stretches(plan, operation, argument, out, x, tokens)
+            count = len(needed)
+        if count > min(plan.most_rows, _MOST_TOKENS):
+            _run_in_stretches(operation, argument, tokens, sweeps)
             return
-        table_plan = operation.kind.plan_table(len(needed), plan.working, plan.request)
+        table_plan = operation.kind.plan_table(count, plan.working, plan.request)
     table = operation.make_table(table_plan, needed, plan.working)
-    if order := plan.order:
-        out, x, rows = out.transpose(*order, -1), x.transpose(*order, -1), rows.transpose(order)
-    plan.sweep(out, x, table, rows, argument, plan.code)
+    for plan, out, x in sweeps:
+        if order := plan.order:
+            out, x = out.transpose(*order, -1), x.transpose(*order, -1)
+        plan.sweep(out, x, table, rows.transpose(order) if order else rows, argument, plan.code)
 
 
 def _run_in_stretches(
-    plan: _Plan, operation: Operation, argument: float, out: Array, x: Array, tokens: Tokens
+    operation: Operation, argument: float, tokens: Tokens, sweeps: tuple[_Sweep, ...]
 ) -> None:
-    axes, positions = plan.axes, tokens[0]
-    samples = 1 if isinstance(positions, range) else len(positions)
-    alone, default = Request(plan.request.backend, threads=1), dispatch.default_backend()
+    plan, positions = sweeps[0][0], tokens[0]
+    axes, alone = plan.axes, Request(plan.request.backend, threads=1)
+    settings = 1, alone, False, dispatch.default_backend(), "x"
 
-    def run_stretch(out: Array, x: Array, positions: range | Array, real: Array | None) -> None:
-        part = _plan(
-            operation.kind, memory.form(x), memory.form(out), 1, alone, False, default, plan.nbytes
+    def run_stretch(positions: range | Array, real: Array | None, *operands: Array) -> None:
+        parts = (
+            (
+                _plan(operation.kind, memory.form(x), memory.form(out), *settings, whole.nbytes),
+                out,
+                x,
+            )
+            for (whole, _, _), out, x in zip(sweeps, operands[::2], operands[1::2], strict=True)
         )
-        _run(part, operation, argument, out, x, (positions, real))
+        _run(operation, argument, (positions, real), *parts)
 
-    if x.ndim == 2:
-        out, x = out[None], x[None]
-    else:  # lead with the axes of the positions
-        out, x = (np.moveaxis(a, (axes.batch, axes.sequence), (0, 1)) for a in (out, x))
-    executor.job(run_stretch, (samples, axes.length), (0, 1, 2, 3), *plan.stretches)(
-        out, x, *tokens
-    )
+    if isinstance(positions, range):
+        shape: tuple[int, ...] = 1, axes.length
+    else:
+        shape = positions.shape[: positions.ndim - len(axes.placer.point)]
+    operands = [array for sweep in sweeps for array in sweep[1:]]
+    if len(axes.shape) == 2:
+        operands = [array[None] for array in operands]
+    elif len(shape) == 2:  # lead with the axes of the positions
+        operands = [np.moveaxis(a, (axes.batch, axes.sequence), (0, 1)) for a in operands]
+    cut = tuple(range(2 + len(operands)))
+    executor.job(run_stretch, shape, cut, *plan.stretches)(*tokens, *operands)
+
+
+def _apart_from(tokens: Tokens, out: Array) -> Tokens:
+    if type(tokens[0]) is range:
+        return tokens
+    return memory.apart_from(tokens[0], out), memory.apart_from(tokens[1], out)
 
 
 def apply(
@@ -234,11 +266,47 @@ def apply(
     if result is None:
         result = plan.allocate()
     else:
-        x = memory.apart_from(x, result, unless_same=True)
-        if type(tokens[0]) is not range:
-            tokens = memory.apart_from(tokens[0], result), memory.apart_from(tokens[1], result)
+        x, tokens = memory.apart_from(x, result, unless_same=True), _apart_from(tokens, result)
     if plan.values:
-        _run(plan, operation, argument, result, x, tokens)
+        _run(operation, argument, tokens, (plan, result, x))
     if out is None:
         return tensors.wrap(result) if is_tensor else result
     return arrays.like(source, result, out)
+
+
+def apply_to_pair(
+    operation: Operation,
+    argument: float,
+    q: Array,
+    k: Array,
+    positions: Any,
+    start: Any,
+    axis: Any,
+    outs: tuple[Array, Array] | None,
+    request: Request,
+) -> tuple[Array, Array]:
+    """Do as `apply` on two arrays, with one table. `outs` are writable and do not overlap."""
+    kind, limits, default = operation.kind, operation.limits, dispatch.default_backend()
+    settings = checks.integer("axis", axis), request, request.on_tensors, default
+    q_out, k_out = map(memory.form, outs) if outs else (None, None)
+    q_plan = _plan(kind, memory.form(q), q_out, *settings, "q")
+    k_plan = _plan(kind, memory.form(k), k_out, *settings, "k")
+    q_tokens = k_tokens = q_plan.axes.locate(positions, start, None, limits)
+    shared = q_plan.table_fit == k_plan.table_fit
+    if not shared or getattr(q_tokens[0], "ndim", 0) > 2:
+        q_plan.axes.check_same_length(k_plan.axes)
+        k_tokens = k_plan.axes.locate(positions, start, None, limits)
+    if outs is None:
+        outs = q_plan.allocate(), k_plan.allocate()
+    else:
+        q, k = memory.apart_from_both(q, *outs), memory.apart_from_both(k, *outs[::-1])
+        for out in outs:
+            q_tokens, k_tokens = _apart_from(q_tokens, out), _apart_from(k_tokens, out)
+    q_sweep, k_sweep = (q_plan, outs[0], q), (k_plan, outs[1], k)
+    if shared and q_plan.values and k_plan.values:
+        _run(operation, argument, q_tokens, q_sweep, k_sweep)
+    else:
+        for tokens, sweep in ((q_tokens, q_sweep), (k_tokens, k_sweep)):
+            if sweep[0].values:
+                _run(operation, argument, tokens, sweep)
+    return outs

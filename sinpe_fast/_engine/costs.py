@@ -4,6 +4,8 @@ from typing import NamedTuple, TypeAlias
 
 METHODS = ("direct", "recurrence")
 KERNELS = (*METHODS, "add", "rotate")
+#: Kernels that are not measured, and the one that each costs as much as.
+PRICED_AS = {"at_points": "direct"}
 
 
 class Cost(NamedTuple):

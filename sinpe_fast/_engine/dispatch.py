@@ -100,13 +100,16 @@ def _route(task: str, element: int, size_class: int, backend: str) -> Route:
     figures, source = rule()
     values = (1 << min(size_class, 64)) >> 1
 
+    def cost_of(name: str, kernel: str) -> costs.Cost:
+        return figures[name][costs.PRICED_AS.get(kernel, kernel)]
+
     def most_threads(name: str, kernel: str) -> int:
-        share = figures[name][kernel].thread_values
+        share = cost_of(name, kernel).thread_values
         return max(1, values // share) if share else 1
 
     def microseconds(candidate: tuple[str, str]) -> float:
         name, kernel = candidate
-        cost = figures[name][kernel]
+        cost = cost_of(name, kernel)
         count = min(most_threads(name, kernel), cores.count())
         cold = registry.is_cold(name, kernel, element)
         return cost.call_us + values * cost.value_ns / 1e3 / count + cold * costs.NUMBA_START_US

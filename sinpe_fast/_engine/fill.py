@@ -92,14 +92,28 @@ def plan_table(
     return plan(form, width, "", method, request, dispatch.default_backend())
 
 
-def tabulator(sinusoid: Sinusoid) -> Callable[[FillPlan, contract.Positions, Any], Array]:
-    """Return a function that makes a new table by a plan."""
-    waves, layout = sinusoid.waves, sinusoid.layout
+@dispatch.remembered
+def plan_points(
+    shape: tuple[int, int], dtype: np.dtype[Any], request: Request, default: str
+) -> FillPlan:
+    """Plan a new table in which each pair follows one coordinate of its row's point."""
+    code = dtypes.of_array("out", dtype).code
+    route = dispatch.route("at_points", code, math.prod(shape), request.backend or default)
+    most = executor.rows_per_piece(shape[1] * dtype.itemsize)
+    job = executor.job(route.run, shape[:1], (0, 1), most, route.most_threads, request)
+    return FillPlan(job, route, code, memory.allocator(shape, dtype))
+
+
+def tabulator(
+    sinusoid: Sinusoid, axes: Array | None = None
+) -> Callable[[FillPlan, contract.Positions, Any], Array]:
+    """Return a function that makes a new table by a plan; with `axes`, by a plan for points."""
+    waves, arrangement = sinusoid.waves, sinusoid.layout if axes is None else axes
 
     def tabulate(plan: FillPlan, positions: contract.Positions, _: Any) -> Array:
         job, _, code, allocate = plan
         table = allocate()
-        job(table, positions, waves, layout, code)
+        job(table, positions, waves, arrangement, code)
         return table
 
     return tabulate

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._inputs import arrays, dtypes, tokens
 from .._inputs.positions import Limits, as_integers, as_numbers
-from .._inputs.tokens import TokenAxes
+from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes
 
 
 def _check_block(name: str, block: Any) -> Any:
@@ -20,21 +20,28 @@ def _check_block(name: str, block: Any) -> Any:
     return as_integers(name, block) if name == "start" else arrays.as_array(name, block)
 
 
-def _run_block(call: Callable[..., Any], axis: int, x: Any, *per_token: Any) -> Any:
-    """Undo `TokenAxes.spread` on the block's positions and mask, then make the plain call."""
-    samples = per_token[0].shape[TokenAxes(x.shape, axis).batch] if x.ndim > 2 else 1
-    keywords = {
-        name: np.moveaxis(array, axis, -1).reshape(samples, x.shape[axis])
-        for name, array in zip(("positions", "mask"), per_token, strict=False)
-    }
+def _run_block(
+    call: Callable[..., Any], axis: int, x: Any, *per_token: Any, name: str = "positions"
+) -> Any:
+    """Make the plain call on a block, whose positions and mask have the axes of x."""
+    keywords = {}
+    for key, array in zip((name, "mask"), per_token, strict=False):
+        if key == "mask" or x.ndim < 4:  # undo `TokenAxes.spread`
+            samples = array.shape[TokenAxes(x.shape, axis).batch] if x.ndim > 2 else 1
+            array = np.moveaxis(array, axis, -2).reshape(samples, x.shape[axis], array.shape[-1])
+        keywords[key] = array if key == "points" else array[..., 0]
     return call(x, axis=axis, **keywords)
 
 
-# Pickled graphs name these two, so their names and arguments are a stored format.
-_check_block.__module__ = _run_block.__module__ = "sinpe_fast"
+def _call_by_name(call: Callable[..., Any], name: str, block: Any, **keywords: Any) -> Any:
+    return call(**{name: block}, **keywords)
 
 
-def _refuse_out(name: str, out: Any) -> None:
+# Pickled graphs name these, so their names and arguments are a stored format.
+_check_block.__module__ = _run_block.__module__ = _call_by_name.__module__ = "sinpe_fast"
+
+
+def refuse_out(name: str, out: Any) -> None:
     if out is not None:
         raise ValueError(f"{name} is a Dask array, so the result is lazy; leave out unset")
 
@@ -46,7 +53,7 @@ def _snapshot(call: functools.partial[Any]) -> functools.partial[Any]:
         for name, value in call.keywords.items()
         if value is not None
     }
-    return functools.partial(call.func, **keywords)
+    return functools.partial(call.func, *call.args, **keywords)
 
 
 def _as_dask(name: str, value: Any) -> Any:
@@ -78,7 +85,7 @@ def map_rows(
     call: functools.partial[Any], name: str, array: Any, out: Any = None, inner: int = 0
 ) -> Any:
     """Map a call that gives each element a row, or several; with `inner`, each row."""
-    _refuse_out(name, out)
+    refuse_out(name, out)
     array, call = _as_dask(name, array), _snapshot(call)
     # A call on no elements checks the other arguments, and shows the result's form.
     sample = call(np.empty((0, *array.shape[array.ndim - inner :]), array.dtype))
@@ -90,25 +97,33 @@ def map_rows(
     )
 
 
+def by_name(call: Callable[..., Any], name: str, keywords: Any) -> functools.partial[Any]:
+    """Return a call for `map_rows` that passes each block as the keyword `name`."""
+    return functools.partial(_call_by_name, call, name, **keywords)
+
+
 def count_real(mask: Any, start: Any) -> Any:
     return tokens.count_real(_checked("mask", mask), _start(start, mask.shape[:-1]))
 
 
 def _per_token(x: Any, axes: TokenAxes, positions: Any, start: Any, mask: Any) -> list[Any]:
-    """Return the positions, and the mask if there is one, as Dask arrays of 1 or 2 axes."""
-    da, start = sys.modules["dask.array"], _start(start, (axes.samples,))
-    given = {"positions": positions, "mask": mask}
-    given = {name: _checked(name, value) for name, value in given.items() if value is not None}
-    for name, array in given.items():
-        axes.check_shape(name, array.shape)
+    """Return the positions, and the mask if there is one, as Dask arrays with the axes of x."""
+    start, (name, point) = _start(start, (axes.samples,)), axes.placer
+    if mask is not None:
+        mask = _checked("mask", mask)
+        axes.check_mask_shape(mask.shape)
     if positions is not None:
-        tokens.check_no_start(arrays.as_array("start", start))
+        positions = _checked(name, positions)
+        axes.check_places_shape(positions.shape)
+        tokens.check_no_start(arrays.as_array("start", start), name)
     elif mask is not None:
-        given = {"positions": tokens.count_real(given["mask"], start), **given}
+        positions = tokens.count_real(mask, start)
     else:
-        count = da.arange(axes.length, chunks=(x.chunks[axes.sequence],), dtype=np.int64)
-        given = {"positions": count + start}
-    return list(da.broadcast_arrays(*given.values()))
+        chunks = (x.chunks[axes.sequence],)
+        positions = sys.modules["dask.array"].arange(axes.length, chunks=chunks, dtype=np.int64)
+        positions = positions + start
+    places = axes.spread(positions if point else positions[..., None], inner=1)
+    return [places] if mask is None else [places, axes.spread(mask)[..., None]]
 
 
 def apply(
@@ -120,18 +135,18 @@ def apply(
     axis: Any,
     mask: Any,
     out: Any,
+    placer: Placer = BY_POSITIONS,
 ) -> Any:
     """Map `call(block, axis=, positions=, mask=)` over x, which has passed `read_x`."""
-    _refuse_out("x", out)
-    element, axes = dtypes.of_array("x", x.dtype), TokenAxes(x.shape, axis)
+    refuse_out("x", out)
+    element, axes = dtypes.of_array("x", x.dtype), TokenAxes(x.shape, axis, placer)
     if not any(map(arrays.is_dask, (positions, start, mask))):
         axes.locate(positions, start, mask, limits)  # fail now, not in a worker
     x = _as_dask("x", x).rechunk({x.ndim - 1: -1})
     per_token = []
     for array in _per_token(x, axes, positions, start, mask):
-        spread = axes.spread(array[None] if array.ndim == 1 else array)[..., None]
-        pairs = zip(spread.shape, x.shape, x.chunks, strict=True)
-        per_token.append(spread.rechunk([c if n == full else (1,) for n, full, c in pairs]))
-    block_call = functools.partial(_run_block, _snapshot(call), axes.sequence)
+        pairs = zip(array.shape[:-1], x.shape, x.chunks, strict=False)
+        per_token.append(array.rechunk([*(c if n == full else (1,) for n, full, c in pairs), -1]))
+    block_call = functools.partial(_run_block, _snapshot(call), axes.sequence, name=placer.name)
     meta = np.empty((0,) * x.ndim, element.dtype)
     return x.map_blocks(block_call, *per_token, chunks=x.chunks, meta=meta)

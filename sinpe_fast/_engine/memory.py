@@ -108,6 +108,19 @@ def writable(out: Any) -> Array:
     return array
 
 
+def writable_pair(out: Any) -> tuple[Array, Array]:
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"out must be a pair of arrays, for q and k; got {checks.brief(out)}")
+    first, second = map(writable, out)
+    try:  # slices of one fused projection interleave without touching
+        overlap = np.shares_memory(first, second, max_work=1 << 20)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        overlap = True
+    if overlap:
+        raise ValueError("out[0] and out[1] overlap; give q and k an array each")
+    return first, second
+
+
 def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
     """Return the array to fill: a new one, or the caller's `out` once it passes its checks."""
     if out is None:
@@ -147,3 +160,11 @@ def apart_from(array: Any, out: Array, unless_same: bool = False) -> Any:
     if unless_same and (array.ctypes.data, array.strides) == (out.ctypes.data, out.strides):
         return array
     return array.copy()
+
+
+def apart_from_both(array: Array, own: Array, other: Array) -> Array:
+    """Do as `apart_from` for an input whose result goes to `own`, which `other` does not touch."""
+    if array.ctypes.data == own.ctypes.data and form(array) == form(own):
+        return array
+    apart: Array = apart_from(apart_from(array, own), other)
+    return apart

@@ -10,7 +10,7 @@ import numpy as np
 from .._backends.contract import Array
 from . import dtypes
 
-_USE_MODULES = "use the modules in sinpe_fast.torch, or pass"
+_USE_FACE = "use the modules or `encode` of sinpe_fast.torch, or pass"
 
 
 class _Memory(ctypes.Array[ctypes.c_char]):
@@ -56,40 +56,64 @@ def _share(tensor: Any, dtype: np.dtype[Any]) -> Array:
     return np.ndarray(tensor.shape, dtype, held, size * tensor.storage_offset(), strides)
 
 
-def view(name: str, tensor: Any) -> Array:
-    """Return an array on a tensor's memory. Keep it no longer than the call: that may move."""
-    torch, forward_ad = sys.modules["torch"], sys.modules["torch.autograd.forward_ad"]
-    is_plain = type(tensor) is torch.Tensor
-    if not is_plain:
+def share(name: str, tensor: Any) -> Array:
+    """Return an array on a CPU tensor's memory. Keep it no longer than the call: that may move."""
+    if tensor.is_neg():
+        raise ValueError(f"{name} is a negated view of its memory; pass {name}.resolve_neg()")
+    if (dtype := _numpy_dtype(tensor.dtype)) is None:
+        raise TypeError(f"{name} has dtype {tensor.dtype}; convert it, as with {name}.float()")
+    try:
+        return _share(tensor, dtype)
+    except (RuntimeError, TypeError, ValueError):
         refuse_special(name, tensor)
+        if tensor.numel():
+            raise _holds_no_values(name, tensor) from None
+    return np.empty(tensor.shape, dtype)
+
+
+def _holds_no_values(name: str, tensor: Any) -> TypeError:
+    return TypeError(
+        f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
+        f"tracer or a transform; {_USE_FACE} a plain tensor"
+    )
+
+
+def refuse_tracing(name: str) -> None:
+    """Refuse a tensor whose present value a tracer would record as a constant."""
+    torch = sys.modules["torch"]
+    tracing = torch._C._is_tracing()
+    if torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled():
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        tracing = tracing or (proxies and proxies.get_proxy_mode())
+    if tracing:
+        raise TypeError(
+            f"{name} is being traced, and this function would freeze its present value into the "
+            f"graph; {_USE_FACE} a NumPy array or a number if it is a constant"
+        )
+
+
+def view(name: str, tensor: Any) -> Array:
+    """Do as `share`, for any tensor that can be read without losing a derivative or a trace."""
+    torch, forward_ad = sys.modules["torch"], sys.modules["torch.autograd.forward_ad"]
+    if type(tensor) is not torch.Tensor:
+        refuse_special(name, tensor)
+        if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise _holds_no_values(name, tensor)
+    refuse_tracing(name)
     # Asking for a tangent is slow, and outside a dual level there is none.
     in_dual_level = getattr(forward_ad, "_current_level", 0) >= 0
     has_tangent = in_dual_level and forward_ad.unpack_dual(tensor).tangent is not None
     if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
         raise ValueError(
             f"{name} requires gradients, which this function would lose; "
-            f"{_USE_MODULES} {name}.detach()"
+            f"{_USE_FACE} {name}.detach()"
         )
     if not tensor.is_cpu:
         raise ValueError(
             f"{name} is on the device {tensor.device}, and this function runs on the CPU; "
-            f"{_USE_MODULES} {name}.cpu()"
+            f"{_USE_FACE} {name}.cpu()"
         )
-    if tensor.is_neg():
-        raise ValueError(f"{name} is a negated view of its memory; pass {name}.resolve_neg()")
-    if (dtype := _numpy_dtype(tensor.dtype)) is None:
-        raise TypeError(f"{name} has dtype {tensor.dtype}; convert it, as with {name}.float()")
-    try:
-        if is_plain or type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__:
-            return _share(tensor, dtype)
-    except (RuntimeError, TypeError, ValueError):
-        refuse_special(name, tensor)
-        if not tensor.numel():
-            return np.empty(tensor.shape, dtype)
-    raise TypeError(
-        f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
-        f"tracer or a transform; {_USE_MODULES} a plain tensor"
-    )
+    return share(name, tensor)
 
 
 def wrap(array: Array) -> Any:

@@ -106,8 +106,13 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
 
 
 @functools.lru_cache(maxsize=64)
-def scaled_sinusoid(convention: Convention, factors: tuple[float, ...]) -> Sinusoid:
-    """Return the sinusoid whose exact frequencies are those of the base times `factors`."""
-    width = 2 * len(factors)
-    scaled = ladder(convention.base, width).times(exact(factors))
-    return _from_turns(scaled, width, width, LAYOUTS[convention.layout])
+def ladders(
+    convention: Convention, widths: tuple[int, ...], factors: tuple[float, ...] | None
+) -> Sinusoid:
+    """Return the sinusoid of the base's exact ladders at these widths, joined, times `factors`."""
+    parts = [ladder(convention.base, width) for width in widths]
+    mantissas = [mantissa for part in parts for mantissa in part.mantissas]
+    turns = Exact(mantissas, np.concatenate([part.exponents for part in parts]))
+    if factors is not None:
+        turns = turns.times(exact(factors))
+    return _from_turns(turns, sum(widths), sum(widths), LAYOUTS[convention.layout])

@@ -1,22 +1,19 @@
 """PyTorch modules, with gradients, for any device. They need the `torch` extra."""
 
-from typing import TYPE_CHECKING, Any, Literal, Unpack
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
 
 from .. import Rope, table
 from .._backends.float_mode import in_standard_mode
 from .._encodings.keywords import AddOptions, Parser
 from .._encodings.public import documented
-from .._inputs import arrays, checks, extras, tensors
-from .._inputs.positions import EXACT, as_numbers
+from .._inputs import checks, extras
 
 if TYPE_CHECKING:
     import torch
 else:
     torch = extras.require("torch", "torch")
 
-from . import _gradients, _ops, _specs
+from . import _formulas, _routes, _specs
 
 __all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding"]
 
@@ -24,43 +21,15 @@ _sinusoid_options = Parser("SinusoidalEncoding", AddOptions)
 _learned_options = Parser("LearnedEncoding", AddOptions)
 
 
-def _tensor(name: str, value: Any) -> torch.Tensor | None:
-    if value is None:
-        return None
-    if isinstance(value, torch.Tensor):
-        tensors.refuse_special(name, value)
-        if value.requires_grad:
-            raise ValueError(
-                f"{name} requires gradients, and none flow to it; pass {name}.detach()"
-            )
-        return value
-    # Through NumPy, since torch would round a list of reals to float32.
-    if torch.compiler.is_compiling():
-        return torch.tensor(np.array(value))
-    array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
-    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
-
-
-def _placement(positions: Any, start: Any) -> tuple[torch.Tensor | None, torch.Tensor | None, Any]:
-    """Return the operators' positions, starts and start."""
-    if not isinstance(start, int | torch.SymInt) or isinstance(start, bool):
-        return _tensor("positions", positions), _tensor("start", start), 0
-    if not torch.compiler.is_compiling():  # the operators take 64 bits
-        EXACT.check_run(int(start), 1)
-    return _tensor("positions", positions), None, start
-
-
-def _check_width(x: torch.Tensor, dim: int) -> None:
-    if not isinstance(x, torch.Tensor):
-        raise TypeError(f"x must be a tensor, got {type(x).__name__}; use torch.as_tensor(x)")
-    tensors.refuse_special("x", x)
-    if x.ndim < 2 or x.shape[-1] != dim:
-        raise ValueError(
-            f"x has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
+class _Module(torch.nn.Module):
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise TypeError(
+            f"torch.jit.script cannot compile {type(self).__name__}; use torch.export.export, "
+            "torch.onnx.export, torch.jit.trace or torch.compile"
         )
 
 
-class _Fixed(torch.nn.Module):
+class _Fixed(_Module):
     """An encoding with no parameter or buffer, so that casting the module cannot blunt it."""
 
     axis: int
@@ -72,7 +41,8 @@ class _Fixed(torch.nn.Module):
         self._encoding = _specs.load(spec)  # keeps its tables on other devices alive
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_encoding"}
+        state = super().__getstate__()  # type: ignore[no-untyped-call]
+        return {key: value for key, value in state.items() if key != "_encoding"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
@@ -100,9 +70,7 @@ class SinusoidalEncoding(_Fixed):
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
         """Return ``x * x_scale + PE``."""
-        _check_width(x, self.dim)
-        placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
-        return _gradients.add(x, self._spec, *placement, self.x_scale)
+        return _routes.add(x, self._encoding, positions, start, self.axis, mask, self.x_scale)
 
     def extra_repr(self) -> str:
         return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
@@ -116,28 +84,51 @@ class RotaryEmbedding(_Fixed):
         if not isinstance(rope, Rope):
             raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
         super().__init__(_specs.of_rope(rope), axis)
-        self._head_dim = rope.head_dim
 
     @property
     def rope(self) -> Rope:
-        return _specs.load_rope(self._spec).rope
+        rope: Rope = self._encoding.rope
+        return rope
 
     @documented
     def forward(
-        self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, inverse: bool = False
+        self,
+        x: torch.Tensor,
+        positions: Any = None,
+        *,
+        start: Any = 0,
+        points: Any = None,
+        inverse: bool = False,
     ) -> torch.Tensor:
         """Return `x` with each token turned by its position."""
-        _check_width(x, self._head_dim)
-        placement = *_placement(positions, start), self.axis
-        inverse = checks.flag("inverse", inverse)
-        return _gradients.rotate(x, self._spec, *placement, inverse, inverse)
+        by, places = self._encoding.rotation.placed(positions, points)
+        inverse = inverse is not False and checks.flag("inverse", inverse)
+        return _routes.turn(x, self._encoding, by, places, start, self.axis, inverse)
+
+    @documented
+    def qk(
+        self,
+        q: torch.Tensor,
+        k: torch.Tensor,
+        positions: Any = None,
+        *,
+        start: Any = 0,
+        points: Any = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return `q` and `k` turned, as two calls would. Their numbers of heads may differ."""
+        by, places = self._encoding.rotation.placed(positions, points)
+        return _routes.turn_pair(q, k, self._encoding, by, places, start, self.axis)
+
+    def shift(self, x: torch.Tensor, by: Any) -> torch.Tensor:
+        """Return turned keys, `x`, moved `by` so many positions, as `Rope.shift` does."""
+        return _routes.shift(x, self._encoding, by, self.axis)
 
     def extra_repr(self) -> str:
         return f"{self.rope}, axis={self.axis}"
 
 
 @documented
-class LearnedEncoding(torch.nn.Module):
+class LearnedEncoding(_Module):
     """Adds a trainable table, `weight`, to its input, as `sinpe_fast.learned.add` does.
 
     Parameters
@@ -180,7 +171,7 @@ class LearnedEncoding(torch.nn.Module):
             torch.nn.init.normal_(self.weight, std=0.02)
             return
         length, dim = self.weight.shape
-        values = table(length, dim, dtype=_ops.working(self.weight.dtype), **self._convention)
+        values = table(length, dim, dtype=_formulas.working(self.weight.dtype), **self._convention)
         with torch.no_grad():
             self.weight.copy_(torch.from_numpy(values))
 
@@ -189,11 +180,7 @@ class LearnedEncoding(torch.nn.Module):
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
         """Return ``x * x_scale + weight[positions]``."""
-        length, dim = self.weight.shape
-        _check_width(x, dim)
-        placement = *_placement(positions, start), self.axis, _tensor("mask", mask)
-        rows = _ops.learned_rows(x.detach(), length, *placement)
-        return _ops.add_rows(x, self.weight, rows, self.x_scale)
+        return _routes.add_learned(x, self.weight, positions, start, self.axis, mask, self.x_scale)
 
     def extra_repr(self) -> str:
         length, dim = self.weight.shape

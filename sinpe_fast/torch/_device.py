@@ -27,14 +27,13 @@ def own_rows(axes: TokenAxes, tokens: Tokens) -> Array:
 
 
 class DeviceTables:
-    """Tables from position 0 on, one per variant, device and working type."""
+    """Tables from position 0 on, one per operation, device and working type."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, torch.Tensor] = {}
 
     def lookup(
         self,
-        variant: Hashable,
         operation: Operation,
         request: Request,
         x: torch.Tensor,
@@ -48,7 +47,8 @@ class DeviceTables:
         if isinstance(positions, range):
             low, high = positions.start, max(positions.stop - 1, 0)
         else:
-            low, high = bounds(positions) if positions.dtype.kind != "f" else (-1, -1)
+            is_indexed = positions.dtype.kind != "f" and not axes.placer.point
+            low, high = bounds(positions) if is_indexed else (-1, -1)
 
         def upload(needed: Positions) -> torch.Tensor:
             return torch.from_numpy(operation.table(needed, element.dtype, request)).to(x.device)
@@ -57,7 +57,7 @@ class DeviceTables:
             needed, rows = table_rows(axes, *tokens)
             table = upload(needed)
         else:
-            key, rows = (variant, x.device, element.code), own_rows(axes, tokens)
+            key, rows = (operation, x.device, element.code), own_rows(axes, tokens)
             if key not in self._kept or len(self._kept[key]) <= high:
                 self._kept[key] = upload(range(min(1 << high.bit_length(), most)))
             table = self._kept[key]

@@ -1,157 +1,174 @@
-"""The custom operators. They are opaque to torch.compile, which so cannot change their bits."""
+"""The custom operators. They are opaque to torch.compile, which so cannot change their bits.
 
+Programs saved in format 1 name `add`, `rotate` and `learned_rows`, so those schemas stay.
+"""
+
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._backends import contract
 from .._backends.float_mode import in_standard_mode
-from .._engine import apply
+from .._engine import memory
 from .._inputs import dtypes, tensors
-from .._inputs.positions import TableLimits
-from .._inputs.tokens import TokenAxes, read_x
-from . import _specs
+from .._inputs.positions import TableLimits, as_numbers
+from .._inputs.tokens import TokenAxes
+from . import _eager, _specs, _state, _traceable
 from ._device import own_rows
 
-_DTYPES = tuple(getattr(torch, name) for name in dtypes.NAMES)
+_PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
+_library = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
-def working(dtype: torch.dtype) -> torch.dtype:
-    if dtype not in _DTYPES:
-        raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(dtypes.NAMES)}")
-    return torch.promote_types(dtype, torch.float32)
+def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]) -> Any:
+    name = _library.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
+    _library.impl(name, kernel, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+    torch.library.register_fake(f"sinpe_fast::{name}", fake, lib=_library)
+    return getattr(torch.ops.sinpe_fast, name).default
 
 
-def _on_cpu(tensor: Tensor | None) -> Tensor | None:
-    return None if tensor is None else tensor.cpu()
+def _differentiable(
+    operator: Any, function: Any, traceable: Callable[..., Tensor], positions_at: int
+) -> None:
+    """Give an operator its derivatives.
 
+    `function` has the one that training needs: in reverse mode, to x. For any other, the operator
+    dissolves into torch's own. Deciding that here holds in compiled and stored graphs too.
+    """
 
-def _start(starts: Tensor | None, start: int) -> Any:
-    return start if starts is None else tensors.view("start", starts.cpu())
+    def kernel(*inputs: Any) -> Any:
+        x, positions, recording = inputs[0], inputs[positions_at], torch.is_grad_enabled()
+        if _state.is_transforming() or (recording and getattr(positions, "requires_grad", False)):
+            return traceable(*inputs)
+        if recording and x.requires_grad:
+            return function.apply(*inputs)
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*inputs)
 
-
-# The next two take copies where views would do: lazy devices allow no view within an operator.
-
-
-def add_rows(x: Tensor, table: Tensor, rows: Tensor, x_scale: float) -> Tensor:
-    """Do what the `add` kernel does, in torch operations."""
-    dtype = working(x.dtype)
-    scaled = x.to(dtype) * x_scale
-    entries = torch.nn.functional.embedding(rows.clamp(min=0), table).to(dtype)
-    real = torch.unsqueeze_copy(rows != contract.PAD, -1)
-    return torch.where(real, scaled + entries, scaled).to(x.dtype)
-
-
-def _rotate_rows(x: Tensor, table: Tensor, rows: Tensor, pairing: int) -> Tensor:
-    """Do what the `rotate` kernel does, in torch operations."""
-
-    def channels(tensor: Tensor, part: slice) -> Tensor:
-        return torch.slice_copy(tensor, tensor.ndim - 1, part.start, part.stop, part.step)
-
-    width, entries = table.shape[1], torch.nn.functional.embedding(rows, table)
-    sin, cos = (channels(entries, p) for p in contract.channel_slices(width, contract.COS_SIN))
-    u, v = (channels(x, p).to(table.dtype) for p in contract.channel_slices(width, pairing))
-    axis = x.ndim if pairing == contract.INTERLEAVED else x.ndim - 1
-    pairs = torch.stack((u * cos - v * sin, u * sin + v * cos), axis).to(x.dtype)
-    turned = torch.view_copy(pairs.contiguous(), (*x.shape[:-1], width))
-    if width == x.shape[-1]:
-        return turned
-    return torch.cat((turned, channels(x, slice(width, x.shape[-1], 1))), -1)
-
-
-@in_standard_mode
-def _apply(
-    encoding: Any,
-    variant: Any,
-    operation: apply.Operation,
-    argument: float,
-    x: Tensor,
-    positions: Tensor | None,
-    start: Any,
-    axis: int,
-    mask: Tensor | None,
-) -> Tensor:
-    """Run an operation on the kernels, or with a table that `encoding` keeps on x's device."""
-    positions, mask, request = _on_cpu(positions), _on_cpu(mask), encoding.request
-    if x.is_cpu:
-        array = read_x(x.detach())
-        apply.check_x_scale(argument, array)
-        result: Tensor = apply.apply(
-            operation, argument, x, array, positions, start, axis, mask, None, request
-        )
-        return result
-    axes = TokenAxes(tuple(x.shape), axis)
-    tokens = axes.locate(positions, start, mask, operation.limits)
-    table, rows = encoding.tables.lookup(variant, operation, request, x, axes, tokens)
-    if operation.kind.kernel == "add":
-        return add_rows(x, table, rows, argument).contiguous()
-    return _rotate_rows(x, table, rows, int(argument)).contiguous()
-
-
-@torch.library.custom_op("sinpe_fast::add", mutates_args=())
-def add(
-    x: Tensor,
-    spec: str,
-    positions: Tensor | None,
-    starts: Tensor | None,
-    start: int,
-    axis: int,
-    mask: Tensor | None,
-    x_scale: float,
-) -> Tensor:
-    encoding, first = _specs.load(spec), _start(starts, start)
-    return _apply(encoding, None, encoding.operation, x_scale, x, positions, first, axis, mask)
-
-
-@torch.library.custom_op("sinpe_fast::rotate", mutates_args=())
-def rotate(
-    x: Tensor,
-    spec: str,
-    positions: Tensor | None,
-    starts: Tensor | None,
-    start: int,
-    axis: int,
-    backward: bool,
-    divide: bool,
-) -> Tensor:
-    encoding, first = _specs.load_rope(spec), _start(starts, start)
-    rotation, variant = encoding.rope._rotation, (backward, divide)
-    operation, pairing = rotation.operation(*variant), rotation.layout
-    return _apply(encoding, variant, operation, pairing, x, positions, first, axis, None)
-
-
-def _rows_shape(x: Tensor, axis: int) -> list[int]:
-    axes = TokenAxes(tuple(x.shape), axis)
-    return [n if a in (axes.sequence, axes.batch) else 1 for a, n in enumerate(x.shape[:-1])]
-
-
-@torch.library.custom_op("sinpe_fast::learned_rows", mutates_args=())
-def learned_rows(
-    x: Tensor,
-    length: int,
-    positions: Tensor | None,
-    starts: Tensor | None,
-    start: int,
-    axis: int,
-    mask: Tensor | None,
-) -> Tensor:
-    """Return each token's checked row in a learned table, or PAD."""
-    axes, first = TokenAxes(tuple(x.shape), axis), _start(starts, start)
-    tokens = axes.locate(_on_cpu(positions), first, _on_cpu(mask), TableLimits(length))
-    rows = np.broadcast_to(own_rows(axes, tokens), _rows_shape(x, axis))
-    return torch.from_numpy(rows.astype(np.int64, order="C")).to(x.device)
+    _library.impl(operator, kernel, "Autograd")  # type: ignore[no-untyped-call]
+    _library.impl(operator, traceable, "FuncTorchBatchedDecomposition")  # type: ignore[no-untyped-call]
 
 
 def _like_x(x: Tensor, *_: Any) -> Tensor:
     return x.new_empty(x.shape)
 
 
-add.register_fake(_like_x)
-rotate.register_fake(_like_x)
-learned_rows.register_fake(
+def _add(x: Tensor, spec: str, positions: Any, starts: Any, start: int, *rest: Any) -> Tensor:
+    return _eager.add(x, _specs.load(spec), positions, start if starts is None else starts, *rest)
+
+
+def _add_traceably(x: Tensor, spec: str, *rest: Any) -> Tensor:
+    return _traceable.add(x, _specs.load(spec), *rest)
+
+
+class _Add(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        ctx.x_scale = inputs[-1]
+        return add(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return grad if ctx.x_scale == 1 else grad * ctx.x_scale, *[None] * 7
+
+
+add = _define(f"add(Tensor x, str spec, {_PLACEMENT}, Tensor? mask, float x_scale)", _add, _like_x)
+_differentiable(add, _Add, _add_traceably, positions_at=2)
+
+
+def _turn(x: Tensor, spec: str, by: str, places: Any, starts: Any, start: int, *rest: Any) -> Any:
+    return _eager.turn(x, _specs.load(spec), by, places, start if starts is None else starts, *rest)
+
+
+def _turn_traceably(x: Tensor, spec: str, *rest: Any) -> Tensor:
+    return _traceable.turn((x,), _specs.load(spec), *rest)[0]
+
+
+class _Turn(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        _, ctx.spec, ctx.by, positions, starts, *ctx.scalars = inputs
+        # Autograd cannot keep a tensor that was made in inference mode.
+        kept = (t if t is None or not t.is_inference() else t.clone() for t in (positions, starts))
+        ctx.save_for_backward(*kept)
+        return turn(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        """A rotation's transpose turns the other way, with the same gain."""
+        start, axis, backward, divide = ctx.scalars
+        placement = *ctx.saved_tensors, start, axis
+        return turn(grad, ctx.spec, ctx.by, *placement, not backward, divide), *[None] * 8
+
+
+_DIRECTION = "bool backward, bool divide"
+turn = _define(f"turn(Tensor x, str spec, str by, {_PLACEMENT}, {_DIRECTION})", _turn, _like_x)
+_differentiable(turn, _Turn, _turn_traceably, positions_at=3)
+
+
+def _rotate(x: Tensor, spec: str, *rest: Any) -> Any:
+    return turn(x, spec, "positions", *rest)
+
+
+_library.define(f"rotate(Tensor x, str spec, {_PLACEMENT}, {_DIRECTION}) -> Tensor")  # type: ignore[no-untyped-call]
+for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
+    _library.impl("rotate", _rotate, _key)  # type: ignore[no-untyped-call]
+
+
+def _rows_shape(x: Tensor, positions: Tensor | None, axis: int) -> list[int]:
+    axes, per_head = TokenAxes(tuple(x.shape), axis), positions is not None and positions.ndim > 2
+    kept = range(x.ndim) if per_head else (axes.sequence, axes.batch)
+    return [n if a in kept else 1 for a, n in enumerate(x.shape[:-1])]
+
+
+def _learned_rows(
+    x: Tensor, length: int, positions: Any, starts: Any, start: int, axis: int, mask: Any
+) -> Tensor:
+    """Return each token's checked row in a learned table, or PAD."""
+    axes, given = TokenAxes(tuple(x.shape), axis), (positions, start if starts is None else starts)
+    tokens = axes.locate(*map(_eager.on_cpu, (*given, mask)), TableLimits(length))
+    rows = np.broadcast_to(own_rows(axes, tokens), _rows_shape(x, positions, axis))
+    return torch.from_numpy(rows.astype(np.int64, order="C")).to(x.device)
+
+
+learned_rows = _define(
+    f"learned_rows(Tensor x, SymInt length, {_PLACEMENT}, Tensor? mask)",
+    _learned_rows,
     lambda x, length, positions, starts, start, axis, mask: x.new_empty(
-        _rows_shape(x, axis), dtype=torch.int64
-    )
+        _rows_shape(x, positions, axis), dtype=torch.int64
+    ),
 )
+
+
+def _table_shape(places: Tensor, spec: str, by: str) -> tuple[int, ...]:
+    return *places.shape[: places.ndim - (by == "points")], 2 * len(_specs.load(spec).high)
+
+
+@in_standard_mode
+def _table(places: Tensor, spec: str, by: str, divide: bool, dtype: torch.dtype) -> Tensor:
+    """Return the cosines, then the sines, at checked places."""
+    encoding = _specs.load(spec)
+    operation = encoding.pairs(by, False, divide)
+    name, point = operation.kind.placer
+    array = as_numbers(name, tensors.share(name, places.cpu()))
+    operation.limits.check(name, array)
+    flat = memory.as_doubles(array).reshape(-1, *point)
+    values = operation.table(flat, dtypes.parse(dtype).dtype, encoding.request)
+    return torch.from_numpy(values.reshape(_table_shape(places, spec, by))).to(places.device)
+
+
+table = _define(
+    "table(Tensor places, str spec, str by, bool divide, ScalarType dtype)",
+    _table,
+    lambda places, spec, by, divide, dtype: places.new_empty(
+        _table_shape(places, spec, by), dtype=dtype
+    ),
+)
+
+
+@functools.partial(torch.library.register_vmap, table, lib=_library)
+def _table_of_batch(_: Any, axes: Any, places: Tensor, *rest: Any) -> tuple[Tensor, int]:
+    return table(places.movedim(axes[0], 0), *rest), 0

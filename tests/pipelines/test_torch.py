@@ -230,7 +230,7 @@ def test_a_sinusoidal_start():
         (lambda x: SinusoidalEncoding(8)(x), ValueError, "last axis of 8"),
         (lambda x: SinusoidalEncoding(4)(x.long()), TypeError, "x has dtype"),
         (lambda x: SinusoidalEncoding(4)(x, start=0.5), TypeError, "start must be an integer"),
-        (lambda x: SinusoidalEncoding(4)(x, x[:, 0].requires_grad_()), ValueError, "detach"),
+        (lambda x: SinusoidalEncoding(4)(x, mask=x[:, 0].requires_grad_()), ValueError, "detach"),
         (lambda x: SinusoidalEncoding(4)(x, start=2**70), ValueError, "start is 1180"),
         (lambda x: SinusoidalEncoding(4)(x, [1, 0.5, 2**53 + 1]), ValueError, r"positions\[2\]"),
         (lambda x: SinusoidalEncoding(4)(x.numpy()), TypeError, "x must be a tensor"),

@@ -7,7 +7,7 @@ from numpy import ndarray
 from sinpe_fast._backends import contract
 
 # These read an array's own fields. The buffer protocol costs a one-token call a fifth of its time.
-cdef extern from "numpy/ndarraytypes.h":
+cdef extern from "numpy/ndarraytypes.h" nogil:
     ctypedef struct PyArrayObject
     char* PyArray_BYTES(PyArrayObject*)
     int PyArray_NDIM(PyArrayObject*)

@@ -10,7 +10,7 @@ from numba import types
 from .. import contract, loading
 from ..contract import Array, Positions
 from ..numpy import scale as scale  # one pass over a small table does not repay a compile
-from . import apply, cache, encode
+from . import apply, cache, encode, points
 
 if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set, and these kernels cannot be interpreted")
@@ -22,6 +22,13 @@ _STORAGE: dict[int, np.dtype[Any]] = {
     contract.BFLOAT16: np.dtype(np.int16),
 }
 _NO_POSITIONS = np.empty(0)
+_LOOPS: dict[str, Callable[..., None]] = {
+    "direct": encode.encode,
+    "recurrence": encode.encode,
+    "at_points": points.at_points,
+    "add": apply.apply,
+    "rotate": apply.apply,
+}
 _compiled: dict[tuple[Callable[..., None], int], Callable[..., None]] = {}
 
 
@@ -35,6 +42,9 @@ def _signature(loop: Callable[..., None], element: int) -> Any:
     if loop is encode.encode:
         inputs = _input(types.float64, 1), types.int64, _input(types.float64, 2)
         return types.void(stored[:, :], *inputs, integer, integer, integer, integer)
+    if loop is points.at_points:
+        matrix = _input(types.float64, 2)
+        return types.void(stored[:, ::1], matrix, matrix, _input(integer, 1))
     working = types.float64 if element == contract.FLOAT64 else types.float32
     arrays = _input(stored, 1), _input(working, 2), _input(integer, 1), _input(integer, 2)
     return types.void(stored[::1], *arrays, integer, working)
@@ -54,8 +64,7 @@ def _compile(loop: Callable[..., None], element: int) -> Callable[..., None]:
 
 
 def is_compiled(kernel: str, element: int) -> bool:
-    loop = apply.apply if kernel in ("add", "rotate") else encode.encode
-    return (loop, element) in _compiled
+    return (_LOOPS[kernel], element) in _compiled
 
 
 def _encode(
@@ -79,6 +88,10 @@ def direct(out: Array, positions: Positions, waves: Array, layout: int, element:
 
 def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
     _encode(out, positions, waves, layout, element, contract.RUN_ROWS)
+
+
+def at_points(out: Array, given: Array, waves: Array, axes: Array, element: int) -> None:
+    _compile(points.at_points, element)(out, given, waves, axes)
 
 
 def _apply(

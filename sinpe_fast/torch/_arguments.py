@@ -1,0 +1,79 @@
+"""Check a module's arguments, and make of them the tensors that a graph takes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._inputs import arrays, tensors
+from .._inputs.positions import EXACT, as_numbers
+from .._inputs.tokens import TokenAxes
+
+_INTEGERS = int, torch.SymInt
+
+
+def check_x(name: str, x: Tensor, dim: int) -> None:
+    if not isinstance(x, Tensor):
+        kind = type(x).__name__
+        raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
+    tensors.refuse_special(name, x)
+    if x.ndim < 2 or x.shape[-1] != dim:
+        raise ValueError(
+            f"{name} has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
+        )
+
+
+def check_heads(xs: dict[str, Tensor], dim: int, axis: int) -> None:
+    """Check x, or q and k."""
+    for name, x in xs.items():
+        check_x(name, x, dim)
+    if len(xs) == 2:
+        q, k = (TokenAxes(tuple(x.shape), axis, name=name) for name, x in xs.items())
+        q.check_same_length(k)
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, (list, tuple)):
+        return [leaf for item in value for leaf in _leaves(item)]
+    return [value]
+
+
+def _compiled(value: Any) -> Tensor:
+    """Convert under the compiler, where Python's numbers may be symbols."""
+    if isinstance(value, range):
+        return torch.arange(value.start, value.stop, value.step)
+    if isinstance(value, np.ndarray):
+        return torch.as_tensor(value)
+    leaves = _leaves(value)
+    if any(isinstance(leaf, (float, torch.SymFloat)) for leaf in leaves):
+        return torch.tensor(value, dtype=torch.float64)
+    return torch.tensor(value)
+
+
+def tensor(name: str, value: Any) -> Tensor | None:
+    if value is None:
+        return None
+    if isinstance(value, Tensor):
+        tensors.refuse_special(name, value)
+        if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                f"{name} requires gradients, and none flow to it; pass {name}.detach()"
+            )
+        return value
+    if torch.compiler.is_compiling():
+        return _compiled(value)
+    # Through NumPy, since torch would round a list of reals to float32.
+    array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
+    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+
+def placement(
+    positions: Any, start: Any, name: str = "positions"
+) -> tuple[Tensor | None, Tensor | None, Any]:
+    """Return the operators' positions, starts and start."""
+    if not isinstance(start, _INTEGERS) or isinstance(start, bool):
+        return tensor(name, positions), tensor("start", start), 0
+    if type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
+        EXACT.check_run(start, 1)
+    return tensor(name, positions), None, start

@@ -1,0 +1,126 @@
+"""Choose how a call runs. Every route gives the same bits.
+
+`_eager` goes straight to the kernels, `_ops` serves autograd, transforms and the compiler, and
+`_traceable` leaves an exported graph free of this package.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._inputs.tokens import TokenAxes
+from . import _arguments, _eager, _formulas, _ops, _traceable
+from ._specs import RopeSpec, SinusoidSpec
+from ._state import is_eager, is_exporting
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _is_plain(x: Any, positions: Any) -> bool:
+    """Return whether an eager call needs no operator. Off the CPU, autograd sees the work."""
+    if type(x) is not Tensor:
+        return False
+    if x.is_cpu:
+        needs_graph = x.requires_grad or getattr(positions, "requires_grad", False)
+    elif x.is_meta:
+        return False
+    else:
+        needs_graph = getattr(positions, "requires_grad", False)
+    return not (needs_graph and torch.is_grad_enabled())
+
+
+def _quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`torch.jit.trace` warns of every constant and check of a shape. Ours freeze no input."""
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if not torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+            return function(*args, **kwargs)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+            return function(*args, **kwargs)
+
+    return call
+
+
+def add(
+    x: Tensor, spec: SinusoidSpec, positions: Any, start: Any, axis: int, mask: Any, x_scale: float
+) -> Tensor:
+    if is_eager() and _is_plain(x, positions):
+        return _eager.add(x, spec, positions, start, axis, mask, x_scale)
+    return _add_in_graph(x, spec, positions, start, axis, mask, x_scale)
+
+
+@_quiet
+def _add_in_graph(
+    x: Tensor, spec: SinusoidSpec, positions: Any, start: Any, axis: int, mask: Any, x_scale: float
+) -> Any:
+    _arguments.check_x("x", x, spec.dim)
+    rest = *_arguments.placement(positions, start), axis, _arguments.tensor("mask", mask), x_scale
+    return _traceable.add(x, spec, *rest) if is_exporting() else _ops.add(x, spec.text, *rest)
+
+
+def turn(
+    x: Tensor, spec: RopeSpec, by: str, places: Any, start: Any, axis: int, inverse: bool
+) -> Tensor:
+    """`by` names the argument that `places` came as."""
+    if is_eager() and _is_plain(x, places):
+        return _eager.turn(x, spec, by, places, start, axis, inverse, inverse)
+    return _turn_in_graph({"x": x}, spec, by, places, start, axis, inverse)[0]
+
+
+def turn_pair(
+    q: Tensor, k: Tensor, spec: RopeSpec, by: str, places: Any, start: Any, axis: int
+) -> tuple[Tensor, Tensor]:
+    if is_eager() and _is_plain(q, places) and _is_plain(k, None):
+        return _eager.turn_pair(q, k, spec, by, places, start, axis)
+    q, k = _turn_in_graph({"q": q, "k": k}, spec, by, places, start, axis, False)
+    return q, k
+
+
+@_quiet
+def _turn_in_graph(
+    xs: dict[str, Tensor], spec: RopeSpec, by: str, places: Any, start: Any, axis: int, undo: bool
+) -> list[Tensor]:
+    _arguments.check_heads(xs, spec.dim, axis)
+    rest = by, *_arguments.placement(places, start, by), axis, undo, undo
+    if is_exporting():
+        return _traceable.turn(tuple(xs.values()), spec, *rest)
+    return [_ops.turn(x, spec.text, *rest) for x in xs.values()]
+
+
+@_quiet
+def shift(x: Tensor, spec: RopeSpec, by: Any, axis: int) -> Tensor:
+    _arguments.check_x("x", x, spec.dim)
+    if (distances := _arguments.tensor("by", by)) is None:
+        raise TypeError("by is None; pass a number, or one for each token")
+    if not distances.ndim:
+        distances = distances.expand(TokenAxes(tuple(x.shape), axis).length)
+    return turn(x, spec, "by", distances, 0, axis, False)
+
+
+@_quiet
+def add_learned(
+    x: Tensor, weight: Tensor, positions: Any, start: Any, axis: int, mask: Any, x_scale: float
+) -> Tensor:
+    length, dim = weight.shape
+    _arguments.check_x("x", x, dim)
+    placed, starts, first = _arguments.placement(positions, start)
+    rows = (_traceable if is_exporting() else _ops).learned_rows(
+        x.detach(), length, placed, starts, first, axis, _arguments.tensor("mask", mask)
+    )
+    return _formulas.added_rows(x, weight, rows, x_scale)
+
+
+@_quiet
+def encode(positions: Any, spec: SinusoidSpec, dtype: torch.dtype) -> Tensor:
+    if (given := _arguments.tensor("positions", positions)) is None:
+        raise TypeError("positions is None; pass a tensor of integers or real numbers")
+    if is_eager() and _is_plain(given, None) and given.is_cpu:
+        return _eager.encode(given, spec, dtype)
+    return _traceable.encode(spec, given, dtype)
