@@ -8,6 +8,7 @@ from sinpe_fast._engine import memory, pool, threads
 THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
 ROPE = (1, 32, 2048, 128)
+VISION_LANGUAGE = (1, 28, 2048, 128)  # the queries of Qwen2-VL
 TOKENS = [(1, 32, 1, 128), (8, 32, 1, 128)]
 TIMESTEPS = [(256, 320), (8192, 512)]
 BATCH = (32, 512, 512)
@@ -29,6 +30,14 @@ def embeddings(shape):
 
 def timesteps(count):
     return np.random.default_rng(0).uniform(0, 1000, count).astype(np.float32)
+
+
+def image_points(length):
+    """Return (frame, row, column) for text, a large image, and more text, as Qwen2-VL counts."""
+    text, side = 64, int((length - 64) ** 0.5) - 2
+    image = text + np.indices((1, side, side)).reshape(3, -1).T
+    after = text + side + np.arange(length - text - len(image))
+    return np.vstack([np.arange(text)[:, None].repeat(3, 1), image, after[:, None].repeat(3, 1)])
 
 
 def last_rows(length, dim):

@@ -11,11 +11,13 @@ from cases import (
     ROPE_START,
     TIMESTEPS,
     TOKENS,
+    VISION_LANGUAGE,
     X_SCALE,
     copy,
     copy_on_all_threads,
     embeddings,
     fill,
+    image_points,
     name,
     timesteps,
 )
@@ -76,6 +78,24 @@ def test_rope(measure, new_pages, shape, label):
         **{floor: lambda: FLOORS[label](x) for floor in FLOORS},
     }.get(label, lambda: rope(x, start=ROPE_START))
     measure(f"rope {name(shape)}", label, call, exact)
+
+
+AXES = {
+    "Qwen2-VL": sp.Rope(128, base=1e6, axes=np.repeat([0, 1, 2], [16, 24, 24])),
+    "Qwen3-VL": sp.Rope(128, base=1e6, axes=[0, 1, 2] * 20 + [0] * 4),
+    "axial, real points": sp.Rope.axial([16, 56, 56]),
+}
+
+
+@pytest.mark.parametrize("shape", [VISION_LANGUAGE, (1, 28, 1, 128)], ids=name)
+@pytest.mark.parametrize("label", ["plain", *AXES])
+def test_several_axes(measure, shape, label):
+    x, points = embeddings(shape), image_points(2048)[None, -shape[2] :]
+    if label == "plain":
+        rope, placement = sp.Rope(128), {"positions": ROPE_START + np.arange(shape[2])[None]}
+    else:
+        rope, placement = AXES[label], {"points": points / 1.7 if "real" in label else points}
+    measure(f"axes {name(shape)}", label, lambda: rope(x, **placement))
 
 
 FORMS = [

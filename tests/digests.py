@@ -33,6 +33,7 @@ DIGESTS = {
     "add": "7aaae598ff3861b8",
     "rope": "070e18a0cc066b8f",
     "yarn": "72b17099afd3055a",
+    "axial": "39737685b277f681",
     "alibi": "643978d84e9e1c3e",
 }
 
@@ -46,6 +47,8 @@ def results(backend):
         for pairing in ("half", "interleaved"):
             yield "rope", sp.Rope(72, rotary_dim=70, pairing=pairing)(x, start=5, backend=backend)
         yield "yarn", sp.Rope.from_config(YARN)(x, start=10**9, backend=backend)
+        points = np.array(REALS[:35] + FAR)[:, None] * [1, -0.25]
+        yield "axial", sp.Rope.axial((30, 42))(x, points=points, backend=backend)
         yield "alibi", sp.alibi(12, 5, 9, dtype=dtype)
 
 

@@ -8,7 +8,7 @@ splits = st.tuples(st.integers(1, 4), st.sampled_from([64, 5000, 1 << 23]))
 
 
 @st.composite
-def placements(draw, masks=True, in_table=False):
+def placements(draw, masks=True, in_table=False, starts=True):
     """Draw the leading axes of an x and keywords that place its tokens.
 
     Also returns each token's position and whether it is real, worked out one by one.
@@ -25,7 +25,11 @@ def placements(draw, masks=True, in_table=False):
     keywords = {"axis": draw(st.sampled_from([axis, axis - len(shape) - 1]))}
     if masks and draw(st.booleans()):
         keywords["mask"] = rng.integers(0, 2, draw(forms)).astype(draw(st.sampled_from("?if")))
-    kind = draw(st.sampled_from(["start", "starts", "integers"] + ["reals"] * (not in_table)))
+    kinds = ["start", "starts"] * starts + ["integers"] + ["reals"] * (not in_table)
+    kind = draw(st.sampled_from(kinds))
+    if len(shape) > 2 and draw(st.booleans()):  # positions per head
+        rank = draw(st.integers(3, len(shape)))
+        forms = st.tuples(*(st.sampled_from([n, n, 1]) for n in shape[-rank:]))
     if kind == "start":
         keywords["start"] = int(rng.integers(low, high))
     elif kind == "starts":
@@ -41,8 +45,15 @@ def placements(draw, masks=True, in_table=False):
     for index in np.ndindex(*shape):
         sample, token = 0 if batch is None else index[batch], index[axis]
         real[index] = mask[sample, token]
-        if "positions" in keywords:
+        if np.ndim(keywords.get("positions")) > 2:
+            positions[index] = np.broadcast_to(keywords["positions"], shape)[index]
+        elif "positions" in keywords:
             positions[index] = np.broadcast_to(keywords["positions"], mask.shape)[sample, token]
         else:
             positions[index] = start[sample] + np.count_nonzero(mask[sample, :token])
     return tuple(shape), keywords, positions, real
+
+
+def as_points(positions, coordinates):
+    """Return points of the positions' shape and size, whose coordinates differ."""
+    return np.stack([positions // (a + 1) - a if a else positions for a in range(coordinates)], -1)

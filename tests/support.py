@@ -163,7 +163,10 @@ def peak_bytes(call):
 
 def public_calls():
     """Return every public function, class and method of the core, by name."""
-    names = [*sp.__all__, "Rope.__call__", "Rope.from_config", "Rope.tables"]
+    names = [
+        *sp.__all__,
+        *(f"Rope.{n}" for n in ["__call__", "axial", "from_config", "qk", "shift", "tables"]),
+    ]
     names += [f"{part}.{n}" for part in ("analysis", "learned") for n in getattr(sp, part).__all__]
     found = {name: operator.attrgetter(name)(sp) for name in names}
     return {name: value for name, value in found.items() if callable(value)}

@@ -37,6 +37,6 @@ def test_the_source_can_be_read(name):
 
 @pytest.mark.parametrize("name", [name for name in CALLS if ">>>" in CALLS[name].__doc__])
 def test_the_examples_run(name):
-    scope = {"np": np, name.rpartition(".")[2]: CALLS[name], "grid": sp.grid}
+    scope = {"np": np, name.rpartition(".")[2]: CALLS[name], "grid": sp.grid, "Rope": sp.Rope}
     examples = doctest.DocTestParser().get_doctest(CALLS[name].__doc__, scope, name, None, 0)
     assert not doctest.DocTestRunner().run(examples).failed

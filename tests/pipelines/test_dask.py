@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from strategies import placements
+from strategies import as_points, placements
 from support import DTYPES, assert_same_bits, random_array
 
-ROPE = sp.Rope(8, rotary_dim=6, gain=1.1)
+ROPE = sp.Rope(8, rotary_dim=6, gain=1.1, axes=[0, 1, 0])
 
 
 def never_compute(*_, **__):
@@ -39,11 +39,27 @@ def test_any_chunking_gives_the_same_bits(placement, dtype, lazy_tokens, data):
     ]
     if "mask" not in keywords:
         calls += [ROPE, lambda x, **k: ROPE(x, inverse=True, **k)]
+        calls += [
+            lambda x, **k: ROPE.qk(x, -x, **k)[1],
+            lambda x, axis, **_: ROPE.shift(x, 2.5, axis=axis),
+        ]
+    if keywords.keys() == {"positions", "axis"}:
+        calls += [
+            lambda x, positions, axis: ROPE.shift(x, positions, axis=axis),
+            lambda x, positions, axis: ROPE(x, points=as_points(positions, 2), axis=axis),
+        ]
     for call in calls:
         with da.core.config.set(scheduler=never_compute):
             result = call(chunked(x), **lazy)
         assert (result.shape, result.dtype) == (x.shape, x.dtype)
         assert_same_bits(result.compute(scheduler="sync"), call(x, **keywords))
+
+
+def test_rope_tables_at_points():
+    points = random_array((4, 5, 2))
+    with da.core.config.set(scheduler=never_compute):
+        tables = pickle.loads(pickle.dumps(ROPE.tables(points=da.from_array(points, (3, 2, 1)))))
+    assert_same_bits(np.stack(da.compute(*tables)), np.stack(ROPE.tables(points=points)))
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (7,), (4, 5)])

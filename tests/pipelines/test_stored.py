@@ -33,6 +33,7 @@ def test_the_tasks_of_a_dask_graph():
 
 
 @pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=lambda module: module.__name__)
+@pytest.mark.filterwarnings("ignore:can't resolve package")  # dill did not store __package__
 def test_picklers_that_copy_a_class_method(pickler):
     fresh = pickler.dumps(sp.Rope.from_config)
     assert b"sinpe_fast._" not in fresh

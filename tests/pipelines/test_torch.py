@@ -42,8 +42,9 @@ def modules():
     options = {"preset": "whisper", "x_scale": 1.7}
     yield SinusoidalEncoding(16, **options), lambda x, **k: sp.add(x, **options, **k), masked + FAR
     yield RotaryEmbedding(ROPE), ROPE, [*PLACEMENTS, *FAR, {"inverse": True}]
-    neighbours = sp.Rope(16, pairing="interleaved")
-    yield RotaryEmbedding(neighbours), neighbours, PLACEMENTS
+    axial = sp.Rope.axial([4, 6, 6], pairing="interleaved")
+    points = [{"points": torch.rand(5, 3) * 99}, {"points": torch.randint(99, (2, 5, 3))}]
+    yield RotaryEmbedding(axial), axial, PLACEMENTS + points
     learned = LearnedEncoding(32, 16, x_scale=1.7)
     weights = learned.weight.detach().numpy().copy()
     yield learned, lambda x, **k: sp.learned.add(x, weights, x_scale=1.7, **k), masked
@@ -85,6 +86,8 @@ def test_kin_return_tensors():
         sp.analysis.decode(sp.encode(torch.arange(3), 8)),
         sp.table(2, 2, out=torch.empty(2, 2)),
         *ROPE.tables(torch.arange(3)),
+        *ROPE.qk(torch.ones(2, 16), torch.ones(2, 16)),
+        ROPE.shift(torch.ones(2, 16), torch.tensor(3)),
     )
     assert {type(result) for result in results} == {torch.Tensor}
 
@@ -116,6 +119,29 @@ def test_modules_give_the_plain_bits(which, dtype, device, lazy_device):
         result = module.to(device)(tensor(x).to(device), **keywords)
         assert result.device.type == device
         assert_same_bits(array(result), plain(x, **keywords))
+
+
+@pytest.mark.parametrize("device", ["cpu", "lazy"])
+@pytest.mark.parametrize("trained", [False, True])
+def test_qk_shift_and_positions_per_head(device, trained, lazy_device):
+    rope = sp.Rope(16, rotary_dim=12, gain=1.3, axes=[0, 1] * 3)
+    module, q, k = RotaryEmbedding(rope), random_array((2, 4, 5, 16)), random_array((2, 2, 5, 16))
+    on_device = [tensor(x).to(device).requires_grad_(trained) for x in (q, k)]
+    for keywords in (*PLACEMENTS, {"points": torch.rand(2, 5, 2)}):
+        for result, x in zip(module.qk(*on_device, **keywords), (q, k), strict=True):
+            assert_same_bits(array(result), rope(x, **keywords))
+    per_head = torch.randint(99, (2, 2, 5))
+    assert_same_bits(array(module(on_device[1], per_head)), rope(k, positions=per_head))
+    for by in (-3, 0.1, torch.tensor(7), [1, 2, 3, 4, 5], per_head):
+        assert_same_bits(array(module.shift(on_device[1], by)), rope.shift(k, by))
+
+
+def test_gradients_of_qk_and_shift():
+    module = RotaryEmbedding(sp.Rope(8, gain=1.3, axes=[0, 1, 1, 0]))
+    q, k = (torch.randn(1, n, 3, 8, dtype=torch.float64, requires_grad=True) for n in (4, 2))
+    points, by = torch.randint(99, (3, 2)), torch.randint(99, (1, 2, 3))
+    assert torch.autograd.gradcheck(lambda q, k: module.qk(q, k, points=points), (q, k))
+    assert torch.autograd.gradcheck(lambda k: module.shift(k, by), k)
 
 
 def test_device_tables_grow_and_go_with_their_module(lazy_device):
@@ -317,6 +343,7 @@ def test_flushing_subnormals_changes_no_bit():
         lambda x, **k: sp.add(x.numpy(), out=x, **k),
         lambda x, **k: sp.learned.add(x, np.ones((4096, 512)), **k),
         lambda x, **k: sp.Rope(512)(x, **k),
+        lambda x, **k: sp.Rope(512).qk(x, x, **k),
         lambda x, **k: sp.Rope(512).tables(x[:, 0], **k),
         lambda x, **k: sp.encode(x[:, 0], 512, **k),
         lambda x, **k: sp.encode_points(x[:, :2], 512, **k),
