@@ -369,6 +369,8 @@ class Rope:
         return isinstance(other, Rope) and self._rotation.state == other._rotation.state
 
     def __hash__(self) -> int:
+        if not hasattr(self, "_rotation"):  # torch.compile asks early, and expects this error
+            raise TypeError("this Rope is not set up yet")
         return hash(tuple(self._rotation.state.values()))
 
     def __repr__(self) -> str:

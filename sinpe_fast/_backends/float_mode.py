@@ -2,12 +2,15 @@
 
 Each thread has a rounding direction, and may flush subnormals to zero, as after
 `torch.set_flush_denormal(True)`. Either changes the bits of every backend, and of Python's floats.
+So would torch.compile, which counts here as one more mode.
 """
 
 import functools
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
+
+from . import dynamo
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,9 +19,13 @@ _ONE, _TINY = 1.0, sys.float_info.epsilon / 8
 _LEAST, _ABOVE_LEAST = sys.float_info.min, sys.float_info.min * 1.5
 
 
-def is_standard() -> bool:
+def _has_default_floats() -> bool:
     """Only rounding to nearest loses _TINY both ways, and the last difference is subnormal."""
     return _ONE + _TINY == _ONE - _TINY and _ABOVE_LEAST - _LEAST != 0.0
+
+
+def is_standard() -> bool:
+    return (dynamo.MODULE not in sys.modules or not dynamo.is_watching()) and _has_default_floats()
 
 
 @functools.cache
@@ -36,11 +43,13 @@ def _c_library() -> tuple[Any, Callable[[], object], Callable[[], object]]:
 
 
 def _switch_and_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if _has_default_floats():
+        return function(*args, **kwargs)
     library, set_default, saved = _c_library()
     library.fegetenv(callers := saved())
     try:
         set_default()
-        if not is_standard():
+        if not _has_default_floats():
             raise RuntimeError(
                 "this thread flushes subnormals or does not round to nearest, and sinpe_fast "
                 "cannot undo that on this platform; restore the default mode before the call"
@@ -57,6 +66,8 @@ def in_standard_mode(function: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         if is_standard():
             return function(*args, **kwargs)
+        if dynamo.MODULE in sys.modules and dynamo.is_watching():
+            return dynamo.unwatched(_switch_and_call)(function, args, kwargs)
         return _switch_and_call(function, args, kwargs)
 
     return cast(Function, call)

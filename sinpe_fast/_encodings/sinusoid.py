@@ -121,8 +121,11 @@ def encode(
     array, target = as_numbers("positions", positions), out if out is None else memory.writable(out)
     if array is not positions or target is not out:
         parsed = parsed._replace(request=parsed.request.on(positions, out))
-    result = _encode((*array.shape, dim), array, "auto", parsed, target)
-    return arrays.like(positions, result, out)
+    return arrays.like(positions, encode_array(array, dim, parsed, target), out)
+
+
+def encode_array(positions: Array, dim: int, options: Options, out: Array | None = None) -> Array:
+    return _encode((*positions.shape, dim), positions, "auto", options, out)
 
 
 def describe(

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from . import tracers
+
 # Limits, far above real use, on the sizes that cost time before any result is written.
 MOST_WIDTH = 1 << 20  # channels of an encoding, and heads
 MOST_AXES = 1 << 16  # coordinates of a point
@@ -33,6 +35,13 @@ def refuse_masked(name: str, value: Any) -> None:
         raise ValueError(f"{name} has masked elements; fill them first, with {name}.filled(...)")
 
 
+def _refuse_hidden(name: str, value: Any) -> None:
+    """Refuse a scalar whose conversion would drop a mask or a trace."""
+    refuse_masked(name, value)
+    if tracers.is_tensor(value):
+        tracers.refuse_tracing(name)
+
+
 def is_scalar(value: Any) -> bool:
     return isinstance(value, str) or not getattr(value, "ndim", hasattr(value, "__len__"))
 
@@ -40,7 +49,7 @@ def is_scalar(value: Any) -> bool:
 def integer(name: str, value: Any) -> int:
     if type(value) is int:
         return value
-    refuse_masked(name, value)
+    _refuse_hidden(name, value)
     if not isinstance(value, bool | np.bool_):
         try:
             return operator.index(value)
@@ -84,7 +93,7 @@ def sizes(name: str, values: Any, least: int = 0) -> tuple[int, ...]:
 def real(name: str, value: Any) -> float:
     if type(value) is float and math.isfinite(value):
         return value
-    refuse_masked(name, value)
+    _refuse_hidden(name, value)
     is_number = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
     if not is_number or isinstance(value, bool | np.bool_ | np.complexfloating | str | bytes):
         raise TypeError(f"{name} must be a real number, got {brief(value)}")

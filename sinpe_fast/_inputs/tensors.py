@@ -9,8 +9,8 @@ import numpy as np
 
 from .._backends.contract import Array
 from . import dtypes
-
-_USE_FACE = "use the modules or `encode` of sinpe_fast.torch, or pass"
+from .tracers import USE_THE_FACE, refuse_tracing
+from .tracers import is_tensor as is_tensor
 
 
 class _Memory(ctypes.Array[ctypes.c_char]):
@@ -18,11 +18,6 @@ class _Memory(ctypes.Array[ctypes.c_char]):
 
     _type_, _length_ = ctypes.c_char, sys.maxsize
     __slots__ = ("owner",)
-
-
-def is_tensor(value: Any) -> bool:
-    # A framework that the caller never imported cannot have made the value.
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 @functools.cache
@@ -74,22 +69,8 @@ def share(name: str, tensor: Any) -> Array:
 def _holds_no_values(name: str, tensor: Any) -> TypeError:
     return TypeError(
         f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
-        f"tracer or a transform; {_USE_FACE} a plain tensor"
+        f"tracer or a transform; {USE_THE_FACE} a plain tensor"
     )
-
-
-def refuse_tracing(name: str) -> None:
-    """Refuse a tensor whose present value a tracer would record as a constant."""
-    torch = sys.modules["torch"]
-    tracing = torch._C._is_tracing()
-    if torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled():
-        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-        tracing = tracing or (proxies and proxies.get_proxy_mode())
-    if tracing:
-        raise TypeError(
-            f"{name} is being traced, and this function would freeze its present value into the "
-            f"graph; {_USE_FACE} a NumPy array or a number if it is a constant"
-        )
 
 
 def view(name: str, tensor: Any) -> Array:
@@ -106,12 +87,12 @@ def view(name: str, tensor: Any) -> Array:
     if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
         raise ValueError(
             f"{name} requires gradients, which this function would lose; "
-            f"{_USE_FACE} {name}.detach()"
+            f"{USE_THE_FACE} {name}.detach()"
         )
     if not tensor.is_cpu:
         raise ValueError(
             f"{name} is on the device {tensor.device}, and this function runs on the CPU; "
-            f"{_USE_FACE} {name}.cpu()"
+            f"{USE_THE_FACE} {name}.cpu()"
         )
     return share(name, tensor)
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
 
 from .. import Rope, table
 from .._backends.float_mode import in_standard_mode
-from .._encodings.keywords import AddOptions, Parser
+from .._encodings.keywords import AddOptions, Parser, TableOptions
 from .._encodings.public import documented
 from .._inputs import checks, extras
 
@@ -13,20 +13,60 @@ if TYPE_CHECKING:
 else:
     torch = extras.require("torch", "torch")
 
-from . import _formulas, _routes, _specs
+from . import _formulas, _patch, _routes, _specs
 
-__all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding"]
+__all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding", "encode", "patch"]
 
 _sinusoid_options = Parser("SinusoidalEncoding", AddOptions)
 _learned_options = Parser("LearnedEncoding", AddOptions)
 
 
+@documented
+def encode(positions: torch.Tensor, dim: int, **options: Unpack[TableOptions]) -> torch.Tensor:
+    """Return `sinpe_fast.encode`'s values on the positions' device, with derivatives to them.
+
+    It is for timesteps and coordinates inside a model, and can be compiled and exported.
+
+    Parameters
+    ----------
+    positions
+        Integers or reals of any sign, in any shape. The result has one more axis.
+    """
+    return _routes.encode(positions, dim, dict(options))
+
+
+def patch(model: torch.nn.Module) -> _patch.Patch:
+    """Give a loaded transformers model our RoPE, in place, and return a handle to `remove` it.
+
+    Only `model` changes, and of a multimodal one only the text part. The patch is first checked
+    against the model's own code; if they differ, this raises ValueError and changes nothing.
+    """
+    return _patch.patch(model)
+
+
+# Pickles of a patched model name these two, so their names and arguments are a stored format.
+
+
+def _patched_module(original: type[torch.nn.Module]) -> object:
+    return object.__new__(_patch.subclasses.patched(original))
+
+
+def _patched_ropes(config: dict[str, Any], kinds: dict[str | None, str]) -> object:
+    return _patch.stand_ins.Ropes(config, kinds)
+
+
+def _refuse_script(*_: object) -> NoReturn:
+    raise TypeError(
+        "torch.jit.script cannot compile sinpe_fast; use torch.export.export, torch.onnx.export, "
+        "torch.jit.trace or torch.compile"
+    )
+
+
+encode.__prepare_scriptable__ = _refuse_script  # type: ignore[attr-defined]
+
+
 class _Module(torch.nn.Module):
-    def __prepare_scriptable__(self) -> NoReturn:
-        raise TypeError(
-            f"torch.jit.script cannot compile {type(self).__name__}; use torch.export.export, "
-            "torch.onnx.export, torch.jit.trace or torch.compile"
-        )
+    __prepare_scriptable__ = _refuse_script
 
 
 class _Fixed(_Module):

@@ -39,16 +39,26 @@ def _leaves(value: Any) -> list[Any]:
     return [value]
 
 
-def _compiled(value: Any) -> Tensor:
+def _doubles(name: str, value: Any) -> Tensor:
+    """`torch.tensor` would tie a compiled graph to each real's value; arithmetic does not."""
+    if isinstance(value, (list, tuple)):
+        return torch.stack([_doubles(name, item) for item in value])
+    if isinstance(value, int) and abs(value) > 2**53:
+        raise ValueError(f"{name} holds an integer past 2**53; it must be at most that in size")
+    return torch.zeros((), dtype=torch.float64) + value
+
+
+def _compiled(name: str, value: Any) -> Tensor:
     """Convert under the compiler, where Python's numbers may be symbols."""
     if isinstance(value, range):
         return torch.arange(value.start, value.stop, value.step)
     if isinstance(value, np.ndarray):
         return torch.as_tensor(value)
-    leaves = _leaves(value)
-    if any(isinstance(leaf, (float, torch.SymFloat)) for leaf in leaves):
-        return torch.tensor(value, dtype=torch.float64)
-    return torch.tensor(value)
+    if all(isinstance(leaf, _INTEGERS) for leaf in _leaves(value)):
+        return torch.tensor(value)
+    if all(isinstance(leaf, (*_INTEGERS, float, torch.SymFloat)) for leaf in _leaves(value)):
+        return _doubles(name, value)
+    return torch.as_tensor(np.array(value))
 
 
 def tensor(name: str, value: Any) -> Tensor | None:
@@ -62,7 +72,7 @@ def tensor(name: str, value: Any) -> Tensor | None:
             )
         return value
     if torch.compiler.is_compiling():
-        return _compiled(value)
+        return _compiled(name, value)
     # Through NumPy, since torch would round a list of reals to float32.
     array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
@@ -77,3 +87,16 @@ def placement(
     if type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
         EXACT.check_run(start, 1)
     return tensor(name, positions), None, start
+
+
+def settled(value: Any) -> Any:
+    """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
+    if not torch.compiler.is_compiling() or isinstance(value, bool):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [settled(item) for item in value]
+    if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
+        return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+    if isinstance(value, (Tensor, np.ndarray)):
+        raise TypeError("a setting of encode is an array, which a graph would freeze; pass a list")
+    return value

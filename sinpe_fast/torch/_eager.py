@@ -9,7 +9,8 @@ from .._backends.contract import Array
 from .._backends.float_mode import in_standard_mode, is_standard
 from .._encodings import sinusoid
 from .._engine import apply
-from .._inputs import tensors
+from .._inputs import dtypes, tensors
+from .._inputs.positions import as_numbers
 from .._inputs.tokens import TokenAxes
 from . import _arguments, _formulas
 from ._specs import RopeSpec, SinusoidSpec, Spec
@@ -101,6 +102,9 @@ def turn_pair(
     return tensors.wrap(q_turned), tensors.wrap(k_turned)
 
 
+@in_standard_mode
 def encode(positions: Tensor, spec: SinusoidSpec, dtype: torch.dtype) -> Tensor:
-    result: Tensor = sinusoid.encode(positions, spec.dim, dtype=dtype, **spec.options)
-    return result
+    array = as_numbers("positions", tensors.share("positions", on_cpu(positions)))
+    options = spec.options._replace(element=dtypes.parse(dtype), request=spec.request)
+    result: Tensor = tensors.wrap(sinusoid.encode_array(array, spec.dim, options))
+    return result if positions.is_cpu else result.to(positions.device)

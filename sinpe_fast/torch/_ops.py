@@ -61,7 +61,7 @@ def _add(x: Tensor, spec: str, positions: Any, starts: Any, start: int, *rest: A
 
 
 def _add_traceably(x: Tensor, spec: str, *rest: Any) -> Tensor:
-    return _traceable.add(x, _specs.load(spec), *rest)
+    return _traceable.add(x, _specs.load(spec).constants, *rest)
 
 
 class _Add(torch.autograd.Function):
@@ -84,7 +84,7 @@ def _turn(x: Tensor, spec: str, by: str, places: Any, starts: Any, start: int, *
 
 
 def _turn_traceably(x: Tensor, spec: str, *rest: Any) -> Tensor:
-    return _traceable.turn((x,), _specs.load(spec), *rest)[0]
+    return _traceable.turn((x,), _specs.load(spec).constants, *rest)[0]
 
 
 class _Turn(torch.autograd.Function):
@@ -118,6 +118,20 @@ for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
     _library.impl("rotate", _rotate, _key)  # type: ignore[no-untyped-call]
 
 
+def _encode_traceably(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
+    return _traceable.encode(_specs.load(spec).constants, positions, dtype)
+
+
+encode = _define(
+    "encode(Tensor positions, str spec, ScalarType dtype)",
+    lambda positions, spec, dtype: _eager.encode(positions, _specs.load(spec), dtype),
+    lambda positions, spec, dtype: positions.new_empty(
+        (*positions.shape, _specs.load(spec).dim), dtype=dtype
+    ),
+)
+_differentiable(encode, None, _encode_traceably, positions_at=0)
+
+
 def _rows_shape(x: Tensor, positions: Tensor | None, axis: int) -> list[int]:
     axes, per_head = TokenAxes(tuple(x.shape), axis), positions is not None and positions.ndim > 2
     kept = range(x.ndim) if per_head else (axes.sequence, axes.batch)
@@ -144,7 +158,9 @@ learned_rows = _define(
 
 
 def _table_shape(places: Tensor, spec: str, by: str) -> tuple[int, ...]:
-    return *places.shape[: places.ndim - (by == "points")], 2 * len(_specs.load(spec).high)
+    return *places.shape[: places.ndim - (by == "points")], 2 * len(
+        _specs.load(spec).constants.high
+    )
 
 
 @in_standard_mode

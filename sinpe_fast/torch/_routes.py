@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from .._inputs.tokens import TokenAxes
-from . import _arguments, _eager, _formulas, _ops, _traceable
-from ._specs import RopeSpec, SinusoidSpec
+from . import _arguments, _eager, _formulas, _ops, _specs, _traceable
+from ._specs import Constants, RopeSpec, SinusoidSpec
 from ._state import is_eager, is_exporting
 
 Arguments = ParamSpec("Arguments")
@@ -62,7 +62,11 @@ def _add_in_graph(
 ) -> Any:
     _arguments.check_x("x", x, spec.dim)
     rest = *_arguments.placement(positions, start), axis, _arguments.tensor("mask", mask), x_scale
-    return _traceable.add(x, spec, *rest) if is_exporting() else _ops.add(x, spec.text, *rest)
+    return (
+        _traceable.add(x, spec.constants, *rest)
+        if is_exporting()
+        else _ops.add(x, spec.text, *rest)
+    )
 
 
 def turn(
@@ -90,7 +94,7 @@ def _turn_in_graph(
     _arguments.check_heads(xs, spec.dim, axis)
     rest = by, *_arguments.placement(places, start, by), axis, undo, undo
     if is_exporting():
-        return _traceable.turn(tuple(xs.values()), spec, *rest)
+        return _traceable.turn(tuple(xs.values()), spec.constants, *rest)
     return [_ops.turn(x, spec.text, *rest) for x in xs.values()]
 
 
@@ -117,10 +121,28 @@ def add_learned(
     return _formulas.added_rows(x, weight, rows, x_scale)
 
 
+def encode(positions: Any, dim: int, keywords: dict[str, Any]) -> Tensor:
+    if is_eager() and _is_plain(positions, positions):
+        return _eager.encode(positions, *_specs.of_keywords(dim, keywords))
+    return _encode_in_graph(positions, dim, keywords)
+
+
+def _as_constants(dim: int, keywords: dict[str, Any]) -> tuple[Any, ...]:
+    spec, dtype = _specs.of_keywords(dim, keywords)
+    return tuple(spec.constants), dtype
+
+
+# This is `torch.compiler.assume_constant_result`, less the second that its imports take.
+_as_constants._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
 @_quiet
-def encode(positions: Any, spec: SinusoidSpec, dtype: torch.dtype) -> Tensor:
+def _encode_in_graph(positions: Any, dim: int, keywords: dict[str, Any]) -> Any:
     if (given := _arguments.tensor("positions", positions)) is None:
         raise TypeError("positions is None; pass a tensor of integers or real numbers")
-    if is_eager() and _is_plain(given, None) and given.is_cpu:
-        return _eager.encode(given, spec, dtype)
-    return _traceable.encode(spec, given, dtype)
+    settled = {name: _arguments.settled(value) for name, value in keywords.items()}
+    fields, dtype = _as_constants(_arguments.settled(dim), settled)
+    constants = Constants(*fields)
+    if is_exporting():
+        return _traceable.encode(constants, given, dtype)
+    return _ops.encode(given, constants.text, dtype)

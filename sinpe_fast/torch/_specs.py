@@ -3,38 +3,54 @@
 Pickled modules hold this text, so its keys are a stored format.
 """
 
+import functools
 import json
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from .. import Rope
 from .._backends import contract
 from .._backends.float_mode import in_standard_mode
 from .._encodings.add import adding
-from .._encodings.keywords import AddOptions, Options, Parser
+from .._encodings.keywords import AddOptions, Options, Parser, TableOptions
 from .._engine import fill
 from .._engine.apply import Kind, Operation
 from .._engine.threads import Request
+from .._inputs import checks
 from .._spec import conventions
 from ._device import DeviceTables
 
 _parse = Parser("SinusoidalEncoding", AddOptions)
+_encode_options = Parser("encode", TableOptions)
+
+
+class Constants(NamedTuple):
+    """An encoding in plain Python values, which every tracer can read."""
+
+    text: str
+    reach: float
+    high: tuple[float, ...]
+    low: tuple[float, ...]
+    #: Of a sinusoid: each channel's place among the cosines, the sines, and a zero after them.
+    order: tuple[int, ...] = ()
+    # Of a Rope.
+    gain: float = 1.0
+    axes: tuple[int, ...] = ()
+    pairing: int = contract.SIN_COS
+    has_rest: bool = False
 
 
 class Spec:
-    """An encoding, with its constants as plain Python values, which every tracer can read."""
-
     dim: int  # the channels of x
     request = Request(on_tensors=True)
-    gain = 1.0
-    axes: tuple[int, ...] | None = None
 
-    def __init__(self, text: str, sinusoid: conventions.Sinusoid) -> None:
-        self.text, self.reach, self.tables = text, sinusoid.limits.reach, DeviceTables()
-        self.high = tuple(sinusoid.waves[contract.HIGH].tolist())
-        self.low = tuple(sinusoid.waves[contract.LOW].tolist())
+    def __init__(self, text: str, sinusoid: conventions.Sinusoid, **more: Any) -> None:
+        high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
+        self.constants = Constants(text, float(sinusoid.limits.reach), high, low, **more)
+        self.text, self.tables = text, DeviceTables()
 
     def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
         """Return the operation whose table holds the cosine of every pair, then the sine."""
@@ -43,19 +59,20 @@ class Spec:
 
 class SinusoidSpec(Spec):
     def __init__(self, text: str, dim: int, options: dict[str, Any]) -> None:
-        _, convention, request, _ = _parse.parse(options)
-        self.dim, self.options, self.request = dim, options, request._replace(on_tensors=True)
+        self.dim, self.options = dim, _parse.parse(options)
+        convention, self.request = (
+            self.options.convention,
+            self.options.request._replace(on_tensors=True),
+        )
         self._sinusoid = sinusoid = conventions.sinusoid(convention, dim)
-        super().__init__(text, sinusoid)
-        self.operation, count = adding(convention, dim), len(self.high)
+        self.operation, count = adding(convention, dim), sinusoid.waves.shape[1]
         sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
         order = np.full(dim, 2 * count)
         order[cosines], order[sines] = np.arange(sinusoid.width // 2), count + np.arange(count)
-        #: Each channel's place among the cosines, the sines, and a zero after them.
-        self.order = tuple(order.tolist())
+        super().__init__(text, sinusoid, order=tuple(order.tolist()))
 
     def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
-        width = 2 * len(self.high)
+        width = 2 * len(self.constants.high)
         whole = self._sinusoid._replace(layout=contract.COS_SIN, width=width, dim=width)
         return Operation(Kind("add", width, width), whole.limits, fill.tabulator(whole))
 
@@ -65,9 +82,9 @@ class RopeSpec(Spec):
         self.rope = Rope.__new__(Rope)
         self.rope.__setstate__(state)
         self.rotation = rotation = self.rope._rotation
-        super().__init__(text, rotation.sinusoid)
-        self.gain, self.axes, self.pairing = rotation.gain, rotation.axes, rotation.layout
-        self.dim, self.has_rest = rotation.head_dim, rotation.head_dim > rotation.sinusoid.width
+        self.dim, self.pairing = rotation.head_dim, rotation.layout
+        more = {"gain": rotation.gain, "axes": rotation.axes or (), "pairing": self.pairing}
+        super().__init__(text, rotation.sinusoid, has_rest=self.dim > self.rope.rotary_dim, **more)
 
     def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
         return self.rotation.operation(by, backward, divide)
@@ -104,3 +121,14 @@ def load(text: str) -> Any:
             RopeSpec(text, fields["rope"]) if "rope" in fields else SinusoidSpec(text, **fields)
         )
     return found
+
+
+@functools.lru_cache(maxsize=64)
+def _kept(dim: int, options: Options) -> tuple[SinusoidSpec, torch.dtype]:
+    return load(of_sinusoid(dim, options)), getattr(torch, options.element.dtype.name)
+
+
+@in_standard_mode
+def of_keywords(dim: Any, keywords: dict[str, Any]) -> tuple[SinusoidSpec, torch.dtype]:
+    """Return the encoding and the dtype that the arguments of `encode` name."""
+    return _kept(checks.width("dim", dim), _encode_options.parse(keywords))

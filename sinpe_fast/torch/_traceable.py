@@ -14,7 +14,7 @@ from .._inputs import tokens
 from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes
 from . import _formulas, _state
 from ._formulas import working
-from ._specs import RopeSpec, SinusoidSpec, Spec
+from ._specs import Constants
 
 _NOWHERE = 2**62  # a position that nothing accepts
 
@@ -69,13 +69,13 @@ def _constant(values: Any, dtype: torch.dtype, beside: Tensor) -> Tensor:
     return torch.tensor(values, dtype=dtype, device=beside.device)
 
 
-def _per_pair(spec: Spec, places: Tensor, by: str) -> Tensor:
+def _per_pair(spec: Constants, places: Tensor, by: str) -> Tensor:
     if by == "points":
         return places.index_select(places.ndim - 1, _constant(spec.axes, torch.int64, places))
     return places[..., None]
 
 
-def _evaluated(spec: Spec, places: Tensor, by: str, divide: bool) -> tuple[Tensor, Tensor]:
+def _evaluated(spec: Constants, places: Tensor, by: str, divide: bool) -> tuple[Tensor, Tensor]:
     wide = places.double()
     if not places.is_floating_point():  # before the conversion can round them into range
         wide = torch.where((places >= -(2**53)) & (places <= 2**53), wide, torch.nan)
@@ -89,7 +89,7 @@ def _evaluated(spec: Spec, places: Tensor, by: str, divide: bool) -> tuple[Tenso
 
 
 def _cos_sin(
-    spec: Spec, places: Tensor, dtype: torch.dtype, by: str = "positions", divide: bool = False
+    spec: Constants, places: Tensor, dtype: torch.dtype, by: str = "positions", divide: bool = False
 ) -> tuple[Tensor, Tensor]:
     count = len(spec.high)
     if _state.is_exporting():
@@ -104,7 +104,7 @@ def _cos_sin(
     return _formulas.with_derivatives(cos, sin, _per_pair(spec, places, by), radians)
 
 
-def encode(spec: SinusoidSpec, positions: Tensor, dtype: torch.dtype) -> Tensor:
+def encode(spec: Constants, positions: Tensor, dtype: torch.dtype) -> Tensor:
     cos, sin = _cos_sin(spec, _numbers("positions", positions), working(dtype))
     zero = [torch.zeros_like(positions, dtype=cos.dtype)[..., None]]
     joined = torch.cat([cos, sin, *(zero if 2 * len(spec.high) in spec.order else ())], -1)
@@ -113,7 +113,7 @@ def encode(spec: SinusoidSpec, positions: Tensor, dtype: torch.dtype) -> Tensor:
 
 def add(
     x: Tensor,
-    spec: SinusoidSpec,
+    spec: Constants,
     positions: Tensor | None,
     starts: Tensor | None,
     start: Any,
@@ -127,7 +127,7 @@ def add(
 
 def turn(
     xs: tuple[Tensor, ...],
-    spec: RopeSpec,
+    spec: Constants,
     by: str,
     positions: Tensor | None,
     starts: Tensor | None,
@@ -138,8 +138,9 @@ def turn(
 ) -> list[Tensor]:
     """Turn each x. Those of one rank and working type share a table."""
     results, tables, count = [], {}, len(spec.high)
+    placer = Placer(by, (max(spec.axes) + 1,) if by == "points" else ())
     for x in xs:
-        places, _ = locate(x, spec.rotation.placer(by), positions, starts, start, axis, None)
+        places, _ = locate(x, placer, positions, starts, start, axis, None)
         dtype = working(x.dtype)
         if (x.ndim, dtype) not in tables:
             cos, sin = _cos_sin(spec, places, dtype, by, divide)

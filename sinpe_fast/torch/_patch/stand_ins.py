@@ -1,0 +1,104 @@
+"""What replaces a model's rotary module and its function that applies cos and sin."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ... import Rope
+from ..._spec.rope_config.scaling import NEED_LENGTH
+from .. import _routes, _specs
+from .._specs import RopeSpec
+
+APPLY = "apply_rotary_pos_emb"
+#: The attribute of a patched rotary module that holds its `Ropes`.
+ROPES = "_sinpe_fast_ropes"
+
+
+class Angles(NamedTuple):
+    """Travels in place of both cos and sin. It is no tensor, so any other use of it fails."""
+
+    whole: RopeSpec
+    narrow: RopeSpec  # for a model that passes only the channels that turn
+    by: str
+    places: Tensor
+
+
+def is_rotary(module: torch.nn.Module) -> bool:
+    if not type(module).__name__.endswith("RotaryEmbedding") or not hasattr(module, "config"):
+        return False
+    return list(inspect.signature(type(module).forward).parameters)[2:3] == ["position_ids"]
+
+
+def _specs_of(rope: Rope) -> tuple[RopeSpec, RopeSpec]:
+    narrow = Rope.__new__(Rope)
+    narrow.__setstate__(rope.__getstate__() | {"head_dim": rope.rotary_dim})
+    return _specs.load(_specs.of_rope(rope)), _specs.load(_specs.of_rope(narrow))
+
+
+class Ropes:
+    """A config's RoPE for each type of layer. Pickles hold the arguments, as a stored format."""
+
+    def __init__(self, config: dict[str, Any], kinds: dict[str | None, str]) -> None:
+        self._arguments = config, kinds
+        self._specs = {
+            layer_type: self._read(layer_type, 1 if kind in NEED_LENGTH else None)
+            for layer_type, kind in kinds.items()
+        }
+        self._vary = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
+
+    def _read(self, layer_type: str | None, length: Any) -> tuple[RopeSpec, RopeSpec]:
+        return _specs_of(Rope.from_config(self._arguments[0], layer_type=layer_type, length=length))
+
+    @classmethod
+    def of(cls, rotary: Any) -> "Ropes":
+        kinds = getattr(rotary, "rope_type", "default")
+        return cls(
+            rotary.config.to_dict(), dict(kinds) if isinstance(kinds, dict) else {None: kinds}
+        )
+
+    def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
+        layer_type = None if None in self._specs else layer_type
+        if layer_type in self._vary:  # holding the last one spares the next step its set-up
+            self._specs[layer_type] = specs = self._read(
+                layer_type, position_ids.max().clamp(0) + 1
+            )
+        else:
+            specs = self._specs[layer_type]
+        if position_ids.ndim < 3:
+            return Angles(*specs, "positions", position_ids)
+        if position_ids.shape[0] == 1:
+            return Angles(*specs, "positions", position_ids[0])
+        return Angles(*specs, *specs[0].rotation.placed(None, position_ids.movedim(0, -1)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .. import _patched_ropes
+
+        return _patched_ropes, self._arguments
+
+
+def rotary_forward(
+    self: Any, x: Tensor, position_ids: Tensor, layer_type: str | None = None
+) -> tuple[Angles, Angles]:
+    angles = getattr(self, ROPES).angles(position_ids, layer_type)
+    return angles, angles
+
+
+def _apply_to_both(
+    q: Tensor, k: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1
+) -> tuple[Tensor, Tensor]:
+    spec = cos.whole if cos.whole is cos.narrow or q.shape[-1] == cos.whole.dim else cos.narrow
+    return _routes.turn_pair(q, k, spec, cos.by, cos.places, 0, 3 - unsqueeze_dim)
+
+
+def _apply_to_one(x: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1) -> Tensor:
+    spec = cos.whole if x.shape[-1] == cos.whole.dim else cos.narrow
+    return _routes.turn(x, spec, cos.by, cos.places, 0, 3 - unsqueeze_dim, False)
+
+
+def apply_like(original: Any) -> Callable[..., Any]:
+    """Return our function with the arguments of a model's."""
+    names = list(inspect.signature(getattr(original, "forward", original)).parameters)
+    return _apply_to_one if names[1:2] == ["cos"] else _apply_to_both
