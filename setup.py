@@ -47,7 +47,7 @@ extensions = cythonize(
             [(NATIVE / f"{isa}.pyx").as_posix()],
             include_dirs=[NATIVE.as_posix(), numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-            depends=[(NATIVE / "machine.h").as_posix()],
+            depends=[header.as_posix() for header in NATIVE.glob("*.h")],
         )
         for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])
     ],

@@ -104,6 +104,19 @@ def _stage(kernel: Callable[..., None], out: Array, x: Array, *rest: Any) -> Non
         out[...] = target
 
 
+def _sweep_order(x: Form, out: Form | None) -> list[int] | None:
+    """Return the axes of x but the last, in the order of its memory, or None if they are in it.
+
+    A thread's piece of a transposed x is then one stretch. The kernel blocks its writes to suit.
+    """
+    shape, strides = x[:2]
+    long = [axis for axis, length in enumerate(shape[:-1]) if length > 1]
+    if not all(strides[axis] for axis in long):  # x is broadcast, so the writes matter more
+        strides = out[1] if out else (0,) * len(shape)
+    order = sorted(long, key=lambda axis: -abs(strides[axis]))
+    return None if order == long else [a for a in range(len(shape) - 1) if a not in long] + order
+
+
 class _Plan:
     """All that follows from the shapes, strides, dtypes and settings of a call on x."""
 
@@ -131,11 +144,8 @@ class _Plan:
         route = dispatch.route(kind.kernel, self.code, self.values, request.backend or default)
         threads = route.most_threads, request
 
-        # One sweep applies a table, and writes in the order of memory.
-        order = list(range(len(shape) - 1))
-        if out is not None and sum(n > 1 for n in shape[:-1]) > 1:
-            order.sort(key=lambda a: -abs(out[1][a]))
-        self.order = None if order == sorted(order) else order
+        self.order = _sweep_order(x, out)
+        order = self.order or range(len(shape) - 1)
         ready = memory.kernel_ready(x) and (out is None or memory.kernel_ready(out))
         self.nbytes = whole or self.values * element.dtype.itemsize
         step = route.writing(self.nbytes) if ready else functools.partial(_stage, route.run)
@@ -157,12 +167,12 @@ class _Plan:
             return _counting(axes, samples), kind.plan_table(count, self.working, request)
 
         self.run_rows = row_each(1, len(_COUNT))
+        # The kernels find runs by themselves, so repeats matter across samples, and in a shift.
+        most_alone = _FEW_TOKENS if kind.placer.name == "by" else len(_COUNT)
         self.few_rows = {
-            (samples, axes.length, *kind.placer.point): row_each(samples, _FEW_TOKENS)
-            for samples in {1, axes.samples}
+            (axes.samples, axes.length, *kind.placer.point): row_each(axes.samples, _FEW_TOKENS),
+            (1, axes.length, *kind.placer.point): row_each(1, most_alone),
         }
-        #: Plans that agree in this can share their tokens' rows and a table.
-        self.table_fit = len(shape), axes.sequence, axes.length, axes.samples, self.working
 
 
 _plan = dispatch.remembered(_Plan)
@@ -274,6 +284,20 @@ def apply(
     return arrays.like(source, result, out)
 
 
+@dispatch.remembered
+def _pair_plan(
+    kind: Kind, q: Form, k: Form, outs: Any, *settings: Any
+) -> tuple[_Plan, _Plan, bool]:
+    """Return the plans of q and k, and whether one table and one set of rows serves both."""
+    q_plan, k_plan = (
+        _plan(kind, q, outs[0], *settings, "q"),
+        _plan(kind, k, outs[1], *settings, "k"),
+    )
+    q_plan.axes.check_same_length(k_plan.axes)
+    fits = [(len(p.axes.shape), p.axes.samples, p.working, p.values > 0) for p in (q_plan, k_plan)]
+    return q_plan, k_plan, fits[0] == fits[1] and q_plan.values > 0
+
+
 def apply_to_pair(
     operation: Operation,
     argument: float,
@@ -286,16 +310,19 @@ def apply_to_pair(
     request: Request,
 ) -> tuple[Array, Array]:
     """Do as `apply` on two arrays, with one table. `outs` are writable and do not overlap."""
-    kind, limits, default = operation.kind, operation.limits, dispatch.default_backend()
-    settings = checks.integer("axis", axis), request, request.on_tensors, default
-    q_out, k_out = map(memory.form, outs) if outs else (None, None)
-    q_plan = _plan(kind, memory.form(q), q_out, *settings, "q")
-    k_plan = _plan(kind, memory.form(k), k_out, *settings, "k")
-    q_tokens = k_tokens = q_plan.axes.locate(positions, start, None, limits)
-    shared = q_plan.table_fit == k_plan.table_fit
-    if not shared or getattr(q_tokens[0], "ndim", 0) > 2:
-        q_plan.axes.check_same_length(k_plan.axes)
-        k_tokens = k_plan.axes.locate(positions, start, None, limits)
+    q_plan, k_plan, shared = _pair_plan(
+        operation.kind,
+        (q.shape, q.strides, q.dtype, q.flags.aligned),
+        (k.shape, k.strides, k.dtype, k.flags.aligned),
+        (None, None) if outs is None else tuple(map(memory.form, outs)),
+        axis if type(axis) is int else checks.integer("axis", axis),
+        request,
+        request.on_tensors,
+        dispatch.default_backend(),
+    )
+    q_tokens = k_tokens = q_plan.axes.locate(positions, start, None, operation.limits)
+    if not shared or (positions is not None and q_tokens[0].ndim > 2):
+        k_tokens = k_plan.axes.locate(positions, start, None, operation.limits)
     if outs is None:
         outs = q_plan.allocate(), k_plan.allocate()
     else:
@@ -303,7 +330,7 @@ def apply_to_pair(
         for out in outs:
             q_tokens, k_tokens = _apart_from(q_tokens, out), _apart_from(k_tokens, out)
     q_sweep, k_sweep = (q_plan, outs[0], q), (k_plan, outs[1], k)
-    if shared and q_plan.values and k_plan.values:
+    if shared:
         _run(operation, argument, q_tokens, q_sweep, k_sweep)
     else:
         for tokens, sweep in ((q_tokens, q_sweep), (k_tokens, k_sweep)):

@@ -150,6 +150,13 @@ def new_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Form:
     return shape, strides, dtype, True
 
 
+def _is_same(array: Array, out: Array) -> bool:
+    """Return whether two arrays are one, element for element."""
+    steps = zip(array.shape, array.strides, out.strides, strict=False)
+    alike = array.shape == out.shape and all(n == 1 or mine == its for n, mine, its in steps)
+    return alike and array.ctypes.data == out.ctypes.data
+
+
 def apart_from(array: Any, out: Array, unless_same: bool = False) -> Any:
     """Return an array, or None, or a copy if writing to `out` could change the array.
 
@@ -157,14 +164,14 @@ def apart_from(array: Any, out: Array, unless_same: bool = False) -> Any:
     """
     if array is None or (unless_same and array is out) or not np.may_share_memory(array, out):
         return array
-    if unless_same and (array.ctypes.data, array.strides) == (out.ctypes.data, out.strides):
+    if unless_same and _is_same(array, out):
         return array
     return array.copy()
 
 
 def apart_from_both(array: Array, own: Array, other: Array) -> Array:
     """Do as `apart_from` for an input whose result goes to `own`, which `other` does not touch."""
-    if array.ctypes.data == own.ctypes.data and form(array) == form(own):
+    if array is own or _is_same(array, own):
         return array
     apart: Array = apart_from(apart_from(array, own), other)
     return apart

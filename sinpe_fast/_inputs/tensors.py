@@ -3,9 +3,11 @@
 import ctypes
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from .._backends.contract import Array
 from . import dtypes
@@ -18,6 +20,10 @@ class _Memory(ctypes.Array[ctypes.c_char]):
 
     _type_, _length_ = ctypes.c_char, sys.maxsize
     __slots__ = ("owner",)
+
+
+_FIRST_ADDRESS = 64  # NumPy would take a buffer at 0 for none
+_ALL_MEMORY = np.frombuffer(_Memory.from_address(_FIRST_ADDRESS), np.uint8)  # type: ignore[call-overload]
 
 
 @functools.cache
@@ -66,6 +72,30 @@ def share(name: str, tensor: Any) -> Array:
     return np.empty(tensor.shape, dtype)
 
 
+@functools.lru_cache(maxsize=256)
+def _form(shape: Any, steps: tuple[int, ...], kind: Any) -> tuple[Any, ...]:
+    """Return NumPy's shape, dtype and strides, the item size, and the items that they span."""
+    if (dtype := _numpy_dtype(kind)) is None or not all(shape):
+        raise TypeError("there is nothing to borrow")
+    span = 1 + sum((n - 1) * step for n, step in zip(shape, steps, strict=True))
+    strides = tuple(dtype.itemsize * step for step in steps)
+    return tuple(shape), dtype, strides, dtype.itemsize, span
+
+
+def borrow(name: str, tensor: Any) -> Array:
+    """Do as `share` in half the time. The caller must hold the tensor while it uses the array."""
+    try:
+        shape, dtype, strides, size, span = _form(tensor.shape, tensor.stride(), tensor.dtype)
+        fits = size * (tensor.storage_offset() + span) <= tensor.untyped_storage().nbytes()
+        if fits and not tensor.is_neg():
+            offset = tensor.data_ptr() - _FIRST_ADDRESS
+            if offset >= 0:
+                return ndarray(shape, dtype, _ALL_MEMORY, offset, strides)
+    except (RuntimeError, TypeError, ValueError, OverflowError):
+        pass
+    return share(name, tensor)
+
+
 def _holds_no_values(name: str, tensor: Any) -> TypeError:
     return TypeError(
         f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
@@ -73,8 +103,8 @@ def _holds_no_values(name: str, tensor: Any) -> TypeError:
     )
 
 
-def view(name: str, tensor: Any) -> Array:
-    """Do as `share`, for any tensor that can be read without losing a derivative or a trace."""
+def view(name: str, tensor: Any, read: Callable[[str, Any], Array] = share) -> Array:
+    """Read any tensor that can be read without losing a derivative or a trace."""
     torch, forward_ad = sys.modules["torch"], sys.modules["torch.autograd.forward_ad"]
     if type(tensor) is not torch.Tensor:
         refuse_special(name, tensor)
@@ -94,7 +124,7 @@ def view(name: str, tensor: Any) -> Array:
             f"{name} is on the device {tensor.device}, and this function runs on the CPU; "
             f"{USE_THE_FACE} {name}.cpu()"
         )
-    return share(name, tensor)
+    return read(name, tensor)
 
 
 def wrap(array: Array) -> Any:

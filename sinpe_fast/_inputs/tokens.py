@@ -37,7 +37,7 @@ def read_x(x: Any, name: str = "x") -> Any:
     """Return x as a NumPy array, or as it is if it is a Dask array."""
     if type(x) is not ndarray:
         if tensors.is_tensor(x):
-            x = tensors.view(name, x)
+            x = tensors.view(name, x, tensors.borrow)
         else:
             x = arrays.check_chunks(name, x) if arrays.is_dask(x) else arrays.as_array(name, x)
     if x.ndim < 2:
@@ -180,8 +180,10 @@ class TokenAxes:
         if positions is not None:
             name = self.placer.name
             array = as_numbers(name, positions)
-            check_no_start(start, name)
-            self.check_places_shape(array.shape)
+            if type(start) is not int or start:
+                check_no_start(start, name)
+            if array.shape not in self._places:
+                self.check_places_shape(array.shape)
             if real is not None:  # a pad's position is never used, so it may be anything
                 real = self.spread(real) if array.ndim > 2 else real
                 array = np.where(real, array, 0)

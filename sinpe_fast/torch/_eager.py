@@ -20,8 +20,13 @@ def on_cpu(value: Any) -> Any:
     return value.cpu() if isinstance(value, Tensor) and not value.is_cpu else value
 
 
+def _placing(name: str, value: Any) -> Any:
+    """Ready positions for `locate`. The route has seen to their derivatives and to tracers."""
+    return tensors.borrow(name, value) if type(value) is Tensor and value.is_cpu else on_cpu(value)
+
+
 def _read(name: str, x: Tensor, dim: int) -> Array:
-    array = tensors.share(name, x)
+    array = tensors.borrow(name, x)
     if array.ndim < 2 or array.shape[-1] != dim:
         _arguments.check_x(name, x, dim)
     return array
@@ -39,18 +44,19 @@ def _run(
 ) -> Tensor:
     if not is_standard():
         return in_standard_mode(_run)(spec, operation, argument, x, positions, start, axis, mask)
-    if positions is not None or mask is not None or type(start) is not int:
-        positions, start, mask = on_cpu(positions), on_cpu(start), on_cpu(mask)
+    places = None if positions is None else _placing(operation.kind.placer.name, positions)
+    if mask is not None or type(start) is not int:
+        start, mask = on_cpu(start), on_cpu(mask)
     if x.is_cpu:
         array = _read("x", x, spec.dim)
         apply.check_x_scale(argument, array)
         result: Tensor = apply.apply(
-            operation, argument, x, array, positions, start, axis, mask, None, spec.request
+            operation, argument, x, array, places, start, axis, mask, None, spec.request
         )
         return result
     _arguments.check_x("x", x, spec.dim)
     axes = TokenAxes(tuple(x.shape), axis, operation.kind.placer)
-    tokens = axes.locate(positions, start, mask, operation.limits)
+    tokens = axes.locate(places, start, mask, operation.limits)
     table, rows = spec.tables.lookup(operation, spec.request, x, axes, tokens)
     if operation.kind.kernel == "add":
         return _formulas.added_rows(x, table, rows, argument).contiguous()
@@ -93,7 +99,7 @@ def turn_pair(
         spec.pairing,
         _read("q", q, spec.dim),
         _read("k", k, spec.dim),
-        on_cpu(positions),
+        None if positions is None else _placing(by, positions),
         start if type(start) is int else on_cpu(start),
         axis,
         None,

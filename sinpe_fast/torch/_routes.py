@@ -25,13 +25,11 @@ def _is_plain(x: Any, positions: Any) -> bool:
     """Return whether an eager call needs no operator. Off the CPU, autograd sees the work."""
     if type(x) is not Tensor:
         return False
-    if x.is_cpu:
-        needs_graph = x.requires_grad or getattr(positions, "requires_grad", False)
-    elif x.is_meta:
-        return False
-    else:
-        needs_graph = getattr(positions, "requires_grad", False)
-    return not (needs_graph and torch.is_grad_enabled())
+    if not torch.is_grad_enabled():
+        return not x.is_meta
+    return not (
+        x.is_meta or (x.requires_grad and x.is_cpu) or getattr(positions, "requires_grad", False)
+    )
 
 
 def _quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -22,7 +22,8 @@ def is_eager() -> bool:
         or _is_tracing()
         or _dispatch_modes()
         or _has_function_mode()
-        or is_transforming()
+        or _has_transform()
+        or forward_ad._current_level >= 0
     )
 
 

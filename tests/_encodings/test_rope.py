@@ -1,5 +1,6 @@
 import copy
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
+from sinpe_fast._engine import dispatch
 from strategies import placements, splits
 from support import (
     DTYPES,
@@ -181,3 +183,18 @@ def test_narrow_heads_in_long_sequences(engine, pairing, dtype):
         by_token = x.swapaxes(1, 2).copy()
         assert_same_bits(rope(by_token, axis=1).swapaxes(1, 2), expected)
         assert_same_bits(rope(by_token, axis=1, out=by_token).swapaxes(1, 2), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("head", "width"), [(128, 128), (96, 32), (10, 10), (1200, 1200)])
+def test_the_transposed_views_of_attention(engine, dtype, head, width):
+    x = random_array((2, 37, 5, head), dtype)[:, :, :3].swapaxes(1, 2)  # of a fused projection
+    x[0, 0, :4, 0] = np.nan, np.inf, -0.0, 1e-39
+    x.view(f"u{x.itemsize}")[1, 1, 1, 1] = np.iinfo(f"u{x.itemsize}").max  # a NaN, all bits set
+    positions = np.random.default_rng(0).integers(0, 999, (2, 1, 37))
+    with np.errstate(all="ignore"):
+        expected = expected_rotation(x, positions, width, "half")
+    assert_same_bits(sp.Rope(head, rotary_dim=width)(x, positions=positions), expected)
+    with split_finely(2, 5000), mock.patch.object(dispatch, "STREAM_BYTES", 1):
+        assert_same_bits(sp.Rope(head, rotary_dim=width)(x, positions=positions), expected)
+        assert_same_bits(sp.add(x), sp.add(x.copy()))

@@ -11,6 +11,7 @@ cdef float MINUS_ONE = float("-1")
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
+    TRANSPOSED_BYTES = 2048  # written in a stretch, when x is read in another order
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
 
 cdef enum Operation:
@@ -29,11 +30,13 @@ cdef struct Sweep:
     double scale
     int element
     bint stream
+    bint in_registers  # bfloat16 rows need no staging
     char* out
     char* x
     char* table
     char* rows
     Py_ssize_t width, channels  # of the table, and of x
+    Py_ssize_t row_bytes
     Axis* axes  # those of x that are longer than 1, less its channels
     int count
     Py_ssize_t height  # the rows of a block
@@ -169,7 +172,7 @@ cdef void apply_block(
     """Apply the table to `count` rows along the innermost axis."""
     cdef Py_ssize_t width = job.width, item = item_bytes(job.element), changed = width * item
     cdef Py_ssize_t x_step = along.x_step, out_step = along.out_step
-    cdef Py_ssize_t kept
+    cdef Py_ssize_t kept, i
     cdef float* staged
     if out != x and job.channels > width:
         kept = job.channels * item - changed
@@ -177,13 +180,21 @@ cdef void apply_block(
     # Staging leaves memory idle while rows are worked on, unless later rows are asked for.
     if job.scratch != NULL and x_step == changed:
         prefetch_ahead(x, count * changed)
+    if job.in_registers:
+        for i in range(count):
+            staged = <float*>job.table + (<Py_ssize_t*>(rows + i * along.rows_step))[0] * width
+            rotate_bfloat16(
+                <uint16_t*>(out + i * out_step), <uint16_t*>(x + i * x_step), staged, width // 2
+            )
+        return
     if is_half(job.element):
         staged = <float*>job.scratch + count * width
         load_half_rows(<float*>job.scratch, x, x_step, count, width, job.element)
         apply_rows[floats](
             job, staged, width, <float*>job.scratch, width, rows, along.rows_step, count
         )
-        store_half_rows(out, out_step, staged, count, width, job.element, False)
+        # Only a learned table can bring a NaN with a bit set in its low half.
+        store_half_rows(out, out_step, staged, count, width, job.element, job.operation != ADD)
         return
     if out == x and job.operation != ADD:  # a rotation's input and output must not overlap
         copy_rows(job.scratch, changed, x, x_step, count, changed)
@@ -203,13 +214,45 @@ cdef void apply_block(
         stream_bytes(out, target, count * changed)
 
 
+cdef inline bint is_transposed(Sweep* job) noexcept nogil:
+    """Return whether out runs along the second axis from the end, where x runs along the last."""
+    cdef Axis* last = &job.axes[job.count - 1]
+    return job.count > 1 and last[-1].out_step == job.row_bytes and last.out_step != job.row_bytes
+
+
+cdef void sweep_transposed(
+    Sweep* job, Axis* along, Axis* across, char* out, char* x, char* rows
+) noexcept nogil:
+    """Take a few tokens at a time through all heads, so that x is read once and in order."""
+    cdef Py_ssize_t height = job.height, top = 0, i, _, head
+    cdef char* ahead
+    while top < along.length:
+        ahead, head = x + (top + height) * along.x_step, 0
+        for i in range(across.length):
+            for _ in range(height):  # the hardware cannot foresee this order
+                prefetch(ahead + head * across.x_step, job.row_bytes)
+                head += 1
+                if head == across.length:
+                    ahead, head = ahead + along.x_step, 0
+            apply_block(
+                job, along, out + top * along.out_step + i * across.out_step,
+                x + top * along.x_step + i * across.x_step,
+                rows + top * along.rows_step + i * across.rows_step,
+                min(height, along.length - top),
+            )
+        top += height
+
+
 cdef void sweep(Sweep* job) noexcept nogil:
     """Visit the rows of x, a block at a time."""
     cdef int outer = job.count - 1
     cdef Axis* along = &job.axes[outer]
     cdef Axis across = Axis(1, 0, 0, 0, 0)
+    cdef bint transposed = is_transposed(job)
     # A block too short to repay its start runs along the next axis, once for each of this one.
-    if outer and along.length * job.width < SHORT_BLOCK and along[-1].length > along.length:
+    if transposed or (
+        outer and along.length * job.width < SHORT_BLOCK and along[-1].length > along.length
+    ):
         outer -= 1
         across, along = along[0], &job.axes[outer]
     cdef Axis* axis
@@ -220,7 +263,9 @@ cdef void sweep(Sweep* job) noexcept nogil:
     cdef int a
     while True:
         top = 0
-        while top < along.length:
+        if transposed:
+            sweep_transposed(job, along, &across, out, x, rows)
+        while not transposed and top < along.length:
             for i in range(across.length):
                 apply_block(
                     job, along, out + top * along.out_step + i * across.out_step,
@@ -256,9 +301,9 @@ cdef apply(
     cdef Axis axes[MOST_AXES]
     cdef int a, last = PyArray_NDIM(x) - 1
     cdef Sweep job = Sweep(
-        operation, scale, element, False, PyArray_BYTES(out), PyArray_BYTES(x),
+        operation, scale, element, False, False, PyArray_BYTES(out), PyArray_BYTES(x),
         PyArray_BYTES(table), PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last),
-        &axes[0], 0, BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
+        PyArray_DIM(x, last) * item_bytes(element), &axes[0], 0, BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
     )
     cdef Py_ssize_t values = job.channels
     for a in range(last):
@@ -274,18 +319,25 @@ cdef apply(
         job.count = 1
     cdef char* scratch = NULL
     # Streaming pays where whole blocks are written, and not read first.
+    cdef Axis* written = &axes[job.count - 1 - is_transposed(&job)]
     job.stream = (
         stream and not is_half(element) and job.out != job.x and job.width == job.channels
-        and axes[job.count - 1].out_step == job.width * item_bytes(element)
-        and axes[job.count - 1].length * job.width >= BLOCK_VALUES
+        and written.out_step == job.row_bytes and written.length * job.width >= BLOCK_VALUES
     )
-    if is_half(element) or job.out == job.x or job.stream:
+    job.in_registers = (
+        element == BFLOAT16 and operation == ROTATE_HALVES and job.out != job.x
+        and can_rotate_bfloat16(job.width // 2)
+    )
+    cdef bint staged = (is_half(element) and not job.in_registers) or job.out == job.x or job.stream
+    if is_transposed(&job):
+        job.height = max(TRANSPOSED_BYTES // job.row_bytes, 1)
+    elif not staged:
+        job.height = max(job.height, 32)
+    if staged:
         scratch = <char*>malloc(2 * job.height * job.width * sizeof(double) + 63)
         if scratch == NULL:
             raise MemoryError
         job.scratch = cache_aligned(scratch)
-    else:
-        job.height = max(job.height, 32)
     if values < BRIEF_VALUES:
         sweep(&job)
     else:

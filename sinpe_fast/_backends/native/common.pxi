@@ -23,12 +23,17 @@ cdef extern from "machine.h" nogil:
 
     const bint HAS_FMA "SINPE_HAS_FMA"
     void prefetch_ahead "sinpe_prefetch_ahead"(char*, Py_ssize_t)
+    void prefetch "sinpe_prefetch"(char*, Py_ssize_t)
     void stream_bytes "sinpe_stream"(char*, char*, Py_ssize_t)
     void end_streaming "sinpe_end_streaming"()
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
+
+cdef extern from "half.h" nogil:
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
     void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)
+    bint can_rotate_bfloat16 "sinpe_can_rotate_bfloat16"(Py_ssize_t)
+    void rotate_bfloat16 "sinpe_rotate_bfloat16"(uint16_t*, uint16_t*, float*, Py_ssize_t)
     void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
     void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
 
@@ -59,6 +64,7 @@ cdef object ARRAY_TYPE = ndarray
 cdef int FLOAT64 = contract.FLOAT64
 cdef int FLOAT32 = contract.FLOAT32
 cdef int FLOAT16 = contract.FLOAT16
+cdef int BFLOAT16 = contract.BFLOAT16
 cdef int INTERLEAVED = contract.INTERLEAVED
 
 
@@ -71,12 +77,12 @@ cdef inline Py_ssize_t item_bytes(int element) noexcept nogil:
 
 
 cdef inline void store_half(
-    void* out, float* x, Py_ssize_t n, int element, bint finite
+    void* out, float* x, Py_ssize_t n, int element, bint safe
 ) noexcept nogil:
     if element == FLOAT16:
         store_float16(<uint16_t*>out, x, n)
     else:
-        store_bfloat16(<uint16_t*>out, x, n, finite)
+        store_bfloat16(<uint16_t*>out, x, n, safe)
 
 
 cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexcept nogil:
@@ -89,13 +95,13 @@ cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexc
 # The next two convert rows that are `step` bytes apart; in one sweep, if no gap lies between.
 
 cdef inline void store_half_rows(
-    char* out, Py_ssize_t step, float* x, Py_ssize_t rows, Py_ssize_t n, int element, bint finite
+    char* out, Py_ssize_t step, float* x, Py_ssize_t rows, Py_ssize_t n, int element, bint safe
 ) noexcept nogil:
     cdef Py_ssize_t i
     if step == 2 * n:
         rows, n = 1, rows * n
     for i in range(rows):
-        store_half(out + i * step, x + i * n, n, element, finite)
+        store_half(out + i * step, x + i * n, n, element, safe)
 
 
 cdef inline void load_half_rows(

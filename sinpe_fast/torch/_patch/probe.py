@@ -44,7 +44,8 @@ def _watch(decoder: Any, rotaries: list[Any], attentions: list[Any]) -> list[_Us
 
     @functools.cache
     def watched(kind: Any) -> Any:
-        return subclasses.subclass(kind, functools.partial(note_use, subclasses.own_apply(kind)))
+        original = subclasses.scope(kind)[stand_ins.APPLY]
+        return subclasses.subclass(kind, functools.partial(note_use, original))
 
     modes = [(module, module.training) for module in decoder.modules()]
     hooks = [rotary.register_forward_hook(note_source, with_kwargs=True) for rotary in rotaries]

@@ -24,8 +24,9 @@ def applies(module: torch.nn.Module) -> bool:
     return APPLY in names and APPLY in body.__globals__
 
 
-def own_apply(kind: type[torch.nn.Module]) -> Any:
-    return _body(kind).__globals__[APPLY]
+def scope(kind: type[torch.nn.Module]) -> Any:
+    """Return the globals in which a class's forward finds APPLY."""
+    return _body(kind).__globals__
 
 
 def _calling(function: Any, apply: Callable[..., Any]) -> Any:
@@ -65,7 +66,7 @@ def subclass(kind: type[torch.nn.Module], apply: Callable[..., Any] | None) -> A
 @functools.cache
 def patched(kind: type[torch.nn.Module]) -> Any:
     is_rotary = kind.__name__.endswith("RotaryEmbedding")
-    return subclass(kind, None if is_rotary else stand_ins.apply_like(own_apply(kind)))
+    return subclass(kind, None if is_rotary else stand_ins.apply_like(scope(kind)[APPLY]))
 
 
 def is_swapped(module: torch.nn.Module) -> bool:

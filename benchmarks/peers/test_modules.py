@@ -1,0 +1,90 @@
+"""The torch modules, on the views that attention passes, beside the code that they replace."""
+
+import pytest
+import torch
+import transformers
+from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
+from transformers.models.qwen2_vl import modeling_qwen2_vl as qwen2_vl
+
+import sinpe_fast as sp
+import sinpe_fast.torch as st
+from cases import BATCH, ROPE_START, THREADS, VISION_LANGUAGE, embeddings, image_points, name
+
+HEADS = [(32, 8, 128), (9, 3, 64)]
+CONTENDERS = ["auto", "transformers", "torch.compile"]
+
+
+@pytest.fixture(autouse=True)
+def _torch_at_its_best():
+    torch.set_num_threads(THREADS)
+    torch.compiler.reset()
+
+
+def attention_call(label, heads, tokens, dtype, trained=False):
+    """Return q, k, and a call that turns them. The rivals have cos and sin ready."""
+    rope, ids = sp.Rope(heads[2]), ROPE_START + torch.arange(tokens)[None]
+    projections = (torch.from_numpy(embeddings((1, tokens, n, heads[2]))) for n in heads[:2])
+    q, k = (x.to(dtype).requires_grad_(trained).transpose(1, 2) for x in projections)
+    cos, sin = (table.repeat(1, 1, 2) for table in rope.tables(ids, dtype=dtype))
+    module, compiled = st.RotaryEmbedding(rope), torch.compile(apply_rotary_pos_emb, dynamic=False)
+    calls = {
+        "auto": lambda: module.qk(q, k, ids),
+        "transformers": lambda: apply_rotary_pos_emb(q, k, cos, sin),
+        "torch.compile": lambda: compiled(q, k, cos, sin),
+    }
+    return q, k, calls[label]
+
+
+def case(heads, tokens, dtype):
+    return f"{heads[0]}+{heads[1]} of {heads[2]}, {tokens}, {dtype}"
+
+
+@pytest.mark.parametrize("shape", [(*h, n) for h in HEADS for n in (1, 128, 2048)], ids=name)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("label", CONTENDERS)
+@torch.inference_mode()
+def test_qk(measure, shape, dtype, label):
+    _, _, call = attention_call(label, shape[:3], shape[3], getattr(torch, dtype))
+    measure(f"qk {case(shape, shape[3], dtype)}", label, call)
+
+
+@pytest.mark.parametrize("shape", HEADS, ids=name)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("label", CONTENDERS)
+def test_qk_forward_and_backward(measure, shape, dtype, label):
+    q, k, call = attention_call(label, shape, 2048, getattr(torch, dtype), trained=True)
+    upstream = [torch.ones_like(x) for x in (q, k)]  # in their layout, as attention returns them
+    group = f"qk {case(shape, 2048, dtype)}, with backward"
+    measure(group, label, lambda: torch.autograd.grad(call(), (q, k), upstream))
+
+
+class Tutorial(torch.nn.Module):
+    """Adds rows of a table that it keeps."""
+
+    def __init__(self, dim):
+        super().__init__()
+        self.register_buffer("table", torch.from_numpy(sp.table(5000, dim))[None])
+
+    def forward(self, x):
+        return x + self.table[:, : x.size(1)]
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 512), BATCH], ids=name)
+@pytest.mark.parametrize("label", ["auto", "module with a kept table"])
+@torch.inference_mode()
+def test_sinusoidal_encoding(measure, shape, label):
+    module = (st.SinusoidalEncoding if label == "auto" else Tutorial)(shape[-1])
+    x = torch.from_numpy(embeddings(shape))
+    measure(f"SinusoidalEncoding {name(shape)}", label, lambda: module(x))
+
+
+@pytest.mark.parametrize("shape", [VISION_LANGUAGE], ids=name)
+@torch.inference_mode()
+def test_qwen2_vl(measure, shape):
+    """It builds its table and applies it to the queries alone: the keys have no heads."""
+    config = transformers.Qwen2VLTextConfig(rope_parameters={"rope_theta": 1e6})
+    rotary, q = qwen2_vl.Qwen2VLRotaryEmbedding(config), torch.from_numpy(embeddings(shape))
+    ids = torch.from_numpy(image_points(shape[2]).T[:, None].copy())
+    exact = sp.Rope.from_config(config)(q.double(), points=ids.movedim(0, -1)).numpy()
+    call = lambda: qwen2_vl.apply_rotary_pos_emb(q, q[:, :0], *rotary(q, ids))[0]  # noqa: E731
+    measure(f"axes {name(shape)}", "transformers, Qwen2-VL", call, exact)

@@ -1,0 +1,132 @@
+/* float16 and bfloat16, which are computed in float32. */
+#ifndef SINPE_HALF_H
+#define SINPE_HALF_H
+
+#include "machine.h"
+
+/* A select in mask form, which compilers vectorise where they would not a branch. */
+static inline uint32_t sinpe_select(int condition, uint32_t yes, uint32_t no) {
+    uint32_t mask = 0u - (uint32_t)condition;
+    return (yes & mask) | (no & ~mask);
+}
+
+static inline uint16_t sinpe_to_float16(float x) {
+    uint32_t bits = sinpe_float_bits(x), size = bits & 0x7fffffffu;
+    /* In [0.5, 1) a float32's last bit is worth 2^-24, as a float16 subnormal's is. */
+    uint32_t subnormal = sinpe_float_bits(sinpe_float(size) + 0.5f) - 0x3f000000u;
+    uint32_t normal = (size - (112u << 23) + 0xfffu + (size >> 13 & 1u)) >> 13;
+    uint32_t half = sinpe_select((int32_t)size < 113 << 23, subnormal, normal);
+    half = sinpe_select((int32_t)size >= 143 << 23, 0x7c00u, half);
+    half = sinpe_select((int32_t)size > 255 << 23, 0x7e00u, half);
+    return (uint16_t)(half | (bits >> 16 & 0x8000u));
+}
+
+static inline float sinpe_from_float16(uint16_t half) {
+    uint32_t size = half & 0x7fffu;
+    uint32_t subnormal = sinpe_float_bits(sinpe_float(0x3f000000u + size) - 0.5f);
+    uint32_t bits = (size << 13) + sinpe_select((int32_t)size >= 0x7c00, 224u << 23, 112u << 23);
+    bits = sinpe_select((int32_t)size < 0x400, subnormal, bits);
+    return sinpe_float(bits | (uint32_t)(half & 0x8000u) << 16);
+}
+
+static inline void sinpe_store_float16(
+    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#ifdef __AVX512F__
+    for (; k + 16 <= n; k += 16)
+        _mm256_storeu_si256((__m256i *)(out + k), _mm512_cvtps_ph(_mm512_loadu_ps(x + k), 0));
+#endif
+#ifdef __AVX2__
+    for (; k + 8 <= n; k += 8)
+        _mm_storeu_si128((__m128i *)(out + k), _mm256_cvtps_ph(_mm256_loadu_ps(x + k), 0));
+#endif
+    for (; k < n; k++) out[k] = sinpe_to_float16(x[k]);
+}
+
+static inline void sinpe_load_float16(
+    float *__restrict out, const uint16_t *__restrict x, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#ifdef __AVX512F__
+    for (; k + 16 <= n; k += 16)
+        _mm512_storeu_ps(out + k, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(x + k))));
+#endif
+#ifdef __AVX2__
+    for (; k + 8 <= n; k += 8)
+        _mm256_storeu_ps(out + k, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(x + k))));
+#endif
+    for (; k < n; k++) out[k] = sinpe_from_float16(x[k]);
+}
+
+#ifdef __AVX2__
+static inline void sinpe_load_16_bfloat16(__m256 out[2], const uint16_t *x) {
+    __m256i both = _mm256_permute4x64_epi64(_mm256_loadu_si256((const __m256i *)x), 0xd8);
+    out[0] = _mm256_castsi256_ps(_mm256_unpacklo_epi16(_mm256_setzero_si256(), both));
+    out[1] = _mm256_castsi256_ps(_mm256_unpackhi_epi16(_mm256_setzero_si256(), both));
+}
+
+/* In 16-bit lanes: add one to the top half where the bottom half, or a tie, rounds up. */
+static inline void sinpe_store_16_bfloat16(uint16_t *out, __m256 a, __m256 b) {
+    const __m256i halves = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    __m256i first = _mm256_shuffle_epi8(_mm256_castps_si256(a), halves);
+    __m256i second = _mm256_shuffle_epi8(_mm256_castps_si256(b), halves);
+    __m256i top = _mm256_unpackhi_epi64(first, second);
+    __m256i bottom = _mm256_unpacklo_epi64(first, second);
+    __m256i even = _mm256_andnot_si256(top, _mm256_set1_epi16(1));
+    top = _mm256_add_epi16(top, _mm256_srli_epi16(_mm256_subs_epu16(bottom, even), 15));
+    _mm256_storeu_si256((__m256i *)out, _mm256_permute4x64_epi64(top, 0xd8));
+}
+#endif
+
+/* Rounding could carry a NaN into the sign bit. A `safe` caller has none with a bit set in its
+   low half, and is spared that check. */
+static inline void sinpe_store_bfloat16(
+    uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n, int safe) {
+    ptrdiff_t k = 0;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    for (; safe && k + 16 <= n; k += 16)
+        sinpe_store_16_bfloat16(out + k, _mm256_loadu_ps(x + k), _mm256_loadu_ps(x + k + 8));
+#endif
+    for (; k < n; k++) {
+        uint32_t bits = sinpe_float_bits(x[k]);
+        uint32_t rounded = bits + 0x7fffu + (bits >> 16 & 1u);
+        out[k] = (uint16_t)((safe || x[k] == x[k] ? rounded : 0x7fc00000u) >> 16);
+    }
+}
+
+static inline void sinpe_load_bfloat16(
+    float *__restrict out, const uint16_t *__restrict x, ptrdiff_t n) {
+    for (ptrdiff_t k = 0; k < n; k++) out[k] = sinpe_float((uint32_t)x[k] << 16);
+}
+
+/* Whether the next function takes rows of n pairs. It halves the time of a load and a store. */
+static inline int sinpe_can_rotate_bfloat16(ptrdiff_t n) {
+#ifdef __AVX2__
+    return n % 16 == 0;
+#else
+    return 0;
+#endif
+}
+
+/* Turn channels n apart by n cosines and the n sines after them, all within registers. */
+static inline void sinpe_rotate_bfloat16(
+    uint16_t *__restrict out, const uint16_t *__restrict x, const float *__restrict table,
+    ptrdiff_t n) {
+#ifdef __AVX2__
+    for (ptrdiff_t k = 0; k < n; k += 16) {
+        __m256 u[2], v[2], first[2], second[2];
+        sinpe_load_16_bfloat16(u, x + k);
+        sinpe_load_16_bfloat16(v, x + n + k);
+        for (int i = 0; i < 2; i++) {
+            __m256 c = _mm256_loadu_ps(table + k + 8 * i);
+            __m256 s = _mm256_loadu_ps(table + n + k + 8 * i);
+            first[i] = _mm256_sub_ps(_mm256_mul_ps(u[i], c), _mm256_mul_ps(v[i], s));
+            second[i] = _mm256_add_ps(_mm256_mul_ps(u[i], s), _mm256_mul_ps(v[i], c));
+        }
+        sinpe_store_16_bfloat16(out + k, first[0], first[1]);
+        sinpe_store_16_bfloat16(out + n + k, second[0], second[1]);
+    }
+#endif
+}
+
+#endif
