@@ -179,7 +179,7 @@ class Rope:
         self._set_up(frequencies=None, **read(*arguments))
 
     def _set_up_axial(self, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
-        from ._encodings.rope import axial_settings
+        from ._spec.axes import axial_settings
 
         settings = axial_settings(widths, head_dim)
         self._set_up(base=base, pairing=pairing, frequencies=None, gain=1.0, **settings)
@@ -226,7 +226,7 @@ class Rope:
         pairing: Literal["half", "interleaved"] | None = None,
         layer_type: str | None = None,
     ) -> Self:
-        """Return the RoPE of a Hugging Face config.
+        """Return the RoPE of a transformers or diffusers config, or refuse it by name.
 
         Parameters
         ----------

@@ -634,7 +634,7 @@ class Rope:
         pairing: Literal["half", "interleaved"] | None = None,
         layer_type: str | None = None,
     ) -> Self:
-        """Return the RoPE of a Hugging Face config.
+        """Return the RoPE of a transformers or diffusers config, or refuse it by name.
 
         Parameters
         ----------

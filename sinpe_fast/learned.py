@@ -12,7 +12,7 @@ from ._backends.contract import Array, Positions
 from ._encodings import bicubic
 from ._encodings.keywords import ExecutionOptions, Parser
 from ._encodings.public import public
-from ._engine import apply, lazy, memory
+from ._engine import apply, lazy, memory, plans
 from ._inputs import arrays, checks, dtypes
 from ._inputs.positions import TableLimits
 from ._inputs.tokens import read_x
@@ -84,8 +84,8 @@ def add(
         return lazy.apply(call, limits, x, positions, start, axis, mask, out)
     if out is not None:
         table = memory.apart_from(table, memory.writable(out))
-    kind = apply.Kind("add", table.shape[1], width=0)
-    operation = apply.Operation(kind, limits, functools.partial(_gather, table))
+    kind = plans.Kind("add", table.shape[1], width=0)
+    operation = plans.Operation(kind, limits, functools.partial(_gather, table))
     return apply.apply(operation, scale, x, array, positions, start, axis, mask, out, request)
 
 

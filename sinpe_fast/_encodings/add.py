@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._engine import apply, fill, lazy
-from .._engine.apply import Kind, Operation
+from .._engine.plans import Kind, Operation
 from .._inputs.tokens import read_x
 from .._spec import conventions
 from .keywords import AddOptions, Parser

@@ -1,7 +1,6 @@
 """Rotary position embedding: the work behind `sinpe_fast.Rope`."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +9,13 @@ from numpy import ndarray
 from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._engine import apply, fill, lazy, memory
-from .._engine.apply import Kind, Operation
+from .._engine.plans import Kind, Operation
 from .._engine.threads import Request
 from .._inputs import arrays, checks
-from .._inputs.positions import as_integers, as_numbers
+from .._inputs.positions import as_numbers
 from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes, read_x
 from .._spec import conventions
+from .._spec.axes import check_axes
 from .._spec.conventions import Convention, Sinusoid
 from .keywords import DtypeOptions, ExecutionOptions, Parser
 
@@ -28,38 +28,6 @@ _call_options = Parser("Rope", ExecutionOptions)
 _qk_options = Parser("Rope.qk", ExecutionOptions)
 _shift_options = Parser("Rope.shift", ExecutionOptions)
 _tables_options = Parser("Rope.tables", DtypeOptions)
-
-
-def _check_axes(axes: Any, pairs: int) -> tuple[int, ...]:
-    if checks.is_scalar(axes) or len(axes) != pairs:
-        raise ValueError(
-            f"axes must name a coordinate for each of the {pairs} pairs; got {checks.brief(axes)}"
-        )
-    array = as_integers("axes", axes)
-    if array.ndim != 1 or not 0 <= array.min() <= array.max() < checks.MOST_AXES:
-        raise ValueError(
-            f"axes must list integers from 0 to {checks.MOST_AXES - 1}; got {checks.brief(axes)}"
-        )
-    return tuple(array.tolist())
-
-
-def axial_settings(widths: Any, head_dim: Any) -> dict[str, Any]:
-    """Return the settings that give each axis a ladder of its own."""
-    if checks.is_scalar(widths) or not (sizes := checks.sizes("widths", widths, least=2)):
-        raise ValueError(f"widths must list a width for each axis; got {checks.brief(widths)}")
-    if any(width % 2 for width in sizes):
-        raise ValueError(
-            f"widths is {checks.brief(sizes)}, but channels turn in pairs; use even ones"
-        )
-    total = checks.width("the sum of widths", sum(sizes))
-    if head_dim is not None and checks.integer("head_dim", head_dim) < total:
-        raise ValueError(f"head_dim is {head_dim}, but widths sum to {total}; raise it, or omit it")
-    return {
-        "head_dim": total if head_dim is None else head_dim,
-        "rotary_dim": total,
-        "axes": [axis for axis, width in enumerate(sizes) for _ in range(width // 2)],
-        "widths": sizes,
-    }
 
 
 def _operation(
@@ -96,9 +64,9 @@ class Rotation:
         rotary_dim: Any,
         frequencies: Any,
         gain: Any,
-        factors: Iterable[float] | None = None,
+        factors: Any = None,
         axes: Any = None,
-        widths: Iterable[int] | None = None,
+        widths: Any = None,
     ) -> None:
         self.head_dim = checks.size("head_dim", head_dim, least=2)
         name, width = ("head_dim", head_dim) if rotary_dim is None else ("rotary_dim", rotary_dim)
@@ -114,9 +82,9 @@ class Rotation:
         given = {"base": base, "frequencies": frequencies}
         given = {key: value for key, value in given.items() if value is not None}
         convention = conventions.override(_CONVENTION, given)
-        self.axes = None if axes is None else _check_axes(axes, width // 2)
+        self.axes = None if axes is None else check_axes(axes, width // 2)
         self.coordinates = max(self.axes) + 1 if self.axes else 0
-        factors, widths = factors and tuple(factors), widths and tuple(widths)
+        factors, widths = (None if given is None else tuple(given) for given in (factors, widths))
         if factors is None and widths is None:
             self.sinusoid = conventions.sinusoid(convention, width)
         else:

@@ -45,7 +45,7 @@ def _doubles(name: str, value: Any) -> Tensor:
         return torch.stack([_doubles(name, item) for item in value])
     if isinstance(value, int) and abs(value) > 2**53:
         raise ValueError(f"{name} holds an integer past 2**53; it must be at most that in size")
-    return torch.zeros((), dtype=torch.float64) + value
+    return torch.add(torch.zeros((), dtype=torch.float64), value)
 
 
 def _compiled(name: str, value: Any) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 
 from .._backends import contract
 from .._backends.contract import Array, Positions
-from .._engine.apply import Operation, table_rows
+from .._engine.plans import Operation, table_rows
 from .._engine.threads import Request
 from .._inputs import dtypes
 from .._inputs.positions import bounds

@@ -8,7 +8,7 @@ from torch import Tensor
 from .._backends.contract import Array
 from .._backends.float_mode import in_standard_mode, is_standard
 from .._encodings import sinusoid
-from .._engine import apply
+from .._engine import apply, plans
 from .._inputs import dtypes, tensors
 from .._inputs.positions import as_numbers
 from .._inputs.tokens import TokenAxes
@@ -34,7 +34,7 @@ def _read(name: str, x: Tensor, dim: int) -> Array:
 
 def _run(
     spec: Spec,
-    operation: apply.Operation,
+    operation: plans.Operation,
     argument: float,
     x: Tensor,
     positions: Any,

@@ -18,16 +18,20 @@ from .._inputs.positions import TableLimits, as_numbers
 from .._inputs.tokens import TokenAxes
 from . import _eager, _specs, _state, _traceable
 from ._device import own_rows
+from ._eager import on_cpu
 
 _PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
-_library = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
+_library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
-def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]) -> Any:
-    name = _library.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))  # type: ignore[no-untyped-call]
-    _library.impl(name, kernel, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+def _define(
+    schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]
+) -> Callable[..., Tensor]:
+    name = _library.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(f"sinpe_fast::{name}", fake, lib=_library)
-    return getattr(torch.ops.sinpe_fast, name).default
+    operator: Callable[..., Tensor] = getattr(torch.ops.sinpe_fast, name).default
+    return operator
 
 
 def _differentiable(
@@ -48,8 +52,8 @@ def _differentiable(
         with torch._C._AutoDispatchBelowAutograd():
             return operator(*inputs)
 
-    _library.impl(operator, kernel, "Autograd")  # type: ignore[no-untyped-call]
-    _library.impl(operator, traceable, "FuncTorchBatchedDecomposition")  # type: ignore[no-untyped-call]
+    _library.impl(operator, kernel, "Autograd")
+    _library.impl(operator, traceable, "FuncTorchBatchedDecomposition")
 
 
 def _like_x(x: Tensor, *_: Any) -> Tensor:
@@ -113,9 +117,9 @@ def _rotate(x: Tensor, spec: str, *rest: Any) -> Any:
     return turn(x, spec, "positions", *rest)
 
 
-_library.define(f"rotate(Tensor x, str spec, {_PLACEMENT}, {_DIRECTION}) -> Tensor")  # type: ignore[no-untyped-call]
+_library.define(f"rotate(Tensor x, str spec, {_PLACEMENT}, {_DIRECTION}) -> Tensor")
 for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
-    _library.impl("rotate", _rotate, _key)  # type: ignore[no-untyped-call]
+    _library.impl("rotate", _rotate, _key)
 
 
 def _encode_traceably(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
@@ -142,8 +146,8 @@ def _learned_rows(
     x: Tensor, length: int, positions: Any, starts: Any, start: int, axis: int, mask: Any
 ) -> Tensor:
     """Return each token's checked row in a learned table, or PAD."""
-    axes, given = TokenAxes(tuple(x.shape), axis), (positions, start if starts is None else starts)
-    tokens = axes.locate(*map(_eager.on_cpu, (*given, mask)), TableLimits(length))
+    axes, first = TokenAxes(tuple(x.shape), axis), on_cpu(start if starts is None else starts)
+    tokens = axes.locate(on_cpu(positions), first, on_cpu(mask), TableLimits(length))
     rows = np.broadcast_to(own_rows(axes, tokens), _rows_shape(x, positions, axis))
     return torch.from_numpy(rows.astype(np.int64, order="C")).to(x.device)
 
@@ -185,6 +189,6 @@ table = _define(
 )
 
 
-@functools.partial(torch.library.register_vmap, table, lib=_library)
+@functools.partial(torch.library.register_vmap, "sinpe_fast::table", lib=_library)
 def _table_of_batch(_: Any, axes: Any, places: Tensor, *rest: Any) -> tuple[Tensor, int]:
     return table(places.movedim(axes[0], 0), *rest), 0

@@ -57,7 +57,7 @@ def add(
 @_quiet
 def _add_in_graph(
     x: Tensor, spec: SinusoidSpec, positions: Any, start: Any, axis: int, mask: Any, x_scale: float
-) -> Any:
+) -> Tensor:
     _arguments.check_x("x", x, spec.dim)
     rest = *_arguments.placement(positions, start), axis, _arguments.tensor("mask", mask), x_scale
     return (
@@ -135,7 +135,7 @@ _as_constants._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @_quiet
-def _encode_in_graph(positions: Any, dim: int, keywords: dict[str, Any]) -> Any:
+def _encode_in_graph(positions: Any, dim: int, keywords: dict[str, Any]) -> Tensor:
     if (given := _arguments.tensor("positions", positions)) is None:
         raise TypeError("positions is None; pass a tensor of integers or real numbers")
     settled = {name: _arguments.settled(value) for name, value in keywords.items()}

@@ -17,7 +17,7 @@ from .._backends.float_mode import in_standard_mode
 from .._encodings.add import adding
 from .._encodings.keywords import AddOptions, Options, Parser, TableOptions
 from .._engine import fill
-from .._engine.apply import Kind, Operation
+from .._engine.plans import Kind, Operation
 from .._engine.threads import Request
 from .._inputs import checks
 from .._spec import conventions

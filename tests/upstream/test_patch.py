@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokeni
 
 import sinpe_fast.torch as st
 from sinpe_fast._engine import apply
+from support import examples_in
 
 TINY = {
     "vocab_size": 99,
@@ -267,3 +268,10 @@ def test_smollm2_says_the_same():
     st.patch(model)
     assert torch.equal(model.generate(**inputs, max_new_tokens=40, do_sample=False), stock)
     assert stock.shape[1] == inputs["input_ids"].shape[1] + 40
+
+
+def test_the_examples_in_the_docs():
+    names = {}
+    exec(examples_in("docs/pytorch.md"), names)
+    assert names["tokens"].shape == (1, 6)
+    assert names["far"].shape == (1, 4, 300, 16)

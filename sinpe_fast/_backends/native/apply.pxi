@@ -303,7 +303,8 @@ cdef apply(
     cdef Sweep job = Sweep(
         operation, scale, element, False, False, PyArray_BYTES(out), PyArray_BYTES(x),
         PyArray_BYTES(table), PyArray_BYTES(rows), PyArray_DIM(table, 1), PyArray_DIM(x, last),
-        PyArray_DIM(x, last) * item_bytes(element), &axes[0], 0, BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
+        PyArray_DIM(x, last) * item_bytes(element), &axes[0], 0,
+        BLOCK_VALUES // PyArray_DIM(table, 1) or 1, NULL,
     )
     cdef Py_ssize_t values = job.channels
     for a in range(last):

@@ -39,8 +39,8 @@ def _decoder(model: Any) -> torch.nn.Module:
 
 
 def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module]) -> None:
-    rotaries = [module for module in modules if stand_ins.is_rotary(module)]
-    attentions = [module for module in modules if not stand_ins.is_rotary(module)]
+    rotaries = [module for module in modules if stand_ins.is_rotary(type(module))]
+    attentions = [module for module in modules if not stand_ins.is_rotary(type(module))]
     if not rotaries:
         raise ValueError("it has no rotary module that takes position_ids")
     if not attentions:
@@ -60,7 +60,9 @@ def patch(model: Any) -> Patch:
     decoder = _decoder(model)
     if earlier := [module for module in decoder.modules() if subclasses.is_swapped(module)]:
         return Patch(earlier)
-    modules = [m for m in decoder.modules() if stand_ins.is_rotary(m) or subclasses.applies(m)]
+    modules = [
+        m for m in decoder.modules() if stand_ins.is_rotary(type(m)) or subclasses.applies(m)
+    ]
     try:
         _install(decoder, modules)
     except BaseException as error:

@@ -42,7 +42,6 @@ def _watch(decoder: Any, rotaries: list[Any], attentions: list[Any]) -> list[_Us
         uses[_Use(rotary, layer_type, original, shapes, rest)] = None
         return ours(*args, **kwargs)
 
-    @functools.cache
     def watched(kind: Any) -> Any:
         original = subclasses.scope(kind)[stand_ins.APPLY]
         return subclasses.subclass(kind, functools.partial(note_use, original))

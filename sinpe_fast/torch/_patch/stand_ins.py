@@ -26,10 +26,9 @@ class Angles(NamedTuple):
     places: Tensor
 
 
-def is_rotary(module: torch.nn.Module) -> bool:
-    if not type(module).__name__.endswith("RotaryEmbedding") or not hasattr(module, "config"):
-        return False
-    return list(inspect.signature(type(module).forward).parameters)[2:3] == ["position_ids"]
+def is_rotary(kind: type[torch.nn.Module]) -> bool:
+    names = kind.__name__.endswith("RotaryEmbedding") and inspect.signature(kind.forward).parameters
+    return list(names or ())[2:3] == ["position_ids"]
 
 
 def _specs_of(rope: Rope) -> tuple[RopeSpec, RopeSpec]:
@@ -54,6 +53,8 @@ class Ropes:
 
     @classmethod
     def of(cls, rotary: Any) -> "Ropes":
+        if not hasattr(rotary, "config"):
+            raise ValueError(f"its {type(rotary).__name__} has no config to read")
         kinds = getattr(rotary, "rope_type", "default")
         return cls(
             rotary.config.to_dict(), dict(kinds) if isinstance(kinds, dict) else {None: kinds}

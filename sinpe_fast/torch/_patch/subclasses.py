@@ -1,6 +1,5 @@
 """Subclasses that change one module's forward, and survive copying, pickling and compiling."""
 
-import functools
 import inspect
 import types
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from . import stand_ins
 from .stand_ins import APPLY, ROPES, Ropes
 
 _MARK = "_sinpe_fast_original"
+_patched: dict[type, type] = {}
 
 
 def _body(kind: type[torch.nn.Module]) -> Any:
@@ -63,10 +63,11 @@ def subclass(kind: type[torch.nn.Module], apply: Callable[..., Any] | None) -> A
     return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
 
 
-@functools.cache
 def patched(kind: type[torch.nn.Module]) -> Any:
-    is_rotary = kind.__name__.endswith("RotaryEmbedding")
-    return subclass(kind, None if is_rotary else stand_ins.apply_like(scope(kind)[APPLY]))
+    if kind not in _patched:
+        apply = None if stand_ins.is_rotary(kind) else stand_ins.apply_like(scope(kind)[APPLY])
+        _patched[kind] = subclass(kind, apply)
+    return _patched[kind]
 
 
 def is_swapped(module: torch.nn.Module) -> bool:
