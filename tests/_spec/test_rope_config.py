@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
+from support import assert_same_bits, random_array, run_python
 
 LLAMA = {"model_type": "llama", "hidden_size": 64, "num_attention_heads": 4}
 DYNAMIC = LLAMA | {"max_position_embeddings": 100, "rope_scaling": {"type": "dynamic", "factor": 2}}
@@ -15,6 +16,24 @@ GEMMA_3 = {
     "text_config": {
         "model_type": "gemma3_text",
         "rope_scaling": {"rope_type": "linear", "factor": 8},
+    },
+}
+NEW = LLAMA | {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}}
+LINEAR = {"type": "linear", "factor": 4}
+MISTRAL_PARAMS = {"dim": 4096, "head_dim": 128, "n_heads": 32, "rope_theta": 1e6}
+QWEN = {"model_type": "qwen2_vl", "hidden_size": 3584, "num_attention_heads": 28}
+FLUX = {"_class_name": "FluxTransformer2DModel", "attention_head_dim": 128}
+GEMMA_4 = {
+    "model_type": "gemma4_text",
+    "head_dim": 8,
+    "global_head_dim": 16,
+    "rope_parameters": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
+        "full_attention": {
+            "rope_type": "proportional",
+            "rope_theta": 1e6,
+            "partial_rotary_factor": 0.25,
+        },
     },
 }
 
@@ -50,6 +69,50 @@ GEMMA_3 = {
         (LLAMA | {"model_type": "glm4_moe"}, sp.Rope(16, rotary_dim=8)),
         (LLAMA | {"model_type": "fuyu"}, sp.Rope(16, rotary_dim=8, base=25000)),
         (types.SimpleNamespace(**LLAMA), sp.Rope(16)),
+        ({"head_dim": 64, "rope_theta": 1e4}, sp.Rope(64)),
+        (NEW | {"model_type": "Cohere "}, sp.Rope(16, base=1e6, pairing="interleaved")),
+        (MISTRAL_PARAMS, sp.Rope(128, base=1e6, pairing="interleaved")),
+        (
+            {"dim": 512, "n_heads": 8, "rope_theta": 5e5},
+            sp.Rope(64, base=5e5, pairing="interleaved"),
+        ),
+        ({"model_type": "omni", "thinker_config": {"text_config": LLAMA}}, sp.Rope(16)),
+        ({"model_type": "llava_llama", "hidden_size": 8, "llm_cfg": LLAMA}, sp.Rope(16)),
+        (NEW | {"lm_config": {"head_dim": 2, "rope_theta": 3}}, sp.Rope(16, base=1e6)),
+        (
+            {"model_type": "aya_vision", "text_config": {"head_dim": 8, "rope_theta": 5}},
+            sp.Rope(8, base=5, pairing="interleaved"),
+        ),
+        (
+            {"model_type": "glm_moe_dsa", "indexer_rope_interleave": True, "rope_interleave": True},
+            sp.Rope(64, pairing="interleaved"),
+        ),
+        (
+            LLAMA | {"model_type": "bert", "position_embedding_type": "rotary", "rope_theta": 9},
+            sp.Rope(16, base=9),
+        ),
+        (FLUX, sp.Rope.axial((16, 56, 56), pairing="interleaved")),
+        (
+            {"_class_name": "WanTransformer3DModel", "rope_max_seq_len": 1024},
+            sp.Rope.axial((44, 42, 42), pairing="interleaved"),
+        ),
+        (
+            {"model_type": "qwen2_vl", "embed_dim": 1280, "hidden_size": 3584}
+            | {"num_heads": 16, "patch_size": 14},
+            sp.Rope.axial((40, 40), pairing="half"),
+        ),
+        (
+            QWEN | {"rope_scaling": {"type": "mrope", "mrope_section": [4, 40, 20]}},
+            sp.Rope(128, base=1e6, axes=[0] * 4 + [1] * 40 + [2] * 20),
+        ),
+        (QWEN, sp.Rope(128, base=1e6, axes=[0] * 16 + [1] * 24 + [2] * 24)),
+        (
+            {
+                "head_dim": 16,
+                "rope_scaling": {"mrope_section": [4, 2, 2], "mrope_interleaved": True},
+            },
+            sp.Rope(16, axes=[0, 1, 2, 0, 1, 2, 0, 0]),
+        ),
     ],
 )
 def test_spellings(config, expected):
@@ -96,6 +159,81 @@ def test_layer_types():
         sp.Rope.from_config(GEMMA_3, layer_type="ful_attention")
 
 
+def test_a_scaling_added_by_hand_keeps_the_other_parameters():
+    rope = sp.Rope.from_config(NEW | {"rope_scaling": LINEAR})
+    np.testing.assert_array_equal(rope.frequencies, sp.Rope(16, base=1e6).frequencies / 4)
+    parameters = {"rope_theta": 7, "partial_rotary_factor": 0.5, "mrope_section": [30, 1, 1]}
+    assert sp.Rope.from_config(
+        QWEN | {"rope_parameters": parameters | {"rope_type": "yarn"}, "rope_scaling": LINEAR}
+    ) == sp.Rope.from_config(QWEN | {"rope_parameters": parameters | LINEAR})
+    layers = {"full_attention": {"rope_theta": 7}, "sliding_attention": {"rope_theta": 5}}
+    gemma = {"model_type": "gemma3_text", "rope_parameters": layers, "rope_scaling": LINEAR}
+    assert sp.Rope.from_config(gemma, layer_type="sliding_attention") == sp.Rope(256, base=5)
+    full = sp.Rope.from_config(gemma, layer_type="full_attention")
+    np.testing.assert_array_equal(full.frequencies, sp.Rope(256, base=7).frequencies / 4)
+
+
+@pytest.mark.parametrize(
+    "widths",
+    [
+        {},
+        {
+            "layer_types": ["sliding_attention", "full_attention"],
+            "per_layer_config": {"01": {"head_dim": 16}},
+            "global_head_dim": None,
+        },
+    ],
+)
+def test_proportional_in_wider_heads(widths):
+    assert sp.Rope.from_config(GEMMA_4 | widths, layer_type="sliding_attention") == sp.Rope(8)
+    full = sp.Rope.from_config(GEMMA_4 | widths, layer_type="full_attention")
+    assert full.frequencies.tolist() == [*sp.Rope(16, base=1e6).frequencies[:2], *[0] * 6]
+
+
+def test_layers_of_one_type_must_agree():
+    config = NEW | {"layer_types": ["full_attention"] * 2, "per_layer_config": {1: {"head_dim": 8}}}
+    with pytest.raises(ValueError, match="per_layer_config.*layers of a type differ"):
+        sp.Rope.from_config(config, layer_type="full_attention")
+
+
+def test_a_layer_type_without_rope():
+    config = LLAMA | {"rope_parameters": {"sliding_attention": {"rope_theta": 5}, "full": None}}
+    assert sp.Rope.from_config(config) == sp.Rope(16, base=5)
+    with pytest.raises(ValueError, match="null for 'full': it has no RoPE"):
+        sp.Rope.from_config(config, layer_type="full")
+
+
+def test_deepseek_yarn_is_yarn():
+    yarn = {"factor": 40, "mscale": 1, "mscale_all_dim": 1}
+    ours, plain = (sp.Rope.from_config(scaled(type=t, **yarn)) for t in ("deepseek_yarn", "yarn"))
+    assert ours == plain
+
+
+def test_longrope_takes_its_gain_from_the_mscales():
+    factors = {"short_factor": [1] * 8, "long_factor": [2] * 8}
+    config = scaled(type="longrope", short_mscale=1.1, long_mscale=1.3, **factors)
+    short, long = (sp.Rope.from_config(config, length=length) for length in (64, 65))
+    assert (short.gain, long.gain, long.frequencies[0]) == (1.1, 1.3, 0.5)
+    del config["rope_scaling"]["short_mscale"]
+    with pytest.raises(ValueError, match="no 'short_mscale'"):
+        sp.Rope.from_config(config, length=65)
+
+
+def test_nanochat_turns_the_other_way():
+    rope = sp.Rope.from_config(LLAMA | {"model_type": "nanochat"})
+    np.testing.assert_array_equal(rope.frequencies, -sp.Rope(16).frequencies)
+
+
+def test_text_alone_has_the_bits_of_a_plain_rope():
+    x = random_array((2, 9, 128))
+    assert_same_bits(sp.Rope.from_config(QWEN)(x, start=999), sp.Rope(128, base=1e6)(x, start=999))
+
+
+def test_transformers_is_not_imported():
+    code = f"import sys, sinpe_fast; sinpe_fast.Rope.from_config({QWEN}); print(*sys.modules)"
+    assert "transformers" not in run_python(code).split()
+
+
 def scaled(**parameters):
     return LLAMA | {"max_position_embeddings": 64, "rope_scaling": parameters}
 
@@ -104,11 +242,13 @@ def scaled(**parameters):
     ("config", "message"),
     [
         (DYNAMIC, "pass length"),
-        (scaled(rope_type="proportional"), "rope_type='proportional'"),
-        (scaled(type="mrope", mrope_section=[2, 3, 3]), "mrope"),
+        (scaled(rope_type="spiral"), "rope_type='spiral'"),
+        (scaled(rope_type="axial"), "Rope.axial"),
+        (scaled(rope_type="proportional", partial_rotary_factor=2), "turns 16 of 8 pairs"),
+        (scaled(type="mrope", mrope_section=[2, 3, 3]), "no such M-RoPE for model_type 'llama'"),
         (scaled(rope_type="default", mrope_section=[2, 3, 3]), "mrope_section"),
         (scaled(type="dynamic", factor=1, alpha=1000), "alpha=1000"),
-        (scaled(type="longrope", long_mscale=1.2), "long_mscale=1.2"),
+        (scaled(type="yarn", factor=2, long_mscale=1.2), "long_mscale=1.2"),
         (scaled(type="linear"), "no 'factor'"),
         (scaled(factor=2), "no rope_type"),
         (scaled(type="linear", factor=0), "factor must be positive"),
@@ -120,10 +260,41 @@ def scaled(**parameters):
         (LLAMA | {"rope_interleaved": True}, "pass pairing"),
         (LLAMA | {"partial_rotary_factor": 0.2}, "rotary width of 3"),
         (LLAMA | {"num_attention_heads": 0}, "num_attention_heads must be at least 1"),
-        (LLAMA | {"model_type": "bert"}, "says nothing of RoPE"),
+        (LLAMA | {"model_type": "new"}, "says nothing of RoPE"),
+        ({"n_embd": 768, "n_head": 12}, "no RoPE"),
+        ({"head_dim": 64, "use_rotary_positional_embeddings": False}, "no RoPE"),
+        (LLAMA | {"model_type": "bert", "rope_theta": 1e4}, "'bert', a model that has no RoPE"),
+        (LLAMA | {"model_type": "nemotron_h", "rope_theta": 1e4, "auto_map": {}}, "has no RoPE"),
+        (LLAMA | {"model_type": "esm"}, "position_embedding_type is 'absolute'"),
+        ({"_class_name": "SD3Transformer2DModel", "attention_head_dim": 64}, "has no RoPE"),
+        ({"_class_name": "HunyuanDiT2DModel", "attention_head_dim": 88}, "Rope.axial"),
+        ({"_class_name": "WanModel", "model_type": "t2v", "head_dim": 128}, "Rope.axial"),
+        (FLUX | {"axes_dims_rope": [16, 56]}, r"axes_dims_rope is \[16, 56\].*sum to 128"),
+        ({"attention_head_dim": 128, "axes_dims_rope": [16, 56, 56]}, "needs its _class_name"),
+        (
+            {"model_type": "t5gemma", "encoder": NEW, "decoder": NEW},
+            "'encoder', 'decoder'.*pass one",
+        ),
+        (MISTRAL_PARAMS | {"yarn": {"factor": 16}}, "yarn="),
+        (MISTRAL_PARAMS | {"use_scaled_rope": True}, "use_scaled_rope"),
+        (NEW | {"rope_theta": 5, "rope_scaling": LINEAR}, "rope_theta=5, and 1000000.0"),
+        (GEMMA_4 | {"rope_scaling": LINEAR}, "move the scaling"),
+        (GEMMA_4 | {"per_layer_config": {"1": {"head_dim": 8}}}, "list the type of every layer"),
+        ({"model_type": "gemma4_text", "rope_theta": 1e4}, "for each layer type"),
+        (LLAMA | {"model_type": "apertus"}, "no 'rope_parameters'"),
+        (LLAMA | {"rope_theta": 1e4, "rotary_emb_base": 5}, "mean the same"),
+        (LLAMA | {"model_type": "dbrx", "attn_config": {"rope_theta": 5e5}}, "attn_config"),
+        (LLAMA | {"model_type": "mistral_large4_text"}, "weights hold its frequencies"),
+        (QWEN | {"rope_scaling": {"mrope_section": "2,3,3"}}, "must be a list of integers"),
+        (QWEN | {"rope_scaling": {"mrope_interleaved": True}}, "does the opposite"),
+        (QWEN | {"model_type": "new", "rope_scaling": {"mrope_section": [64]}}, "no such M-RoPE"),
+        ({"model_type": "pixtral", "head_dim": 64, "rope_scaling": LINEAR}, "has no scaling"),
+        ({"model_type": "pixtral", "head_dim": 66}, "multiple of 4"),
         (LLAMA | {"model_type": "falcon", "alibi": True}, "alibi"),
-        (LLAMA | {"model_type": "nanochat"}, "turns the other way"),
-        (LLAMA | {"model_type": "glm4v", "rope_theta": 1e4}, "mrope"),
+        (
+            LLAMA | {"model_type": "glm4v", "rope_theta": 1e4},
+            "mrope_section is .* sum to the 8 pairs",
+        ),
         (LLAMA | {"model_type": "minimax", "rotary_dim": 8}, "rotary_dim=8"),
         (LLAMA | {"use_mem_rope": False}, "has no RoPE"),
         (LLAMA | {"position_embeddings_type": "relative"}, "has no RoPE"),

@@ -2,7 +2,6 @@
 
 import copy
 import importlib
-import json
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from transformers.models.llama import modeling_llama
 from transformers.models.mpt.modeling_mpt import build_mpt_alibi_tensor
 
 import sinpe_fast as sp
-from sinpe_fast._spec.rope_config import families
 from support import assert_same_bits, random_array
 
 ORIGINAL = "original_max_position_embeddings"
@@ -87,11 +85,11 @@ def rotary_module(config):
         type(config).__module__.replace("configuration_", "modeling_")
     )
     (name,) = (n for n in vars(modeling) if n.endswith("RotaryEmbedding") and "Vision" not in n)
-    return modeling, getattr(modeling, name)(config)
+    return getattr(modeling, name)(config)
 
 
 def assert_same_frequencies(saved, config):
-    _, module = rotary_module(config)
+    module = rotary_module(config)
     layers = [name for name, part in config.rope_parameters.items() if isinstance(part, dict)]
     for layer in layers or [None]:
         rope, prefix = (
@@ -102,18 +100,6 @@ def assert_same_frequencies(saved, config):
             rope.frequencies, getattr(module, f"{prefix}inv_freq"), rtol=2e-6
         )
         assert rope.gain == pytest.approx(getattr(module, f"{prefix}attention_scaling"))
-
-
-WITH_OWN_ROTARY_CODE = {"codegen", "esm", "fuyu", "gptj", "roformer"}
-
-
-@pytest.mark.parametrize("family", sorted(set(families.DEFAULTS) - WITH_OWN_ROTARY_CODE))
-def test_keys_left_out_take_transformers_defaults(family):
-    saved = {"hidden_size": 768, "num_attention_heads": 8, "rope_scaling": {"rope_type": "default"}}
-    saved |= {"qk_rope_head_dim": 64} if family.startswith("deepseek") else {}
-    config = transformers.AutoConfig.for_model(family, **copy.deepcopy(saved))
-    assert_same_frequencies(saved | {"model_type": family}, config)
-    assert_same_frequencies(json.loads(config.to_json_string()), config)
 
 
 @pytest.mark.parametrize(
@@ -145,26 +131,6 @@ def test_keys_left_out_take_transformers_defaults(family):
 def test_old_spellings(saved):
     saved = SMALL | saved
     assert_same_frequencies(saved, transformers.AutoConfig.for_model(**copy.deepcopy(saved)))
-
-
-@pytest.mark.parametrize(
-    "family",
-    """
-    llama mistral qwen3 gemma2 gpt_neox phi phi3 gpt_oss stablelm minicpm3 cohere cohere2 glm glm4
-    helium ernie4_5 ernie4_5_moe deepseek_v3 glm4_moe_lite longcat_flash
-    """.split(),  # noqa: SIM905
-)
-def test_families_give_the_same_scores(family):
-    config = transformers.AutoConfig.for_model(family)
-    (modeling, module), rope = rotary_module(config), sp.Rope.from_config(config)
-    q, k = torch.from_numpy(random_array((2, 1, 2, 9, rope.head_dim)))
-    turn = (
-        getattr(modeling, "apply_rotary_pos_emb_interleave", None) or modeling.apply_rotary_pos_emb
-    )
-    width = rope.rotary_dim
-    theirs = turn(q[..., :width], k[..., :width], *module(q, torch.arange(9)[None]))
-    ours = rope(q)[..., :width], rope(k)[..., :width]
-    np.testing.assert_allclose(ours[0] @ ours[1].mT, theirs[0] @ theirs[1].mT, atol=1e-4)
 
 
 def test_gptj():

@@ -1,72 +1,30 @@
-"""Read the RoPE of a Hugging Face config, in old and new spellings, without transformers."""
+"""Read the RoPE of a model's config, in old and new spellings, without transformers."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from ..._inputs import checks
-from . import families, refusals, scaling
-from .settings import Settings, load
+from . import axes, layers, refusals, scaling
+from .identify import UNKNOWN, identify
+from .loading import OUTER_DEFAULTS, load
+from .record import Family
+from .settings import Settings
 
-_ORIGINAL = "original_max_position_embeddings"
-
-
-def _layer_sets(config: dict[str, Any], outer: Settings) -> dict[str | None, Any]:
-    """Return the RoPE parameters by layer type, or under None if all layers share them."""
-    key = "rope_scaling" if config.get("rope_scaling") else "rope_parameters"
-    saved = config.get(key) or outer.get("rope_scaling") or {}
-    if not isinstance(saved, Mapping):
-        raise TypeError(f"config's {key} must be a dict, got {checks.brief(saved)}")
-    sliding = families.SLIDING.get(config.get("model_type", ""))
-    sliding = sliding or next(
-        (
-            rule
-            for rule in families.SLIDING.values()
-            if rule[0] != "rope_theta" and config.get(rule[0])
-        ),
-        None,
-    )
-    sets: dict[str | None, Any]
-    if any(isinstance(value, Mapping) for value in saved.values()):
-        # transformers reads `truncate` only beside the layer types, never within one.
-        shared = {"truncate": saved.get("truncate")}
-        sets = {
-            name: {**part, **shared} for name, part in saved.items() if isinstance(part, Mapping)
-        }
-    else:
-        flat = {**saved, _ORIGINAL: config.get(_ORIGINAL) or saved.get(_ORIGINAL)}
-        if not sliding:
-            return {None: flat}
-        sets = {
-            "full_attention": flat,
-            "sliding_attention": flat if sliding[1] else {},
-        }
-    if sliding and "sliding_attention" in sets:
-        sets["sliding_attention"] = {"rope_theta": outer.get(sliding[0])} | sets[
-            "sliding_attention"
-        ]
-    return sets
+# Other parts of a model use these names too, so they count only among the RoPE's parameters.
+_NOT_AT_TOP = {*scaling.KEYS, *scaling.KEYS_OF_ONE_KIND, "type"}
 
 
-def _parameters(config: dict[str, Any], outer: Settings, layer_type: Any) -> Mapping[str, Any]:
-    sets = _layer_sets(config, outer)
-    first: Mapping[str, Any] = next(iter(sets.values()))
-    if None in sets:
-        return first
-    names = [str(name) for name in sets]
-    if layer_type is not None:
-        chosen: Mapping[str, Any] = sets[checks.choice("layer_type", layer_type, names)]
-        return chosen
-    if len({_meaning(parameters, outer) for parameters in sets.values()}) > 1:
-        raise ValueError(f"config's RoPE differs by layer; pass layer_type, one of {names}")
-    return first
+def _respelled(config: dict[str, Any], family: Family) -> dict[str, Any]:
+    for key in family.ignores:
+        config.pop(key, None)
+    if family.layout in axes.AXIAL and "num_heads" in config:
+        config.setdefault("num_attention_heads", config["num_heads"])
+    for ours, theirs in family.spells.items():
+        config[ours] = config.pop(theirs, None)
+    return config
 
 
-def _meaning(parameters: Mapping[str, Any], outer: Settings) -> str:
-    filled = {"rope_theta": outer.get("rope_theta"), "rope_type": "default"}
-    return repr(sorted((filled | {k: v for k, v in parameters.items() if v is not None}).items()))
-
-
-def _widths(settings: Settings, saved: Settings) -> tuple[int, int]:
+def _widths(settings: Settings, saved: Settings, kind: str) -> tuple[int, int]:
     """Return the head's width and the rotary width."""
     if settings.get("qk_rope_head_dim"):  # latent attention turns this part of a head by itself
         return (checks.width("config's qk_rope_head_dim", settings.count("qk_rope_head_dim")),) * 2
@@ -74,8 +32,9 @@ def _widths(settings: Settings, saved: Settings) -> tuple[int, int]:
         head = settings.count("head_dim")
     else:
         head = settings.count("hidden_size") // settings.count("num_attention_heads")
-    checks.width("config's head_dim", head)
-    rotary = int(head * settings.positive("partial_rotary_factor", 1.0))
+    rotary = checks.width("config's head_dim", head)
+    if kind != "proportional":
+        rotary = int(head * settings.positive("partial_rotary_factor", 1.0))
     if settings.get("rotary_dim") is not None and saved.get("partial_rotary_factor") is None:
         rotary = settings.count("rotary_dim")
     if rotary % 2 or not 2 <= rotary <= head:
@@ -86,8 +45,8 @@ def _widths(settings: Settings, saved: Settings) -> tuple[int, int]:
     return head, rotary
 
 
-def _pairing(family: str | None, settings: Settings) -> str:
-    interleaved = family in families.INTERLEAVED
+def _pairing(family: Family, settings: Settings) -> str:
+    interleaved = family.pairing == "interleaved"
     if settings.get("rope_interleaved") and not interleaved:
         raise ValueError(
             "config sets rope_interleaved=True, which transformers ignores; "
@@ -98,40 +57,89 @@ def _pairing(family: str | None, settings: Settings) -> str:
     return "interleaved" if interleaved else "half"
 
 
-def _kind(family: str | None, parameters: Mapping[str, Any]) -> str:
+def _kind(family: Family, parameters: Mapping[str, Any]) -> str:
     kind = Settings(parameters).get("rope_type")
     if kind is None and parameters.get("factor") not in (None, 1):
         factor = checks.brief(parameters["factor"])
         raise ValueError(f"config sets factor={factor} but no rope_type; add one")
     kind = "default" if kind is None else str(kind)
-    kind = families.KIND_ALIASES.get(family or "", {}).get(kind, kind)
+    kind = family.kinds.get(kind) or scaling.ALIASES.get(kind, kind)
+    if kind == "ntk_alpha" and not parameters.get("alpha"):
+        return "dynamic"
+    if kind == "axial":
+        if family.layout in axes.AXIAL:
+            return "default"
+        refusals.refuse("rope_type", kind, "each model has its own", "use Rope.axial(widths)")
     if kind not in scaling.KINDS:
-        refusals.refuse("rope_type", kind, "" if kind == "mrope" else f"known: {[*scaling.KINDS]}")
+        refusals.refuse("rope_type", kind, f"known: {[*scaling.KINDS]}")
+    if kind != "default" and family.layout in axes.UNSCALED:
+        refusals.refuse("rope_type", kind, "this model has no scaling", "remove the scaling")
     return kind
+
+
+def _layout(name: str | None, family: Family, parameters: Mapping[str, Any]) -> str | None:
+    """Return the family's layout of axes; for an unknown family, that which the config names."""
+    saved = Settings(parameters)
+    key = "mrope_interleaved" if "mrope_interleaved" in parameters else "interleaved"
+    stated = None if saved.get(key) is None else "in_turns" if saved.flag(key, False) else "in_runs"
+    qwen = "mrope" in (parameters.get("type"), parameters.get("rope_type"))
+    if family is UNKNOWN and (qwen or saved.get("mrope_section") is not None):
+        return stated or ("in_runs" if qwen or name is None else None)
+    if stated and family.layout and (stated == "in_turns") != (family.layout == "in_turns"):
+        refusals.refuse(
+            key, parameters[key], f"the code of {name!r} does the opposite", "remove it"
+        )
+    return family.layout
+
+
+def _read_layer(
+    config: dict[str, Any], family: Family, layer: layers.Layer, length: int | None, pairing: Any
+) -> dict[str, Any]:
+    config, parameters = {**config, **layer.overrides}, layer.parameters
+    top = {key: value for key, value in config.items() if key not in _NOT_AT_TOP}
+    saved = Settings(parameters, top)
+    defaults = config.get(OUTER_DEFAULTS, {}), family.defaults
+    settings = Settings({**parameters, "max_position_embeddings": None}, top, *defaults)
+    kind, layout = _kind(family, parameters), _layout(config["model_type"], family, parameters)
+    refusals.check_keys(config, family, parameters, settings, kind, layout)
+    refusals.check_values(config, family, saved)
+    if length is None and kind in scaling.NEED_LENGTH:
+        raise ValueError(
+            f"the frequencies of {kind} RoPE depend on the sequence's length; pass length"
+        )
+    if saved.get("rope_theta") is None and ("rope_theta" in parameters or "rope_theta" in top):
+        raise ValueError("config's rope_theta is null; give it the model's base")
+    head, rotary = _widths(settings, saved, kind)
+    base = settings.positive("rope_theta", 10000.0)
+    found = scaling.KINDS[kind](settings, base, rotary, length or 0)._asdict()
+    if family.backward:
+        found["factors"] = [-factor for factor in found["factors"] or [1.0] * (rotary // 2)]
+    if layout:
+        dealt = axes.LAYOUTS[layout](settings, base, rotary)
+        found |= dealt._asdict() | {"factors": dealt.factors or found["factors"]}
+        rotary = 2 * len(dealt.axes)
+    pairing = _pairing(family, settings) if pairing is None else pairing
+    return {"head_dim": head, "rotary_dim": rotary, "pairing": pairing, **found}
 
 
 def read(source: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, Any]:
     """Return the arguments that set up a config's Rope."""
     config = load(source)
-    family = config.get("model_type")
-    if not isinstance(family, str | None):
-        raise TypeError(f"config's model_type must be a string, got {checks.brief(family)}")
-    defaults = families.DEFAULTS.get(family or "", {})
-    # Other parts of a model use the scaling keys' names too, so they count only in their dict.
-    top = {key: value for key, value in config.items() if key not in (*scaling.KEYS, "type")}
-    parameters = _parameters(config, Settings(top, defaults), layer_type)
-    settings = Settings({**parameters, "max_position_embeddings": None}, top, defaults)
-    kind = _kind(family, parameters)
-    refusals.check(config, parameters, settings)
-    if length is None and kind in scaling.NEED_LENGTH:
-        raise ValueError(
-            f"the frequencies of {kind} RoPE depend on the sequence's length; pass length"
-        )
-    length = 0 if length is None else checks.size("length", length, least=1)
-    saved = Settings(parameters, top)
-    if saved.get("rope_theta") is None and "rope_theta" in (*parameters, *top):
-        raise ValueError("config's rope_theta is null; give it the model's base")
-    head, rotary = _widths(settings, saved)
-    scaled = scaling.KINDS[kind](settings, settings.positive("rope_theta", 10000.0), rotary, length)
-    pairing = _pairing(family, settings) if pairing is None else pairing
-    return {"head_dim": head, "rotary_dim": rotary, "pairing": pairing, **scaled._asdict()}
+    family = identify(config)
+    config = _respelled(config, family)
+    refusals.check_model(config, family)
+    length = None if length is None else checks.size("length", length, least=1)
+    chosen = layers.select(config, family, Settings(config, family.defaults), layer_type)
+    first, *rest = (
+        _read_layer(config, family, layer, length, pairing)
+        for group in chosen.values()
+        for layer in group
+    )
+    if all(other == first for other in rest):
+        return first
+    if len(chosen) > 1:
+        raise ValueError(f"config's RoPE differs by layer; pass layer_type, one of {[*chosen]}")
+    raise ValueError(
+        f"config's per_layer_config is {checks.brief(config['per_layer_config'])}, so layers of a "
+        "type differ; remove it, and set the values of the layer that you want at the top"
+    )

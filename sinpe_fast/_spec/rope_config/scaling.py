@@ -14,6 +14,10 @@ KEYS = (
     *("beta_fast", "beta_slow", "mscale", "mscale_all_dim", "truncate"),
     *("short_factor", "long_factor", "low_freq_factor", "high_freq_factor"),
 )
+#: Keys that are refused beside any kind but their own.
+KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
+#: Other names of kinds.
+ALIASES = {"deepseek_yarn": "yarn", "mrope": "default"}
 NEED_LENGTH = ("dynamic", "longrope")
 
 
@@ -54,6 +58,23 @@ def _dynamic(settings: Settings, base: float, width: int, length: int) -> Scaled
     return Scaled(base * power(growth, width / (width - 2)))
 
 
+def _ntk_alpha(settings: Settings, base: float, width: int, length: int) -> Scaled:
+    alpha = settings.positive("alpha")
+    return Scaled(base if width == 2 else base * power(alpha, width / (width - 2)))
+
+
+def _proportional(settings: Settings, base: float, width: int, length: int) -> Scaled:
+    """The ladder spans the whole head, and its slowest pairs stand still."""
+    share, pairs = settings.positive("partial_rotary_factor", 1.0), width // 2
+    if not 1 <= (turning := int(share * width // 2)) <= pairs:
+        raise ValueError(
+            f"config's partial_rotary_factor is {share}, which turns {turning} of {pairs} pairs; "
+            "correct it"
+        )
+    factor = 1 / settings.positive("factor", 1.0)
+    return Scaled(base, [factor] * turning + [0.0] * (pairs - turning))
+
+
 def _yarn(settings: Settings, base: float, width: int, length: int) -> Scaled:
     stretch, trained = _stretch(settings), _trained_length(settings)
     if base == 1:
@@ -82,6 +103,9 @@ def _longrope(settings: Settings, base: float, width: int, length: int) -> Scale
     short, long = (settings.positives(key, width // 2) for key in ("short_factor", "long_factor"))
     gain = math.sqrt(1 + log(stretch) / log(trained)) if stretch > 1 and trained > 1 else 1.0
     factors = [1 / divisor for divisor in (long if length > trained else short)]
+    if settings.get("short_mscale") is not None or settings.get("long_mscale") is not None:
+        gains = settings.positive("short_mscale"), settings.positive("long_mscale")
+        return Scaled(base, factors, gains[length > trained])
     return Scaled(base, factors, settings.positive("attention_factor", gain))
 
 
@@ -103,4 +127,6 @@ KINDS: dict[str, Callable[[Settings, float, int, int], Scaled]] = {
     "yarn": _yarn,
     "longrope": _longrope,
     "llama3": _llama3,
+    "proportional": _proportional,
+    "ntk_alpha": _ntk_alpha,
 }
