@@ -69,7 +69,7 @@ def declarations(body, owner, depth):
         elif isinstance(node, ast.ClassDef) and (node.bases or not node.name.startswith("_")):
             value = getattr(owner, node.name)
             node.body = [*docstring(value, depth), *declarations(node.body, value, depth + 1)]
-            node.decorator_list = []
+            node.body, node.decorator_list = node.body or [ast.Expr(ast.Constant(...))], []
             yield node
 
 
