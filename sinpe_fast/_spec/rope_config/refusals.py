@@ -117,7 +117,12 @@ def check_values(config: Mapping[str, Any], family: Family, saved: Settings) -> 
             )
     rotary_dim = config.get("rotary_dim")
     if family.disputes_rotary_dim and rotary_dim and not saved.get("partial_rotary_factor"):
-        refuse("rotary_dim", rotary_dim, "transformers ignores it", "set partial_rotary_factor")
+        refuse(
+            "rotary_dim",
+            rotary_dim,
+            "its makers mean it, and transformers ignores it",
+            "set partial_rotary_factor",
+        )
     # DBRX's makers keep the base here, and transformers does not look.
     if isinstance(inner := config.get("attn_config"), Mapping):
         base = saved.get("rope_theta", family.defaults.get("rope_theta"))
