@@ -11,7 +11,7 @@ from .._backends.contract import Array, Positions
 from .._engine import apply, fill, lazy, memory
 from .._engine.plans import Kind, Operation
 from .._engine.threads import Request
-from .._inputs import arrays, checks
+from .._inputs import arrays, checks, dtypes
 from .._inputs.positions import as_numbers
 from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes, read_x
 from .._spec import conventions
@@ -203,6 +203,7 @@ class Rotation:
             lazy.refuse_out("k" if type(q_array) is ndarray else "q", out)
             axes = TokenAxes(q_array.shape, axis, name="q")
             axes.check_same_length(TokenAxes(k_array.shape, axis, name="k"))
+            dtypes.of_array("q", q_array.dtype), dtypes.of_array("k", k_array.dtype)
             rest = positions, start, points, axis, False, None, options
             return self.turn(rope, q, *rest), self.turn(rope, k, *rest)
         by, positions = self.placed(positions, points)

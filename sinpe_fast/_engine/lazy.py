@@ -58,7 +58,7 @@ def _snapshot(call: functools.partial[Any]) -> functools.partial[Any]:
 
 def _as_dask(name: str, value: Any) -> Any:
     if not arrays.is_dask(value):  # a copy, since the graph outlives the call
-        value = sys.modules["dask.array"].asarray(arrays.as_array(name, value).copy())
+        value = sys.modules["dask.array"].from_array(arrays.as_array(name, value).copy(), chunks=-1)
     # Filtering leaves empty chunks, which Dask's cumsum and broadcasting mishandle.
     chunks = arrays.check_chunks(name, value).chunks
     return value.rechunk([tuple(n for n in axis if n) or (0,) for axis in chunks])

@@ -36,10 +36,9 @@ def refuse_masked(name: str, value: Any) -> None:
 
 
 def _refuse_hidden(name: str, value: Any) -> None:
-    """Refuse a scalar whose conversion would drop a mask or a trace."""
+    """Refuse a scalar whose conversion would drop a mask, a derivative or a trace."""
     refuse_masked(name, value)
-    if tracers.is_tensor(value):
-        tracers.refuse_tracing(name)
+    tracers.check_setting(name, value)
 
 
 def is_scalar(value: Any) -> bool:
@@ -81,6 +80,8 @@ def array_axes(name: str, count: int) -> None:
 
 def sizes(name: str, values: Any, least: int = 0) -> tuple[int, ...]:
     """Return a size for each axis as a tuple; a lone size stands for a sequence of one."""
+    if isinstance(values, set | frozenset):
+        raise TypeError(f"{name} is the set {brief(values)}, which has no order; pass a list")
     try:
         items = tuple(itertools.islice(values, MOST_AXES + 1))
     except TypeError:

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from .._backends.contract import Array
 from . import dtypes
-from .tracers import USE_THE_FACE, refuse_tracing
+from .tracers import USE_THE_FACE, has_derivative, refuse_tracing
 from .tracers import is_tensor as is_tensor
 
 
@@ -105,16 +105,13 @@ def _holds_no_values(name: str, tensor: Any) -> TypeError:
 
 def view(name: str, tensor: Any, read: Callable[[str, Any], Array] = share) -> Array:
     """Read any tensor that can be read without losing a derivative or a trace."""
-    torch, forward_ad = sys.modules["torch"], sys.modules["torch.autograd.forward_ad"]
+    torch = sys.modules["torch"]
     if type(tensor) is not torch.Tensor:
         refuse_special(name, tensor)
         if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             raise _holds_no_values(name, tensor)
-    refuse_tracing(name)
-    # Asking for a tangent is slow, and outside a dual level there is none.
-    in_dual_level = getattr(forward_ad, "_current_level", 0) >= 0
-    has_tangent = in_dual_level and forward_ad.unpack_dual(tensor).tangent is not None
-    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
+    refuse_tracing(name, tensor)
+    if has_derivative(tensor):
         raise ValueError(
             f"{name} requires gradients, which this function would lose; "
             f"{USE_THE_FACE} {name}.detach()"

@@ -154,7 +154,10 @@ class TokenAxes:
         pairs = zip(lead[::-1], rows[::-1], strict=False)
         if not (2 < len(lead) <= len(rows) and all(n == 1 or n == full for n, full in pairs)):
             per_head = f", or three or more axes that broadcast to {rows}" * (len(rows) > 2)
-            raise ValueError(self._misfit(self.placer.name, given, self._places) + per_head)
+            message = self._misfit(self.placer.name, given, self._places) + per_head
+            if self.placer == BY_POSITIONS and len(given) == 3:
+                message += "; if its first axis holds coordinates, move that last and pass points="
+            raise ValueError(message)
 
     def check_same_length(self, other: "TokenAxes") -> None:
         if self.length != other.length:

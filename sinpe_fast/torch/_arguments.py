@@ -39,6 +39,17 @@ def _leaves(value: Any) -> list[Any]:
     return [value]
 
 
+def holds_tensors(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and any(isinstance(v, Tensor) for v in _leaves(value))
+
+
+def _stacked(name: str, value: Any) -> Any:
+    is_nested = holds_tensors(value)
+    return (
+        torch.stack([_stacked(name, item) for item in value]) if is_nested else tensor(name, value)
+    )
+
+
 def _doubles(name: str, value: Any) -> Tensor:
     """`torch.tensor` would tie a compiled graph to each real's value; arithmetic does not."""
     if isinstance(value, (list, tuple)):
@@ -64,6 +75,8 @@ def _compiled(name: str, value: Any) -> Tensor:
 def tensor(name: str, value: Any) -> Tensor | None:
     if value is None:
         return None
+    if holds_tensors(value):
+        value = _stacked(name, value)
     if isinstance(value, Tensor):
         tensors.refuse_special(name, value)
         if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():

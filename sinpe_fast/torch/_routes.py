@@ -27,9 +27,9 @@ def _is_plain(x: Any, positions: Any) -> bool:
         return False
     if not torch.is_grad_enabled():
         return not x.is_meta
-    return not (
-        x.is_meta or (x.requires_grad and x.is_cpu) or getattr(positions, "requires_grad", False)
-    )
+    if x.is_meta or (x.requires_grad and x.is_cpu):
+        return False
+    return not (getattr(positions, "requires_grad", False) or _arguments.holds_tensors(positions))
 
 
 def _quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

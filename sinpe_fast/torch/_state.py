@@ -29,4 +29,5 @@ def is_eager() -> bool:
 
 def is_exporting() -> bool:
     """Return whether the graph being recorded must run without this package."""
-    return torch.compiler.is_exporting() or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
+    # Before torch 2.10, Dynamo takes `torch.compiler.is_exporting()` to be always true.
+    return torch.compiler._is_exporting_flag or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]

@@ -23,10 +23,15 @@ def _numbers(name: str, tensor: Tensor, whole: bool = False) -> Tensor:
     if tensor.dtype == torch.bool or tensor.is_complex() or (whole and tensor.is_floating_point()):
         kinds = "integers" if whole else "integers or real numbers"
         raise TypeError(f"{name} must be {kinds}, got dtype {tensor.dtype}")
-    if tensor.is_floating_point():
-        return tensor
-    signed = tensor.long()
-    return torch.where(signed < 0, _NOWHERE, signed) if tensor.dtype == torch.uint64 else signed
+    if tensor.dtype == torch.uint64:
+        return torch.where(tensor.long() < 0, _NOWHERE, tensor.long())
+    return tensor.long() if whole else tensor
+
+
+def _nowhere_unless(valid: Tensor, places: Tensor) -> Tensor:
+    return torch.where(
+        valid, places.double() if places.is_floating_point() else places.long(), _NOWHERE
+    )
 
 
 def locate(
@@ -52,7 +57,7 @@ def locate(
         axes.check_places_shape(tuple(positions.shape))
         places = axes.spread(_numbers(placer.name, positions).to(x.device), len(placer.point))
         if starts is not None:
-            places = torch.where((start == 0).all(), places, _NOWHERE)
+            places = _nowhere_unless((start == 0).all(), places)
         else:
             tokens.check_no_start(int(start), placer.name)
     elif real is not None:
@@ -62,7 +67,7 @@ def locate(
     if real is not None:
         real = axes.spread(real)
         places = torch.where(real, places, 0)
-    return places if valid is None else torch.where(valid, places, _NOWHERE), real
+    return places if valid is None else _nowhere_unless(valid, places), real
 
 
 def _constant(values: Any, dtype: torch.dtype, beside: Tensor) -> Tensor:
@@ -77,7 +82,7 @@ def _per_pair(spec: Constants, places: Tensor, by: str) -> Tensor:
 
 def _evaluated(spec: Constants, places: Tensor, by: str, divide: bool) -> tuple[Tensor, Tensor]:
     wide = places.double()
-    if not places.is_floating_point():  # before the conversion can round them into range
+    if places.dtype == torch.int64:  # before the conversion can round them into range
         wide = torch.where((places >= -(2**53)) & (places <= 2**53), wide, torch.nan)
     wide = torch.where(wide.abs() <= _constant(spec.reach, wide.dtype, wide), wide, torch.nan)
     high, low = _constant(spec.high, wide.dtype, wide), _constant(spec.low, wide.dtype, wide)
@@ -153,5 +158,6 @@ def turn(
 def learned_rows(x: Tensor, length: int, *placement: Any) -> Tensor:
     """Return each token's row, or PAD. One outside the table gets a row that no look-up accepts."""
     places, real = locate(x, BY_POSITIONS, *placement)
-    rows = torch.where(_numbers("positions", places, whole=True) < 0, length, places)
+    rows = _numbers("positions", places, whole=True)
+    rows = torch.where(rows < 0, length, rows)
     return rows if real is None else torch.where(real, rows, contract.PAD)

@@ -153,6 +153,8 @@ POINTS = np.ones((3, 2))
         (lambda x: sp.Rope.axial([4, 3]), "use even ones"),
         (lambda x: sp.Rope.axial([4, 0]), r"widths\[1\] must be at least 2"),
         (lambda x: sp.Rope.axial([]), "a width for each axis"),
+        (lambda x: sp.Rope.axial({4, 6}), "has no order"),
+        (lambda x: AXIAL(x, positions=np.ones((2, 1, 3))), "pass points="),
         (lambda x: sp.Rope.axial(8), "a width for each axis"),
         (lambda x: sp.Rope.axial([4, 10**12]), "past the limit"),
         (lambda x: sp.Rope.axial([4, 4], head_dim=6), "widths sum to 8"),

@@ -55,6 +55,11 @@ def test_any_chunking_gives_the_same_bits(placement, dtype, lazy_tokens, data):
         assert_same_bits(result.compute(scheduler="sync"), call(x, **keywords))
 
 
+def test_no_samples_of_many_points():
+    lazy = ROPE(da.zeros((0, 5000, 8), chunks=-1), points=np.zeros((0, 5000, 2)))
+    assert lazy.compute().shape == (0, 5000, 8)
+
+
 def test_rope_tables_at_points():
     points = random_array((4, 5, 2))
     with da.core.config.set(scheduler=never_compute):

@@ -246,3 +246,57 @@ def test_a_compiled_module_copies_as_itself(make):
     for twin in (copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
         twin.x_scale = 2.0
         torch.testing.assert_close(twin(X), expected + X)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda value: st.encode(T, 8, base=value),
+        lambda value: sp.encode(T, 8, scale=value),
+        lambda value: sp.add(X, x_scale=value),
+        lambda value: sp.Rope(8, gain=value)(X),
+    ],
+)
+def test_a_setting_that_needs_a_derivative_is_refused(call):
+    value = torch.tensor(2.0)
+    for transform in (func.grad, func.jacfwd):
+        with pytest.raises(ValueError, match="none flow to a setting"):
+            transform(lambda value: call(value).sum())(value)
+    assert call(value).isfinite().all()
+
+
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)], ids=["jit", "fx"])
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_constants_may_be_traced(trace):
+    def call(x):
+        table = torch.as_tensor(sp.table(3, x.shape[-1]))
+        return (
+            x
+            + table
+            + sp.encode(T, 8)
+            + sp.encode(torch.arange(3) * 2, 8)
+            + st.encode(T, x.shape[-1])
+        )
+
+    torch.testing.assert_close(trace(call, X)(-X), call(-X))
+    for frozen in (lambda x: sp.encode(x.sum() + 1, 8), lambda x: sp.encode(torch.rand(3), 8)):
+        with pytest.raises(TypeError, match="being traced"):
+            trace(frozen, X)
+
+
+def test_a_symbolic_start_is_not_frozen():
+    with pytest.raises(TypeError, match="start is being traced"):
+        make_fx(lambda x: sp.table(1, 8, start=x.shape[1]), tracing_mode="symbolic")(X)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int32])
+def test_a_trace_of_integers_takes_reals(dtype):
+    traced = torch.jit.trace(lambda t: st.encode(t, 8), T.to(dtype))
+    assert torch.equal(traced(T), st.encode(T, 8))
+
+
+@pytest.mark.parametrize("transform", ["jvp to positions", "autograd twice", "jit.trace"])
+def test_a_list_of_tensors(transform):
+    ours, theirs = CALLS["turn"]
+    run = TRANSFORMS[transform]
+    torch.testing.assert_close(run(lambda x, t: ours(x, list(t.unbind())), X, T), run(theirs, X, T))

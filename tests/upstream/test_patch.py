@@ -1,6 +1,7 @@
 """`patch` on tiny random models, and on a real one."""
 
 import copy
+import functools
 import io
 import pickle
 import re
@@ -161,8 +162,9 @@ def test_compile(name, backend, kernel_calls):
         assert not kernel_calls
 
 
-def test_export():
-    model = tiny(use_cache=False)
+@pytest.mark.parametrize("name", ["llama", "longrope"])
+def test_export(name):
+    model = tiny(name, use_cache=False)
     stock = logits(model)
     st.patch(model)
     program = torch.export.export(model, (IDS,))
@@ -176,8 +178,25 @@ def test_a_model_cast_to_a_half_type(dtype):
     model = tiny().to(dtype)
     exact = logits(copy.deepcopy(model).float())
     stock_error = (logits(model) - exact).abs().mean()
-    st.patch(model)
-    assert (logits(model) - exact).abs().mean() < 1.5 * stock_error
+    with st.patch(model):
+        assert (logits(model) - exact).abs().mean() < 1.5 * stock_error
+    with st.patch(model.float()):
+        assert (logits(model) - exact).abs().mean() < stock_error
+
+
+def test_remove_after_other_libraries_have_wrapped_layers(kernel_calls):
+    model = tiny()
+    stock, handle = logits(model), st.patch(model)
+    for module in (model.model.rotary_emb, model.model.layers[0].self_attn):
+        module.forward = functools.partial(module.forward)
+    model.model.layers[1] = copy.deepcopy(model.model.layers[1])
+    with st.patch(model):
+        pass
+    kernel_calls.clear()
+    logits(model)
+    assert kernel_calls
+    handle.remove()
+    assert torch.equal(logits(model), stock)
 
 
 def test_the_text_part_of_qwen2_vl(kernel_calls):
@@ -210,6 +229,12 @@ def with_other_frequencies():
     return model
 
 
+def with_learned_frequencies():
+    model = tiny()
+    model.model.rotary_emb.inv_freq = torch.nn.Parameter(model.model.rotary_emb.inv_freq)
+    return model
+
+
 def with_other_axes():
     model = AutoModel.from_config(
         transformers.Qwen2VLTextConfig(**TINY, rope_parameters=dict(MROPE))
@@ -239,6 +264,7 @@ def with_another_use_of_cos():
         (lambda: tiny("gpt2"), "no rotary module"),
         (lambda: tiny().to("meta"), "meta device"),
         (with_other_frequencies, "not the one that its config describes"),
+        (with_learned_frequencies, "has parameters"),
         (with_other_axes, "not the one that its config describes"),
         (with_a_replaced_forward, "replaced the forward of its LlamaAttention"),
         (with_another_use_of_cos, "does not run on text"),

@@ -14,10 +14,10 @@ from . import probe, stand_ins, subclasses
 
 
 class Patch:
-    """A patch in force. As a context manager, it removes itself at the end."""
+    """A patch in force. As a context manager, it ends with the model as it found it."""
 
-    def __init__(self, modules: list[torch.nn.Module]) -> None:
-        self._modules = modules
+    def __init__(self, modules: list[torch.nn.Module], is_new: bool = True) -> None:
+        self._modules, self._is_new = modules, is_new
 
     def remove(self) -> None:
         """Restore the model exactly. A second call does nothing."""
@@ -28,7 +28,8 @@ class Patch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.remove()
+        if self._is_new:
+            self.remove()
 
 
 def _decoder(model: Any) -> torch.nn.Module:
@@ -45,6 +46,8 @@ def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module]) -> None:
         raise ValueError("it has no rotary module that takes position_ids")
     if not attentions:
         raise ValueError(f"no layer of it calls {stand_ins.APPLY}")
+    if any(list(rotary.parameters()) for rotary in rotaries):
+        raise ValueError("its rotary module has parameters, which would stop being trained")
     for module in modules:
         if "forward" in vars(module):
             raise ValueError(
@@ -59,7 +62,7 @@ def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module]) -> None:
 def patch(model: Any) -> Patch:
     decoder = _decoder(model)
     if earlier := [module for module in decoder.modules() if subclasses.is_swapped(module)]:
-        return Patch(earlier)
+        return Patch(earlier, is_new=False)
     modules = [
         m for m in decoder.modules() if stand_ins.is_rotary(type(m)) or subclasses.applies(m)
     ]

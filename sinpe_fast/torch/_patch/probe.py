@@ -75,8 +75,11 @@ def _watch(decoder: Any, rotaries: list[Any], attentions: list[Any]) -> list[_Us
 
 def _tolerance(rotary: Any, angles: Angles, width: int, largest: Tensor) -> Tensor:
     """Bound the model's own error, by token and channel: it rounds frequencies and angles."""
-    kinds = [b.dtype for b in rotary.buffers() if b.is_floating_point()] + [torch.float32]
-    coarsest = max(map(torch.finfo, kinds), key=lambda kind: kind.eps)
+    buffers = [buffer for buffer in rotary.buffers() if buffer.is_floating_point()]
+    # Frequencies that were once cast to a half type stay that coarse.
+    halves = torch.bfloat16, torch.float16
+    kinds = [kind for kind in halves for b in buffers if torch.equal(b.to(kind).to(b.dtype), b)]
+    coarsest = torch.finfo(kinds[0] if kinds else torch.float32)
     rope = angles.whole.rope
     sizes = torch.tensor(rope.frequencies).abs() + coarsest.smallest_normal
     slack = torch.zeros(width, dtype=torch.float64)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ... import Rope
 from ..._spec.rope_config.scaling import NEED_LENGTH
-from .. import _routes, _specs
+from .. import _routes, _specs, _state
 from .._specs import RopeSpec
 
 APPLY = "apply_rotary_pos_emb"
@@ -46,7 +46,7 @@ class Ropes:
             layer_type: self._read(layer_type, 1 if kind in NEED_LENGTH else None)
             for layer_type, kind in kinds.items()
         }
-        self._vary = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
+        self.varying = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
 
     def _read(self, layer_type: str | None, length: Any) -> tuple[RopeSpec, RopeSpec]:
         return _specs_of(Rope.from_config(self._arguments[0], layer_type=layer_type, length=length))
@@ -62,7 +62,7 @@ class Ropes:
 
     def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
         layer_type = None if None in self._specs else layer_type
-        if layer_type in self._vary:  # holding the last one spares the next step its set-up
+        if layer_type in self.varying:  # holding the last one spares the next step its set-up
             self._specs[layer_type] = specs = self._read(
                 layer_type, position_ids.max().clamp(0) + 1
             )
@@ -80,11 +80,18 @@ class Ropes:
         return _patched_ropes, self._arguments
 
 
-def rotary_forward(
-    self: Any, x: Tensor, position_ids: Tensor, layer_type: str | None = None
-) -> tuple[Angles, Angles]:
-    angles = getattr(self, ROPES).angles(position_ids, layer_type)
-    return angles, angles
+def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a rotary module's new forward."""
+
+    def forward(self: Any, x: Tensor, position_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
+        ropes = getattr(self, ROPES, None)
+        # A wrapper may call this after the patch is gone. An exported graph cannot read a config.
+        if ropes is None or (ropes.varying and _state.is_exporting()):
+            return original(self, x, position_ids, *args, **kwargs)
+        angles = ropes.angles(position_ids, args[0] if args else kwargs.get("layer_type"))
+        return angles, angles
+
+    return forward
 
 
 def _apply_to_both(
@@ -102,4 +109,14 @@ def _apply_to_one(x: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1) -
 def apply_like(original: Any) -> Callable[..., Any]:
     """Return our function with the arguments of a model's."""
     names = list(inspect.signature(getattr(original, "forward", original)).parameters)
-    return _apply_to_one if names[1:2] == ["cos"] else _apply_to_both
+
+    # A layer that outlives the patch, as a copy or behind a wrapper, gets real tensors again.
+    def to_one(x: Tensor, cos: Any, sin: Any, *args: Any, **kwargs: Any) -> Any:
+        return (_apply_to_one if type(cos) is Angles else original)(x, cos, sin, *args, **kwargs)
+
+    def to_both(q: Tensor, k: Tensor, cos: Any, sin: Any, *args: Any, **kwargs: Any) -> Any:
+        apply = _apply_to_both if type(cos) is Angles else original
+        return apply(q, k, cos, sin, *args, **kwargs)
+
+    to_one.__wrapped__, to_both.__wrapped__ = _apply_to_one, _apply_to_both  # type: ignore[attr-defined]
+    return to_one if names[1:2] == ["cos"] else to_both

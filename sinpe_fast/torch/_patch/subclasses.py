@@ -58,7 +58,7 @@ def _reduce(module: torch.nn.Module, protocol: Any) -> tuple[Any, ...]:
 
 def subclass(kind: type[torch.nn.Module], apply: Callable[..., Any] | None) -> Any:
     """Return a subclass of attention that calls `apply`; without it, of a rotary module."""
-    forward = stand_ins.rotary_forward if apply is None else _calling(kind.forward, apply)
+    forward = _calling(kind.forward, apply) if apply else stand_ins.forward_like(kind.forward)
     members = {"forward": forward, "__reduce_ex__": _reduce, _MARK: kind}
     return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
 
@@ -75,7 +75,7 @@ def is_swapped(module: torch.nn.Module) -> bool:
 
 
 def swap(module: torch.nn.Module, kind: Any) -> None:
-    if kind.forward is stand_ins.rotary_forward:
+    if stand_ins.is_rotary(kind):
         setattr(module, ROPES, Ropes.of(module))
     module.__class__ = kind
 
