@@ -71,7 +71,8 @@ def locate(
 
 
 def _constant(values: Any, dtype: torch.dtype, beside: Tensor) -> Tensor:
-    return torch.tensor(values, dtype=dtype, device=beside.device)
+    # Inductor would write a short vector into every expression that uses it, which takes minutes.
+    return torch.tensor([values], dtype=dtype, device=beside.device)[0]
 
 
 def _per_pair(spec: Constants, places: Tensor, by: str) -> Tensor:

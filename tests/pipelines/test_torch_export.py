@@ -140,6 +140,12 @@ def test_an_exported_program_keeps_its_derivatives():
     assert tangent[0].tolist() == pytest.approx([0.877583, -0.479426], abs=1e-6)
 
 
+def test_an_exported_program_compiles_to_the_same_bits():
+    module, example = st.RotaryEmbedding(sp.Rope(16)), (torch.randn(8, 16), 2**40 + torch.arange(8))
+    compiled = torch.compile(torch.export.export(module, example).module())
+    assert torch.equal(compiled(*example), module(*example))
+
+
 def test_script_names_the_alternatives():
     for module in Model().children():
         with pytest.raises(TypeError, match="torch.export.export.*torch.jit.trace"):
