@@ -88,6 +88,8 @@ def _build(model_class, config):
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.device("meta"))
         stack.enter_context(mock.patch.object(transformers.PreTrainedModel, "post_init"))
+        # There are no weights to draw, and drawing them takes a quarter of a build.
+        stack.enter_context(mock.patch.object(nn.Linear, "reset_parameters", return_value=None))
         for auto in (transformers.AutoModel, transformers.AutoModelForImageClassification):
             part = functools.partial(_unless_timm, auto.from_config)
             stack.enter_context(mock.patch.object(auto, "from_config", part))
