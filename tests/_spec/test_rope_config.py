@@ -23,6 +23,18 @@ LINEAR = {"type": "linear", "factor": 4}
 MISTRAL_PARAMS = {"dim": 4096, "head_dim": 128, "n_heads": 32, "rope_theta": 1e6}
 QWEN = {"model_type": "qwen2_vl", "hidden_size": 3584, "num_attention_heads": 28}
 FLUX = {"_class_name": "FluxTransformer2DModel", "attention_head_dim": 128}
+YARN = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32768}
+SECTION = {"mrope_section": [16, 24, 24]}
+VL_TEXT = {
+    "hidden_size": 3584,
+    "num_attention_heads": 28,
+    "rope_parameters": {"rope_type": "default", "type": "mrope", "rope_theta": 1e6, **SECTION},
+}
+VL = {"model_type": "qwen2_5_vl", "text_config": VL_TEXT}
+QWEN3_VL = {"model_type": "qwen3_vl", "text_config": {}}
+LLAVA = {"model_type": "llava", "text_config": NEW}
+PARAMS = {"model_type": "llama", "dim": 5120, "n_heads": 40, "rope_theta": 1e6}
+NO_MLA = LLAMA | {"model_type": "deepseek_v2", "use_mla": False, "qk_rope_head_dim": 0}
 GEMMA_4 = {
     "model_type": "gemma4_text",
     "head_dim": 8,
@@ -70,6 +82,27 @@ GEMMA_4 = {
         (LLAMA | {"model_type": "fuyu"}, sp.Rope(16, rotary_dim=8, base=25000)),
         (types.SimpleNamespace(**LLAMA), sp.Rope(16)),
         ({"head_dim": 64, "rope_theta": 1e4}, sp.Rope(64)),
+        ({"head_dim": 64}, sp.Rope(64)),
+        ({"head_dim": 64, "rope_scaling": None, "max_position_embeddings": 9}, sp.Rope(64)),
+        ({"hidden_size": 4096, "num_attention_heads": 32}, sp.Rope(128)),
+        ({"dim": 64, "hidden_size": 4096, "n_heads": 32, "rope_theta": 1e4}, sp.Rope(128)),
+        (NO_MLA, sp.Rope(16)),
+        (NO_MLA | {"qk_rope_head_dim": 64, "head_dim": 64}, sp.Rope(16)),
+        (NO_MLA | {"model_type": "deepseek_ocr2_text"}, sp.Rope(16)),
+        ({"model_type": "ocr", "language_config": NO_MLA | {"model_type": None}}, sp.Rope(16)),
+        (NEW | {"rope_theta": 1000000}, sp.Rope(16, base=1e6)),
+        (
+            NEW | {"model_type": "cohere2_moe", "rope_theta": 1e4},
+            sp.Rope(128, base=1e6, pairing="interleaved"),
+        ),
+        (LLAMA | {"rope_scaling": {"rope_type": "default", "factor": 1.0}}, sp.Rope(16)),
+        (LLAVA | {"rope_theta": 1e6, "rope_scaling": None}, sp.Rope(16, base=1e6)),
+        (LLAVA | {"model_type": "musicflamingo", "rope_theta": 1200}, sp.Rope(16, base=1e6)),
+        (
+            VL | {"rope_theta": 1e6, "rope_scaling": {"type": "mrope", **SECTION}},
+            sp.Rope(128, base=1e6, axes=[0] * 16 + [1] * 24 + [2] * 24),
+        ),
+        (types.SimpleNamespace(**FLUX), sp.Rope.axial((16, 56, 56), pairing="interleaved")),
         (NEW | {"model_type": "Cohere "}, sp.Rope(16, base=1e6, pairing="interleaved")),
         (MISTRAL_PARAMS, sp.Rope(128, base=1e6, pairing="interleaved")),
         (
@@ -209,6 +242,39 @@ def test_deepseek_yarn_is_yarn():
     assert ours == plain
 
 
+@pytest.mark.parametrize(
+    ("mscales", "gain"), [({"mscale_all_dim": 1.0}, 1.0), ({"mscale": 0.707}, 1.2608), ({}, 1.3689)]
+)
+def test_deepseek_yarn_has_the_gain_of_vllm(mscales, gain):
+    for names in ({"type": "deepseek_yarn"}, {"type": "yarn", "rope_type": "deepseek_yarn"}):
+        rope = sp.Rope.from_config(scaled(factor=40, **names, **mscales))
+        assert rope.gain == pytest.approx(gain, abs=1e-4)
+
+
+@pytest.mark.parametrize("pairing", ["half", "interleaved"])
+def test_a_params_json_with_a_model_type(pairing):
+    assert sp.Rope.from_config(PARAMS, pairing=pairing) == sp.Rope(128, base=1e6, pairing=pairing)
+
+
+@pytest.mark.parametrize("layer_type", ["full_attention", "sliding_attention"])
+def test_outer_keys_are_compared_with_the_layers_that_they_are_for(layer_type):
+    copies = {
+        "rope_theta": 1e6,
+        "rope_local_base_freq": 1e4,
+        "rope_scaling": LINEAR | {"factor": 8},
+    }
+    rope = sp.Rope.from_config(GEMMA_3, layer_type=layer_type)
+    assert sp.Rope.from_config(GEMMA_3 | copies, layer_type=layer_type) == rope
+    wrong = {"rope_theta": 7, "rope_local_base_freq": 7}
+    with pytest.raises(ValueError, match="=7 beside its text_config"):
+        sp.Rope.from_config(GEMMA_3 | wrong, layer_type=layer_type)
+
+
+def test_only_a_config_like_those_of_diffusers_is_asked_for_its_class():
+    with pytest.raises(ValueError, match="rope_ratio=500, which from_config does not implement;"):
+        sp.Rope.from_config({"head_dim": 64, "rope_ratio": 500})
+
+
 def test_longrope_takes_its_gain_from_the_mscales():
     factors = {"short_factor": [1] * 8, "long_factor": [2] * 8}
     config = scaled(type="longrope", short_mscale=1.1, long_mscale=1.3, **factors)
@@ -276,7 +342,38 @@ def scaled(**parameters):
             "'encoder', 'decoder'.*pass one",
         ),
         (MISTRAL_PARAMS | {"yarn": {"factor": 16}}, "yarn="),
-        (MISTRAL_PARAMS | {"use_scaled_rope": True}, "use_scaled_rope"),
+        (MISTRAL_PARAMS | {"use_scaled_rope": True}, "use_scaled_rope.*config.json with pairing="),
+        (PARAMS, "dim=5120.*model_type='llama'; pass pairing"),
+        (VL | {"rope_scaling": YARN | SECTION}, "rope_scaling=.*yarn.* beside its text_config"),
+        (VL | {"rope_scaling": {"mrope_section": [32, 16, 16]}}, "beside its text_config"),
+        (QWEN3_VL | {"rope_parameters": YARN}, "rope_parameters=.* beside its text_config"),
+        (QWEN3_VL | {"rope_theta": 5}, "rope_theta=5 beside its text_config.*its defaults"),
+        (LLAVA | {"rope_theta": 5}, "rope_theta=5 beside.*1000000.0.*remove the outer"),
+        (LLAVA | {"partial_rotary_factor": 0.5}, "partial_rotary_factor=0.5 beside"),
+        ({"thinker_config": LLAVA, "rope_scaling": YARN}, "beside its thinker_config"),
+        (NEW | {"rope_theta": 5e6}, "rope_theta=5000000.0, and 1000000.0 in rope_parameters"),
+        (NEW | {"model_type": "cohere2_moe", "rope_theta": 5}, "remove the wrong one"),
+        (GEMMA_4 | {"rope_theta": 1e4}, "rope_theta=10000.0, and 1000000.0"),
+        (scaled(partial_rotary_factor=0.5) | {"rotary_pct": 0.25}, "rotary_pct=0.25, and 0.5"),
+        (NEW | {"rope_scaling": LINEAR | {"rope_theta": 5}}, "and 5 in rope_scaling"),
+        (scaled(type="linear", rope_type="yarn", factor=2), "'yarn'.*'linear'.*different kinds"),
+        (scaled(rope_type="default", factor=2), "factor=2 but rope_type='default'"),
+        (NO_MLA | {"use_mla": True}, "qk_rope_head_dim is 0, so it has no RoPE"),
+        (NO_MLA | {"model_type": "deepseek_v3"}, "qk_rope_head_dim is 0"),
+        ({"qk_rope_head_dim": 64, "mla_use_nope": True}, "mla_use_nope is True"),
+        ({"n_embd": 768, "n_head": 12, "rope_scaling": None}, "n_embd=768.*no RoPE"),
+        ({"n_embd": 768, "n_head": 12, "rope_interleaved": False}, "no RoPE"),
+        (LLAMA | {"model_type": "new", "rope_scaling": None}, "says nothing of RoPE"),
+        ({"d_model": 64, "num_attention_heads": 4}, "d_model=64.*no RoPE"),
+        ({"head_dim": 64, "type_vocab_size": 2}, "type_vocab_size=2.*no RoPE"),
+        ({"head_dim": 64, "n_positions": 9}, "n_positions=9.*no RoPE"),
+        ({"head_dim": 64, "patch_size": 14}, "patch_size=14.*no RoPE"),
+        ({"head_dim": 64, "rope_theta": 1e4, "_diffusers_version": "0.30"}, "_class_name.*axial"),
+        (LLAMA | {"model_type": "qwen2", "rope_scaling": {"type": "mrope"}}, "no such M-RoPE"),
+        (
+            {"model_type": "qwen3_vl_text", "rope_scaling": {"mrope_section": [2, 2, 2]}},
+            "sum to the 64 pairs",
+        ),
         (NEW | {"rope_theta": 5, "rope_scaling": LINEAR}, "rope_theta=5, and 1000000.0"),
         (GEMMA_4 | {"rope_scaling": LINEAR}, "move the scaling"),
         (GEMMA_4 | {"per_layer_config": {"1": {"head_dim": 8}}}, "list the type of every layer"),

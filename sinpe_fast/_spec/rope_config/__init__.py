@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._inputs import checks
-from . import axes, layers, refusals, scaling
-from .identify import UNKNOWN, identify
-from .loading import OUTER_DEFAULTS, load
+from . import axes, families, layers, refusals, scaling
+from .identify import UNKNOWN, identify, is_params_json
+from .loading import OUTER_DEFAULTS, OUTER_KEYS, load
 from .record import Family
-from .settings import Settings
+from .settings import SPELLINGS, Settings
 
 # Other parts of a model use these names too, so they count only among the RoPE's parameters.
 _NOT_AT_TOP = {*scaling.KEYS, *scaling.KEYS_OF_ONE_KIND, "type"}
+# vLLM and transformers rename these in `rope_type`, and leave `type` as it was.
+_SAME_KIND = {"deepseek_yarn": "yarn", "axial": "default"}
 
 
 def _respelled(config: dict[str, Any], family: Family) -> dict[str, Any]:
+    if family is families.WITHOUT_MLA and config.get("head_dim") == config.get("qk_rope_head_dim"):
+        config.pop("head_dim", None)  # transformers copies it from there
     for key in family.ignores:
         config.pop(key, None)
     if family.layout in axes.AXIAL and "num_heads" in config:
@@ -58,12 +62,22 @@ def _pairing(family: Family, settings: Settings) -> str:
 
 
 def _kind(family: Family, parameters: Mapping[str, Any]) -> str:
-    kind = Settings(parameters).get("rope_type")
-    if kind is None and parameters.get("factor") not in (None, 1):
+    stated = {
+        k: str(parameters[k]) for k in SPELLINGS["rope_type"] if parameters.get(k) is not None
+    }
+    kinds = [family.kinds.get(name) or scaling.ALIASES.get(name, name) for name in stated.values()]
+    if len({_SAME_KIND.get(kind, kind) for kind in kinds}) > 1:
+        raise ValueError(
+            f"config sets {checks.brief(stated)}, which name different kinds; keep the right one"
+        )
+    kind = kinds[0] if kinds else "default"
+    if kind in ("default", "axial") and parameters.get("factor") not in (None, 1):
+        named = " and ".join(f"{key}={checks.brief(name)}" for key, name in stated.items())
         factor = checks.brief(parameters["factor"])
-        raise ValueError(f"config sets factor={factor} but no rope_type; add one")
-    kind = "default" if kind is None else str(kind)
-    kind = family.kinds.get(kind) or scaling.ALIASES.get(kind, kind)
+        raise ValueError(
+            f"config sets factor={factor} but {named or 'no rope_type'}; "
+            "name the kind of scaling in rope_type, or remove factor"
+        )
     if kind == "ntk_alpha" and not parameters.get("alpha"):
         return "dynamic"
     if kind == "axial":
@@ -122,17 +136,50 @@ def _read_layer(
     return {"head_dim": head, "rotary_dim": rotary, "pairing": pairing, **found}
 
 
+def _read_text(
+    config: dict[str, Any],
+    family: Family,
+    name: str | None,
+    layer: layers.Layer,
+    length: int | None,
+    pairing: Any,
+) -> dict[str, Any]:
+    """Read a layer, and refuse a key around the text part that would give another Rope."""
+    found = _read_layer(config, family, layer, length, pairing)
+    for part, key, value in config.get(OUTER_KEYS, ()):
+        if key in family.ignores or config.get(key) == value:
+            continue
+        try:
+            other = layers.overlaid(layer, name, family, key, value)
+            same = _read_layer(config, family, other, length, pairing) == found
+        except ValueError:
+            same = False
+        if not same:
+            stated = {k: v for k, v in layer.parameters.items() if v is not None}
+            inner = config.get(key) or stated or "its defaults"
+            raise ValueError(
+                f"config sets {key}={checks.brief(value)} beside its {part}, which gives another "
+                f"RoPE with {checks.brief(inner)}; put the right value in {part}, and remove the "
+                f"outer {key}"
+            )
+    return found
+
+
 def read(source: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, Any]:
     """Return the arguments that set up a config's Rope."""
     config = load(source)
     family = identify(config)
+    params_json = is_params_json(config, family)
     config = _respelled(config, family)
     refusals.check_model(config, family)
+    if params_json:
+        refusals.check_params_json(config, pairing)
+        config["hidden_size"] = Settings(config).count("dim")
     length = None if length is None else checks.size("length", length, least=1)
     chosen = layers.select(config, family, Settings(config, family.defaults), layer_type)
     first, *rest = (
-        _read_layer(config, family, layer, length, pairing)
-        for group in chosen.values()
+        _read_text(config, family, name, layer, length, pairing)
+        for name, group in chosen.items()
         for layer in group
     )
     if all(other == first for other in rest):

@@ -41,6 +41,9 @@ def _in_turns(settings: Settings, base: float, width: int) -> Dealt:
     section = settings.counts("mrope_section")
     if len(section) != 3:
         raise _misfit(settings, "mrope_section", "list three counts")
+    # Some families' own default does not fit their default head, and their code runs on it.
+    if sum(section) != width // 2 and tuple(section) != settings.default("mrope_section"):
+        raise _misfit(settings, "mrope_section", f"sum to the {width // 2} pairs")
     return Dealt([k % 3 if k // 3 < section[k % 3] else 0 for k in range(width // 2)])
 
 

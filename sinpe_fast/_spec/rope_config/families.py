@@ -39,7 +39,9 @@ _MODERNBERT = family(
 )
 
 #: The params.json of Meta's and Mistral's own code.
-PARAMS_JSON = family(None, pairing=_I, spells={"hidden_size": "dim"})
+PARAMS_JSON = family(None, pairing=_I)
+#: DeepSeek's own code runs Llama's attention if `use_mla` is false.
+WITHOUT_MLA = family(ignores=("qk_rope_head_dim",))
 
 #: By `model_type`.
 TRANSFORMERS: dict[str, Family] = {
@@ -51,7 +53,7 @@ TRANSFORMERS: dict[str, Family] = {
     "aria_text": family(),
     "axk1": family(pairing=_I, qk_rope_head_dim=64),
     "axk2": family(pairing=_I, qk_rope_head_dim=32),
-    "bailing_hybrid": family(6e6, pairing=_I, qk_rope_head_dim=64),
+    "bailing_hybrid": family(6e6, pairing=_I, qk_rope_head_dim=64, stale=("rope_theta",)),
     "bamba": family(partial_rotary_factor=0.5),
     "beam": family(None, head_dim=128, layered=True),
     "bitnet": family(5e5),
@@ -65,7 +67,7 @@ TRANSFORMERS: dict[str, Family] = {
     "codegen": family(pairing=_I, rotary_dim=64),
     "cohere": family(5e5, pairing=_I),
     "cohere2": family(pairing=_I),
-    "cohere2_moe": family(pairing=_I, head_dim=128),
+    "cohere2_moe": family(pairing=_I, head_dim=128, stale=("rope_theta",)),
     "cohere_asr_v2_decoder": family(head_dim=128),
     "cohere_asr_v2_encoder": family(),
     "cohere_compass_text": family(None, layered=True, **_QWEN3_VL),
@@ -452,6 +454,9 @@ TEXT_DEFAULTS = {
     "voxtral": {"rope_theta": 1e8, "head_dim": 128},
     "voxtral_realtime": {"rope_theta": 1e6, "head_dim": 128},
 }
+
+#: Multimodal models whose RoPE keys at the top are for something other than the text.
+OWN_OUTER_ROPE = ("molmo3", "musicflamingo")
 
 #: The other types in transformers that have no RoPE. Unlike those marked NO_ROPE above, one that
 #: comes with code of its own is believed if it says that it has one.

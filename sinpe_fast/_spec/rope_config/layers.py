@@ -12,6 +12,10 @@ _ORIGINAL = "original_max_position_embeddings"
 _FULL, _SLIDING = "full_attention", "sliding_attention"
 _SCALING_KEYS = {*scaling.KEYS, *scaling.KEYS_OF_ONE_KIND, *SPELLINGS["rope_type"]}
 _WIDTH_KEYS = {*SPELLINGS["head_dim"], "hidden_size", "num_attention_heads"}
+_DICTS = ("rope_parameters", "rope_scaling")
+_SHARED_KEYS = ("rope_theta", "partial_rotary_factor")
+_SLIDING_BASES = [key for key, _ in families.SLIDING]
+_PLAIN_KEYS = ("rotary_dim", "qk_rope_head_dim", "rope_interleave", "rotary_emb_interleaved")
 
 Sets = dict[str | None, Mapping[str, Any] | None]
 
@@ -36,31 +40,68 @@ def _rescaled(new: Mapping[str, Any], legacy: Mapping[str, Any]) -> Mapping[str,
     return {key: value for key, value in new.items() if key not in _SCALING_KEYS} | dict(legacy)
 
 
+def _merged(new: Mapping[str, Any], legacy: Mapping[str, Any]) -> Mapping[str, Any]:
+    for key in (*_SHARED_KEYS, "mrope_section", "mrope_interleaved"):
+        one, other = (
+            list(x) if isinstance(x, tuple) else x for x in (new.get(key), legacy.get(key))
+        )
+        if one is not None and other is not None and one != other:
+            raise ValueError(
+                f"config sets {key}={checks.brief(one)} in rope_parameters, and "
+                f"{checks.brief(other)} in rope_scaling; remove the wrong one"
+            )
+    return _rescaled(new, legacy)
+
+
 def _saved(config: Mapping[str, Any], sliding: tuple[str, bool] | None) -> Mapping[str, Any]:
     new, legacy = _dict(config, "rope_parameters"), _dict(config, "rope_scaling")
-    if not new or not legacy or _is_nested(legacy):
+    if not new or not legacy:
         return legacy or new
+    if _is_nested(legacy):
+        by_type = new if _is_nested(new) else {name: new for name in legacy if name != _SLIDING}
+        return {
+            name: _merged(_dict(by_type, name), part) if isinstance(part, Mapping) else part
+            for name, part in legacy.items()
+        }
     if not _is_nested(new):
-        merged, top = _rescaled(new, legacy), config.get("rope_theta")
-        if "rope_theta" not in legacy and top not in (None, merged.get("rope_theta", top)):
-            raise ValueError(
-                f"config sets rope_theta={checks.brief(top)}, and "
-                f"{checks.brief(new['rope_theta'])} in rope_parameters; remove the wrong one"
-            )
-        return merged
+        return _merged(new, legacy)
     if not sliding:
         raise ValueError(
             f"config sets rope_scaling={checks.brief(legacy)}, but its rope_parameters differ by "
             "layer type; move the scaling into those that it is for"
         )
     scaled = [_FULL, _SLIDING] if sliding[1] else [_FULL]
-    return {**new, **{name: _rescaled(_dict(new, name), legacy) for name in scaled}}
+    return {**new, **{name: _merged(_dict(new, name), legacy) for name in scaled}}
+
+
+def _check_top(config: Mapping[str, Any], family: Family, saved: Mapping[str, Any]) -> None:
+    """Refuse a value at the top that the parameters contradict. transformers would drop it."""
+    nested = _is_nested(saved)
+    names = {name: key for key in _SHARED_KEYS for name in SPELLINGS[key]}
+    for name, key in (names | dict.fromkeys(_SLIDING_BASES, "rope_theta")).items():
+        top = config.get(name)
+        if top is None or (name in family.stale and top == family.defaults.get(key)):
+            continue
+        if name in _SLIDING_BASES:
+            parts = [saved.get(_SLIDING)]
+        else:
+            parts = (
+                [saved.get(_FULL)] if _FULL in saved else [*saved.values()] if nested else [saved]
+            )
+        inner = [part.get(key) for part in parts if isinstance(part, Mapping)]
+        if inner and None not in inner and top not in inner:
+            where = " and ".join(source for source in _DICTS if config.get(source))
+            raise ValueError(
+                f"config sets {name}={checks.brief(top)}, and {checks.brief(inner[0])} in "
+                f"{where}; remove the wrong one"
+            )
 
 
 def _sets(config: Mapping[str, Any], family: Family, outer: Settings) -> Sets:
     """Return the parameters by layer type, or under None if all layers share them."""
     sliding = family.sliding or next((r for r in families.SLIDING if config.get(r[0])), None)
     saved = _saved(config, sliding) or outer.get("rope_scaling") or {}
+    _check_top(config, family, saved)
     sets: Sets
     if _is_nested(saved):
         # transformers reads `truncate` only beside the layer types, never within one.
@@ -113,6 +154,31 @@ def _overrides(
         change = changes.get(str(number), {})
         found.setdefault(str(name), {})[repr(change)] = change
     return {name: [*ways.values()] for name, ways in found.items()}
+
+
+def overlaid(layer: Layer, name: str | None, family: Family, key: str, value: Any) -> Layer:
+    """Return a layer of type `name` as it would be if a key around the text part held for it."""
+    parameters, overrides = layer
+    if key in _PLAIN_KEYS:
+        return Layer(parameters, {**overrides, key: value})
+    if key in _DICTS:
+        stated = _dict({key: value}, key)
+        if _is_nested(stated):
+            parts = [_dict(stated, part) for part in stated if name in (None, part)]
+            stated = next((part for part in parts if not part.items() <= parameters.items()), {})
+        elif name == _SLIDING and not (family.sliding and family.sliding[1]):
+            return layer
+        if not _SCALING_KEYS & stated.keys():
+            return Layer({**parameters, **stated}, overrides)
+        return Layer(
+            {_ORIGINAL: parameters.get(_ORIGINAL), **_rescaled(parameters, stated)}, overrides
+        )
+    if key in _SLIDING_BASES and name == _SLIDING:
+        return Layer({**parameters, "rope_theta": value}, overrides)
+    for ours in (*_SHARED_KEYS, "mrope_section", "mrope_interleaved"):
+        if key in SPELLINGS.get(ours, (ours,)) and name != _SLIDING:
+            return Layer({**parameters, ours: value}, overrides)
+    return layer
 
 
 def select(

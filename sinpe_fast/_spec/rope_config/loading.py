@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._inputs import checks
-from .families import TEXT_DEFAULTS, TEXT_PARTS
-from .settings import rope_keys
+from .families import OWN_OUTER_ROPE, TEXT_DEFAULTS, TEXT_PARTS
+from .settings import Settings, stated_rope_keys
 
 # Limits, far above any real config.
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
@@ -25,6 +25,10 @@ _LESSER_TEXT_KEYS = (
 
 #: Under this key, `load` adds the values that a multimodal model gives its text part by default.
 OUTER_DEFAULTS = "_outer_defaults"
+#: Under this key, it lists the RoPE keys set around a text part, as (part's key, key, value).
+OUTER_KEYS = "_outer_keys"
+#: diffusers adds these to its configs.
+DIFFUSERS_MARKS = ("_class_name", "_diffusers_version", "_use_default_values")
 
 
 def _read_file(path: Path) -> Any:
@@ -84,15 +88,21 @@ def load(config: Any, depth: int = 0, implied: str | None = None) -> dict[str, A
     if hasattr(config, "to_dict"):
         config = config.to_dict()
     elif not isinstance(config, Mapping) and hasattr(config, "__dict__"):
-        config = {key: getattr(config, key) for key in dir(config) if not key.startswith("_")}
+        keys = (key for key in dir(config) if not key.startswith("_") or key in DIFFUSERS_MARKS)
+        config = {key: getattr(config, key) for key in keys}
     if not isinstance(config, Mapping):
         raise TypeError(
             f"config must be a config object, a dict or a file of one; got {checks.brief(config)}"
         )
     _check_size(config)
     name = _model_type(config) or implied
-    for key in (*_TEXT_KEYS, *_LESSER_TEXT_KEYS):
-        if key in config and _is_part(config[key]) and (key in _TEXT_KEYS or not rope_keys(config)):
+    stated = [] if name in OWN_OUTER_ROPE else stated_rope_keys(config)
+    heads = any(map(Settings(config).get, ("head_dim", "num_attention_heads", "qk_rope_head_dim")))
+    for key in _TEXT_KEYS if stated and heads else (*_TEXT_KEYS, *_LESSER_TEXT_KEYS):
+        if key in config and _is_part(config[key]):
             part = load(config[key], depth + 1, name and TEXT_PARTS.get(name, f"{name}_text"))
+            if config.get("rope_interleave") is False:  # false is a choice of pairing
+                stated.append("rope_interleave")
+            part[OUTER_KEYS] = [*part.get(OUTER_KEYS, ()), *((key, k, config[k]) for k in stated)]
             return part | {OUTER_DEFAULTS: TEXT_DEFAULTS[name]} if name in TEXT_DEFAULTS else part
     return {**config, "model_type": name}

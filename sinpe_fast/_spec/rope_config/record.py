@@ -25,6 +25,8 @@ class Family(NamedTuple):
     kinds: Mapping[str, str] = _NOTHING
     #: Keys that it saves and never reads.
     ignores: tuple[str, ...] = ()
+    #: Keys that transformers saves at the top with their default, whatever `rope_parameters` say.
+    stale: tuple[str, ...] = ()
     #: Its `rope_parameters` must hold a set for each layer type.
     layered: bool = False
     #: If it once saved one set for both layer types: the key that holds the base of the sliding

@@ -1,13 +1,15 @@
 """Refuse a config that means something other than what we would compute."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from ..._inputs.checks import brief
 from . import families, scaling
 from .identify import UNKNOWN
+from .loading import OUTER_KEYS
 from .record import Family
-from .settings import SPELLINGS, Settings, about_rope, rope_keys
+from .settings import SPELLINGS, Settings, about_rope, rope_keys, stated_rope_keys
 
 _SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
 _KNOWN_AT_TOP = {
@@ -28,6 +30,14 @@ _KNOWN_PARAMETERS = {
 }
 _MROPE_KEYS = ("mrope_section", "mrope_interleaved", "interleaved")
 _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extrapolation_factor"}
+# Keys of other position schemes, and of the kinds of model that use them.
+_OTHER_SCHEME = re.compile(
+    r"type_vocab_size|n_positions|n_ctx|(patch|image|sample)_size|(in|num)_channels|mel_bins"
+    r"|alibi|relative|(^|_)rel_|(^|_)pos(_|$)|position|sinusoid|conv_|^num_buckets$"
+    r"|^transformers_version$"  # it saves the keys of any RoPE that a model has
+)
+_SIZES = ("head_dim", "hidden_size", "num_attention_heads", "max_position_embeddings")
+_USE_CONFIG_JSON = "pass the model's config.json with pairing='interleaved'"
 _BY_HAND = "build Rope(head_dim, frequencies=...) or Rope.axial from the model's own values"
 
 
@@ -57,15 +67,37 @@ def _name(config: Mapping[str, Any]) -> tuple[str, Any]:
 
 def _mentions_rope(part: Any) -> bool:
     return isinstance(part, Mapping) and (
-        bool(rope_keys(part)) or any(map(_mentions_rope, part.values()))
+        bool(stated_rope_keys(part)) or any(map(_mentions_rope, part.values()))
     )
 
 
-def _refuse_silent(config: Mapping[str, Any]) -> NoReturn:
+def _sign_against_rope(config: Mapping[str, Any]) -> str | None:
+    """Return a key which shows that a config is not a plain one in the manner of Llama's."""
+    foreign = {name for key in _SIZES for name in SPELLINGS[key][1:]} - {"max_seq_len"}
+    foreign |= {"num_layers", "n_layer", "n_layers"}  # for num_hidden_layers
+    for key, value in config.items():
+        if key in _SIZES or value is None:
+            continue
+        if about_rope(str(key)):
+            if key not in _KNOWN_AT_TOP or key in SPELLINGS["partial_rotary_factor"]:
+                return key  # it is false or zero
+        elif key in foreign or (value is not False and _OTHER_SCHEME.search(str(key))):
+            return key
+    return None
+
+
+def _check_silent(config: Mapping[str, Any]) -> None:
+    """With no RoPE key, only a plain dict of transformers' own keys is taken to have a RoPE."""
     name = config["model_type"]
     subject = f"config of model_type {brief(name)}" if name else "config"
     if parts := [key for key, part in config.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
+    if name is None and OUTER_KEYS not in config:
+        if about_rope(str(config.get("position_embedding_type"))):
+            return
+        if (key := _sign_against_rope(config)) is None:
+            return
+        subject = f"config sets {key}={brief(config[key])} and"
     raise ValueError(
         f"{subject} says nothing of RoPE, so we take it to have no RoPE; "
         "if it has one, add rope_theta"
@@ -92,12 +124,29 @@ def check_model(config: Mapping[str, Any], family: Family) -> None:
             f"config's {key} is {brief(name)}, a model that has no RoPE whatever its other keys "
             f"say; if your code adds one, remove {key} and state rope_theta"
         )
-    signs = (key for key in rope_keys(config) if config[key] is not False or key in _KNOWN_AT_TOP)
-    if family is UNKNOWN and not any(signs):
-        _refuse_silent(config)
-    if family is families.PARAMS_JSON and config.get("yarn"):
-        refuse(
-            "yarn", config["yarn"], cure="pass the model's config.json with pairing='interleaved'"
+    zero = config.get("qk_rope_head_dim") == 0
+    if zero or config.get("mla_use_nope"):
+        key = "qk_rope_head_dim" if zero else "mla_use_nope"
+        raise ValueError(
+            f"config's {key} is {brief(config[key])}, so it has no RoPE; "
+            f"if your code applies one, remove {key}"
+        )
+    if family is UNKNOWN and not stated_rope_keys(config):
+        _check_silent(config)
+
+
+def check_params_json(config: Mapping[str, Any], pairing: Any) -> None:
+    """Refuse a scaling that the file does not spell out, or a pairing that it cannot tell."""
+    for key in ("yarn", "use_scaled_rope"):
+        if config.get(key):
+            refuse(
+                key, config[key], "a params.json leaves its scaling to the code", _USE_CONFIG_JSON
+            )
+    if config["model_type"] is not None and pairing is None:
+        raise ValueError(
+            f"config sets dim={brief(config['dim'])} as a params.json does, and also "
+            f"model_type={brief(config['model_type'])}; pass pairing='interleaved' for the makers' "
+            "own weights, or pairing='half' for weights converted for transformers"
         )
 
 
@@ -147,11 +196,13 @@ def check_keys(
         known = known or (key == "axes_dims_rope" and layout == "listed")
         if not known and _matters(key, value) and not _changes_nothing(key, value, settings):
             nameless = family is UNKNOWN and config["model_type"] is None
-            refuse(key, value, "a diffusers config needs its _class_name" if nameless else "")
+            diffusers = nameless and ("axes" in key or "attention_head_dim" in config)
+            refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
     for key, value in parameters.items():
-        if key in _KNOWN_PARAMETERS or not _matters(key, value):
+        mrope = key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope")
+        if (key in _KNOWN_PARAMETERS and not mrope) or not _matters(key, value):
             continue
-        if key not in _MROPE_KEYS:
+        if not mrope:
             if scaling.KEYS_OF_ONE_KIND.get(key) != kind:
                 refuse(key, value)
         elif layout not in ("in_runs", "in_turns", "time_last"):

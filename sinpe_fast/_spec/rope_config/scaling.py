@@ -1,5 +1,6 @@
 """The scaling kinds. Each says how it changes the base, the frequencies and the gain."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,7 +18,7 @@ KEYS = (
 #: Keys that are refused beside any kind but their own.
 KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
 #: Other names of kinds.
-ALIASES = {"deepseek_yarn": "yarn", "mrope": "default"}
+ALIASES = {"mrope": "default"}
 NEED_LENGTH = ("dynamic", "longrope")
 
 
@@ -75,7 +76,7 @@ def _proportional(settings: Settings, base: float, width: int, length: int) -> S
     return Scaled(base, [factor] * turning + [0.0] * (pairs - turning))
 
 
-def _yarn(settings: Settings, base: float, width: int, length: int) -> Scaled:
+def _yarn(settings: Settings, base: float, width: int, length: int, vllm: bool = False) -> Scaled:
     stretch, trained = _stretch(settings), _trained_length(settings)
     if base == 1:
         raise ValueError("config's rope_theta is 1, and yarn divides by its logarithm; correct it")
@@ -92,8 +93,9 @@ def _yarn(settings: Settings, base: float, width: int, length: int) -> Scaled:
         low, high = math.floor(low), math.ceil(high)
     low, high = max(low, 0), min(high, width - 1)
     ramps = [_clip((k - low) / (high - low or 0.001)) for k in range(width // 2)]
-    mscale, overall = settings.real("mscale", 0), settings.real("mscale_all_dim", 0)
-    gain = boost(mscale) / boost(overall) if mscale and overall else boost(1)
+    # transformers takes the ratio only if both are set. vLLM always does.
+    mscale, overall = settings.real("mscale", int(vllm)), settings.real("mscale_all_dim", 0)
+    gain = boost(mscale) / boost(overall) if vllm or (mscale and overall) else boost(1)
     factors = [1 - ramp + ramp / stretch for ramp in ramps]
     return Scaled(base, factors, settings.positive("attention_factor", gain))
 
@@ -125,6 +127,7 @@ KINDS: dict[str, Callable[[Settings, float, int, int], Scaled]] = {
     "linear": _linear,
     "dynamic": _dynamic,
     "yarn": _yarn,
+    "deepseek_yarn": functools.partial(_yarn, vllm=True),
     "longrope": _longrope,
     "llama3": _llama3,
     "proportional": _proportional,

@@ -33,6 +33,12 @@ def rope_keys(config: Mapping[str, Any]) -> list[str]:
     return [key for key in config if about_rope(str(key))]
 
 
+def stated_rope_keys(config: Mapping[str, Any]) -> list[str]:
+    """Return those that are not null, false, zero or empty."""
+    plain = (type(None), int, float, str, list, Mapping)
+    return [key for key in rope_keys(config) if not isinstance(config[key], plain) or config[key]]
+
+
 def _whole(name: str, value: Any, least: int) -> int:
     whole = isinstance(value, float) and value.is_integer()  # some writers save 128.0
     return checks.size(name, int(value) if whole else value, least=least)
@@ -55,6 +61,10 @@ class Settings:
     def get(self, key: str, default: Any = None) -> Any:
         value = self.find(key)[1]
         return default if value is None else value
+
+    def default(self, key: str) -> Any:
+        """Return the value in the last mapping, which holds the family's defaults."""
+        return self._layers[-1].get(key)
 
     def _require(self, key: str, default: Any) -> tuple[str, Any]:
         name, value = self.find(key)
