@@ -56,11 +56,11 @@ def _run_in_stretches(
 ) -> None:
     plan, positions = sweeps[0][0], tokens[0]
     axes, alone = plan.axes, Request(plan.request.backend, threads=1)
-    settings = 1, alone, False, dispatch.default_backend(), "x"
+    default = dispatch.default_backend()
 
     def part_of(whole: _Sweep, out: Array, x: Array) -> _Sweep:
-        forms = memory.form(x), memory.form(out)
-        return plans.of_one(operation.kind, *forms, *settings, whole[0].nbytes), out, x
+        forms, nbytes = (memory.form(x), memory.form(out)), whole[0].nbytes
+        return plans.of_one(operation.kind, *forms, 1, alone, False, default, "x", nbytes), out, x
 
     def run_stretch(positions: range | Array, real: Array | None, *operands: Array) -> None:
         parts = map(part_of, sweeps, operands[::2], operands[1::2])

@@ -66,7 +66,7 @@ def check_mask(mask: Any) -> Array:
 
 
 def _is_among(shape: tuple[int, ...], allowed: Any) -> bool:
-    """Compare ranks first: a tracer holds a program to every comparison of two sizes."""
+    """Compare as few sizes as possible, since a tracer holds a program to each comparison."""
     for other in allowed:  # noqa: SIM110 (a generator would show in a one-token call)
         if len(other) == len(shape) and other == shape:
             return True
@@ -74,7 +74,7 @@ def _is_among(shape: tuple[int, ...], allowed: Any) -> bool:
 
 
 def check_start_shape(given: tuple[int, ...], samples: tuple[int, ...]) -> None:
-    if not _is_among(given, ((), (1,) * len(samples), samples)):
+    if not _is_among(given, (samples, (), (1,) * len(samples))):
         raise ValueError(f"start has shape {given}; pass an integer, or shape {samples}")
 
 
@@ -116,7 +116,7 @@ class TokenAxes:
         self.shape, self.sequence, self.placer, self.name = shape, index % ndim, placer, name
         self.batch = 1 if self.sequence == 0 else 0  # a matrix has only its channels there
         self.length, self.samples = shape[self.sequence], shape[self.batch] if ndim > 2 else 1
-        self._masks = (1, self.length), (self.length,), (self.samples, self.length)
+        self._masks = (self.samples, self.length), (self.length,), (1, self.length)
         self._places = [(*allowed, *placer.point) for allowed in self._masks]
 
     def spread(self, per_token: Any, inner: int = 0) -> Any:
@@ -136,7 +136,7 @@ class TokenAxes:
         return per_token[(_ALL, *[None] * (axis - 1), _ALL, *[None] * (others - axis + 1))]
 
     def _misfit(self, name: str, given: tuple[int, ...], allowed: Any) -> str:
-        shapes = dict.fromkeys(map(str, sorted(allowed, key=len)))
+        shapes = dict.fromkeys(map(str, sorted(allowed, key=lambda shape: (len(shape), shape))))
         return (
             f"{name} has shape {given}, but {self.name} of shape {self.shape} with its sequence on "
             f"axis {self.sequence} needs {' or '.join(shapes)}"

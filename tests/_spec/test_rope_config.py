@@ -404,3 +404,8 @@ def scaled(**parameters):
 def test_refusals(config, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sp.Rope.from_config(config)
+
+
+def test_a_null_rope_scaling_beside_transformers_own_keys_means_the_default():
+    config = {"model_type": "mine", "hidden_size": 64, "num_attention_heads": 4}
+    assert sp.Rope.from_config(config | {"rope_scaling": None}) == sp.Rope(16)

@@ -76,7 +76,9 @@ TRANSFORMS = {
     "jvp to x": lambda f, x, t: func.jvp(lambda x: f(x, t), (x,), (x.cos(),)),
     "jvp to positions": lambda f, x, t: func.jvp(lambda t: f(x, t), (t,), (t.cos(),)),
     "grad": lambda f, x, t: func.grad(loss(f), (0, 1))(x, t),
-    "vmap": lambda f, x, t: func.vmap(f)(torch.stack([x, -x]), torch.stack([t, t + 1])),
+    "vmap": lambda f, x, t: func.vmap(lambda *a: f(*a))(
+        torch.stack([x, -x]), torch.stack([t, t + 1])
+    ),
     "hessian": lambda f, x, t: func.hessian(loss(f), 1)(x, t),
     "forward twice": lambda f, x, t: func.jacfwd(func.jacfwd(loss(f), 1), 1)(x, t),
     "reverse over forward": lambda f, x, t: func.jacrev(func.jacfwd(loss(f), 1), (0, 1))(x, t),

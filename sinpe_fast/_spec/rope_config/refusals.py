@@ -92,6 +92,10 @@ def _check_silent(config: Mapping[str, Any]) -> None:
     subject = f"config of model_type {brief(name)}" if name else "config"
     if parts := [key for key, part in config.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
+    # Only models with a RoPE save rope_scaling, if only as a null, beside transformers' own keys.
+    saves_scaling = "rope_scaling" in config and "hidden_size" in config
+    if saves_scaling and _sign_against_rope(config) is None:
+        return
     if name is None and OUTER_KEYS not in config:
         if about_rope(str(config.get("position_embedding_type"))):
             return
