@@ -35,6 +35,7 @@ __all__ = [
     "explain",
     "grid",
     "learned",
+    "periodic",
     "positions_from_lengths",
     "positions_from_mask",
     "save_table",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.grid import encode_points, grid
     from ._encodings.numbering import positions_from_lengths, positions_from_mask
+    from ._encodings.periodic import periodic
     from ._encodings.save import save_table
 else:
     # These load on first use, which halves the time to a first table.
@@ -60,6 +62,7 @@ else:
         "_encodings.alibi": ["alibi", "alibi_slopes"],
         "_encodings.grid": ["encode_points", "grid"],
         "_encodings.numbering": ["positions_from_lengths", "positions_from_mask"],
+        "_encodings.periodic": ["periodic"],
         "_encodings.save": ["save_table"],
         "_engine.lazy": ["_check_block", "_run_block", "_call_by_name"],
     }

@@ -12,29 +12,35 @@ S0, S1, S2, S3, S4, S5 = SINE
 C0, C1, C2, C3, C4, C5 = COSINE
 
 
-def reduced_sincos(position: Any, high: Any, low: Any) -> tuple[Any, Any, Any]:
-    """Split position * (high + low) turns into q quarter turns and a rest within pi/4.
+def product_error(a: Any, b: Any, product: Any) -> Any:
+    """Return a * b - product exactly, by Dekker's split, as an FMA does."""
+    a_top = a * SPLITTER - (a * SPLITTER - a)
+    b_top = b * SPLITTER - (b * SPLITTER - b)
+    a_rest = a - a_top
+    b_rest = b - b_top
+    return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
 
-    Returns the rest's sine and cosine, and q + ROUNDER, whose two low bits are the quadrant.
-    """
-    turns = position * high
-    # Dekker's product recovers the rounding error of `turns` exactly, as an FMA does.
-    p_top = position * SPLITTER - (position * SPLITTER - position)
-    h_top = high * SPLITTER - (high * SPLITTER - high)
-    p_rest = position - p_top
-    h_rest = high - h_top
-    error = p_top * h_top - turns + p_top * h_rest + p_rest * h_top + p_rest * h_rest
-    error = error + position * low
 
-    part = turns - ((turns + ROUNDER) - ROUNDER)
-    # Near 2^53 the error is a good part of a turn, so it has a say in the quadrant.
-    rounded = 4.0 * (part + error) + ROUNDER
-    x = ((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI
-
+def polynomials(x: Any) -> tuple[Any, Any]:
+    """Return the sine and cosine of an angle within pi/4."""
     # Estrin's scheme: its chains of dependent operations are half as long as Horner's.
     z = x * x
     z2 = z * z
     z4 = z2 * z2
     s = x + (x * z) * (((S0 + z * S1) + z2 * (S2 + z * S3)) + z4 * (S4 + z * S5))
     c = 1.0 + (z2 * (((C0 + z * C1) + z2 * (C2 + z * C3)) + z4 * (C4 + z * C5)) - 0.5 * z)
+    return s, c
+
+
+def reduced_sincos(position: Any, high: Any, low: Any) -> tuple[Any, Any, Any]:
+    """Split position * (high + low) turns into q quarter turns and a rest within pi/4.
+
+    Returns the rest's sine and cosine, and q + ROUNDER, whose two low bits are the quadrant.
+    """
+    turns = position * high
+    error = product_error(position, high, turns) + position * low
+    part = turns - ((turns + ROUNDER) - ROUNDER)
+    # Near 2^53 the error is a good part of a turn, so it has a say in the quadrant.
+    rounded = 4.0 * (part + error) + ROUNDER
+    s, c = polynomials(((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI)
     return s, c, rounded

@@ -112,12 +112,22 @@ SINE_FLOOR: Final = 2.0**-70
 COSINE_MARGIN: Final = 2.0**-43
 MOST_TURNS: Final = 2.0**28
 
+#: A phase has two digits of this many bits; phases.py explains them.
+DIGIT_BITS: Final = 48
+#: A period is shorter than this many ticks, so that twice a rest fits 63 bits.
+MOST_TICKS: Final = 1 << 62
+#: A real period lies between these, where no product overflows or underflows...
+REAL_LENGTHS: Final = 2.0**-200, 2.0**200
+#: ... and a real value within this many periods of zero, which ROUNDER can count.
+MOST_PERIODS: Final = 2.0**50
+
 
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
-    A backend may let `direct`, `recurrence`, `add` and `rotate` take one more argument, `stream`.
-    If true, `out` is part of a result too large for the cache, and the kernel may write past it.
+    A backend may let `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more
+    argument, `stream`. If true, `out` is part of a result too large for the cache, and the kernel
+    may write past it.
     """
 
     def direct(
@@ -140,6 +150,22 @@ class Backend(Protocol):
         """Do as `direct` in the COS_SIN layout, with pair k of row i at `points[i, axes[k]]`.
 
         All are contiguous. `out` is float32 or float64, `points` float64 and `axes` intp.
+        """
+
+    def phases_of_ticks(self, out: Array, ticks: Array, length: int, edges: Array, /) -> None:
+        """Write the two digits of each phase into the two rows of `out`; all are contiguous int64.
+
+        If `edges` is not empty, `length` is a day. Periods then run from each edge to the next,
+        in days, and the last edge is the era after which they repeat.
+        """
+
+    def phases_of_reals(self, out: Array, values: Array, length: float, /) -> None:
+        """Do as `phases_of_ticks` for float64 values. The digits may have either sign."""
+
+    def harmonics(self, out: Array, digits: Array, counts: Array, element: int, /) -> None:
+        """Fill each row with a sine and a cosine for harmonics 1 to `counts[p]` of each period p.
+
+        `digits` has shape (periods, 2, rows). It and `counts` are contiguous int64.
         """
 
     def scale(self, out: Array, table: Array, gain: float, divide: bool, /) -> None:

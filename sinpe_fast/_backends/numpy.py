@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from . import contract
+from . import contract, phases
 from .arithmetic import reduced_sincos
 from .contract import Array, Positions
 
@@ -14,7 +14,10 @@ BLOCK_PAIRS = 8192
 def sincos(positions: Array, waves: Array) -> tuple[Array, Array]:
     """Evaluate directly, in float64, broadcasting positions against the pairs of `waves`."""
     positions = np.where(np.abs(positions) < contract.VANISHING, 0.0, positions)
-    s, c, rounded = reduced_sincos(positions, waves[contract.HIGH], waves[contract.LOW])
+    return _in_quadrant(*reduced_sincos(positions, waves[contract.HIGH], waves[contract.LOW]))
+
+
+def _in_quadrant(s: Array, c: Array, rounded: Array) -> tuple[Array, Array]:
     quadrant, s_bits, c_bits = rounded.view(np.int64), s.view(np.int64), c.view(np.int64)
     swap = (s_bits ^ c_bits) & -(quadrant & 1)
     s_bits ^= swap ^ ((quadrant & 2) << 62)
@@ -118,6 +121,29 @@ def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int
         for top in range(0, len(out), height):
             rows = slice(top, top + height)
             _store(sines, cosines, rows, *sincos(points[rows].take(axes, axis=1), waves))
+
+
+def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:
+    place = phases.into_era(ticks, length, edges) if len(edges) else (ticks % length, length)
+    with np.errstate(all="ignore"):
+        out[0], out[1] = phases.digits_of_ticks(*place)
+
+
+def phases_of_reals(out: Array, values: Array, length: float) -> None:
+    with np.errstate(all="ignore"):
+        out[0], out[1] = phases.digits_of_reals(values, length)
+
+
+def harmonics(out: Array, digits: Array, counts: Array, element: int) -> None:
+    periods = np.repeat(np.arange(len(counts)), counts)
+    numbers = np.arange(1, len(periods) + 1) - np.repeat(counts.cumsum() - counts, counts)
+    height = max(BLOCK_PAIRS // len(periods), 1)
+    with np.errstate(all="ignore"):
+        for top in range(0, len(out), height):
+            rows = slice(top, top + height)
+            first, second = digits[periods, :, rows].transpose(1, 2, 0)
+            pairs = _in_quadrant(*phases.harmonic_sincos(first, second, numbers))
+            _store(out[:, 0::2], out[:, 1::2], rows, *pairs)
 
 
 def scale(out: Array, table: Array, gain: float, divide: bool) -> None:

@@ -18,6 +18,7 @@ cdef extern from "machine.h" nogil:
     # Cython has no `restrict`; these names carry it into the C.
     ctypedef float* floats "float* __restrict"
     ctypedef double* doubles "double* __restrict"
+    ctypedef uint64_t* words "uint64_t* __restrict"
     # Its `inline` is only a hint; as a return type, this one insists.
     ctypedef void inlined "SINPE_ALWAYS_INLINE void"
 

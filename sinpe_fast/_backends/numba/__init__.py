@@ -10,7 +10,7 @@ from numba import types
 from .. import contract, loading
 from ..contract import Array, Positions
 from ..numpy import scale as scale  # one pass over a small table does not repay a compile
-from . import apply, cache, encode, points
+from . import apply, cache, encode, periodic, points
 
 if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set, and these kernels cannot be interpreted")
@@ -26,6 +26,7 @@ _LOOPS: dict[str, Callable[..., None]] = {
     "direct": encode.encode,
     "recurrence": encode.encode,
     "at_points": points.at_points,
+    "harmonics": periodic.harmonics,
     "add": apply.apply,
     "rotate": apply.apply,
 }
@@ -45,6 +46,13 @@ def _signature(loop: Callable[..., None], element: int) -> Any:
     if loop is points.at_points:
         matrix = _input(types.float64, 2)
         return types.void(stored[:, ::1], matrix, matrix, _input(integer, 1))
+    words = _input(types.int64, 1)
+    if loop is periodic.phases_of_ticks:
+        return types.void(types.int64[:, ::1], words, types.int64, words)
+    if loop is periodic.phases_of_reals:
+        return types.void(types.int64[:, ::1], _input(types.float64, 1), types.float64)
+    if loop is periodic.harmonics:
+        return types.void(stored[:, :], _input(types.int64, 3), words)
     working = types.float64 if element == contract.FLOAT64 else types.float32
     arrays = _input(stored, 1), _input(working, 2), _input(integer, 1), _input(integer, 2)
     return types.void(stored[::1], *arrays, integer, working)
@@ -92,6 +100,18 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
 
 def at_points(out: Array, given: Array, waves: Array, axes: Array, element: int) -> None:
     _compile(points.at_points, element)(out, given, waves, axes)
+
+
+def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:
+    _compile(periodic.phases_of_ticks, contract.FLOAT64)(out, ticks, length, edges)
+
+
+def phases_of_reals(out: Array, values: Array, length: float) -> None:
+    _compile(periodic.phases_of_reals, contract.FLOAT64)(out, values, length)
+
+
+def harmonics(out: Array, digits: Array, counts: Array, element: int) -> None:
+    _compile(periodic.harmonics, element)(out.view(_STORAGE[element]), digits, counts)
 
 
 def _apply(

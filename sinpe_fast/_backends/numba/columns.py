@@ -34,11 +34,13 @@ POSITIONS, RESTS, QUADRANTS, FIRST_SIN, FIRST_COS, OFFSET_SIN = range(0, 6 * BLO
 OFFSET_COS = OFFSET_SIN + BLOCK_PAIRS
 STATE_VALUES = OFFSET_COS + BLOCK_PAIRS
 
+for _part in (arithmetic.product_error, arithmetic.polynomials):
+    inlined(_part)
 reduced_sincos = inlined(arithmetic.reduced_sincos)
 
 
 @inlined
-def _in_quadrant(s: float, c: float, rounded: float) -> tuple[float, float]:
+def in_quadrant(s: float, c: float, rounded: float) -> tuple[float, float]:
     quadrant = bits_of(rounded)
     if quadrant & 1:
         s, c = c, s
@@ -51,7 +53,7 @@ def _in_quadrant(s: float, c: float, rounded: float) -> tuple[float, float]:
 @inlined
 def sincos(position: float, high: float, low: float) -> tuple[float, float]:
     s, c, rounded = reduced_sincos(position, high, low)
-    s, c = _in_quadrant(s, c, rounded)
+    s, c = in_quadrant(s, c, rounded)
     return s + 0.0, c + 0.0
 
 
@@ -88,7 +90,7 @@ def _shortcut_column(high: float, low: float, state: Any, sines: Any, cosines: A
         s = r * fma(z2, fma(z2, fma(z, P5, P4), fma(z, P3, P2)), fma(z, P1, P0))
         c = fma(z2, fma(z2, fma(z, Q5, Q4), fma(z, Q3, Q2)), fma(z, Q1, Q0))
         doubt |= spread(s, fma(abs(s), SINE_SHARE, SINE_FLOOR)) | spread(c, COSINE_MARGIN)
-        s, c = _in_quadrant(s, c, state[QUADRANTS + j])
+        s, c = in_quadrant(s, c, state[QUADRANTS + j])
         sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
     return doubt >> GUARD_BIT == 0
 

@@ -1,0 +1,106 @@
+"""Single dates, durations and times of day, and the units that arrays of them count in."""
+
+import datetime
+import re
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.contract import Array
+from .checks import brief
+
+NUMBERS, DATES, DURATIONS, TIMES_OF_DAY = "numbers", "dates", "durations", "times of day"
+
+#: The length of each of NumPy's units that has a fixed one.
+SECONDS = {
+    **{u: Fraction(n) for u, n in {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1}.items()},
+    **{f"{prefix}s": Fraction(1, 1000**k) for k, prefix in enumerate("munpfa", 1)},
+}
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_FARTHEST_YEAR = 10**15  # its days still fit 64 bits
+
+
+class Time(NamedTuple):
+    """A date counts from 1970, in UTC if it has a zone. A time of day counts from midnight."""
+
+    kind: str
+    ticks: int
+    unit: str
+    offset: int | None = None  # of a date's zone, in microseconds
+
+    @property
+    def seconds(self) -> Fraction:
+        return self.ticks * SECONDS[self.unit]
+
+
+def in_fixed_unit(name: str, array: Array) -> Array:
+    """Return NumPy times in a unit of fixed length, and in native byte order."""
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    unit, step = np.datetime_data(array.dtype)
+    if unit in SECONDS:
+        return array
+    known = array[~np.isnat(array)].view(np.int64)
+    if known.size and (unit == "generic" or array.dtype.kind == "m"):
+        raise ValueError(
+            f"{name} has dtype {array.dtype}, whose unit has no fixed length; use days or a "
+            'smaller unit, or for a calendar period the name "month", "quarter" or "year"'
+        )
+    if known.size and np.abs(known).max() > _FARTHEST_YEAR // step:
+        raise ValueError(f"{name} lies past the limit of {_FARTHEST_YEAR} years; check its unit")
+    return array.astype(f"{array.dtype.kind}8[D]")
+
+
+def tick_seconds(dtype: np.dtype[Any]) -> Fraction:
+    unit, step = np.datetime_data(dtype)
+    return step * SECONDS[unit]
+
+
+def as_time(name: str, value: Any) -> Time | None:
+    """Return a time that is not missing, or None for anything else."""
+    offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+    shift = None if offset is None else offset // _MICROSECOND
+    value = getattr(value, "asm8", value)  # pandas, whose nanoseconds Python's types would drop
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        array = in_fixed_unit(name, np.asarray(value))
+        unit, step = np.datetime_data(array.dtype)
+        kind = DATES if array.dtype.kind == "M" else DURATIONS
+        return Time(kind, step * array.view(np.int64).item(), unit, shift)
+    if isinstance(value, datetime.datetime):
+        wall = (value.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+        return Time(DATES, wall - (shift or 0), "us", shift)
+    if isinstance(value, datetime.date):
+        return Time(DATES, (value - _EPOCH.date()).days, "D")
+    if isinstance(value, datetime.timedelta):
+        return Time(DURATIONS, value // _MICROSECOND, "us")
+    if isinstance(value, datetime.time):
+        on_first_day = datetime.datetime.combine(_EPOCH, value, None)
+        return Time(TIMES_OF_DAY, (on_first_day - _EPOCH) // _MICROSECOND, "us")
+    return None
+
+
+def is_missing(item: Any) -> bool:
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
+        return True
+    return (item != item) is True or (item != item) is np.True_
+
+
+def parse_date(name: str, text: str) -> Time:
+    """Read a setting in ISO form. NumPy keeps nanoseconds, but has no zones."""
+    clock, zone = re.fullmatch(r"(.*?)((?<=\d)Z|[+-]\d\d:\d\d)?", text.strip(), re.S).groups()  # type: ignore[union-attr]
+    try:
+        if not re.fullmatch(r"\d{4}(-\d\d){0,2}([T ][\d:.]+)?", clock):
+            raise ValueError
+        found = as_time(name, np.datetime64(clock))
+        offset = zone and datetime.datetime.strptime(zone, "%z").utcoffset()
+    except ValueError:
+        raise ValueError(
+            f"{name} must be a date, such as '2024-01-31'; got {brief(text)}"
+        ) from None
+    assert found
+    if not zone:
+        return found
+    shift = offset // _MICROSECOND
+    seconds = found.seconds - shift * SECONDS["us"]
+    return Time(DATES, int(seconds / SECONDS["as"]), "as", shift)
