@@ -34,6 +34,7 @@ __all__ = [
     "encode_points",
     "explain",
     "grid",
+    "jit",
     "learned",
     "periodic",
     "positions_from_lengths",
@@ -46,7 +47,7 @@ _stored.keep_former_paths()
 threadpoolctl_hook.install()
 
 if TYPE_CHECKING:
-    from . import analysis, learned
+    from . import analysis, jit, learned
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.grid import encode_points, grid
@@ -57,6 +58,7 @@ else:
     # These load on first use, which halves the time to a first table.
     _HOMES = {
         "analysis": ["analysis"],
+        "jit": ["jit"],
         "learned": ["learned"],
         "_encodings.add": ["add"],
         "_encodings.alibi": ["alibi", "alibi_slopes"],

@@ -80,17 +80,6 @@ def periodic(
     values
         Numbers, dates, durations or times of day: an array, a list, or a pandas, Polars or
         Arrow column or table.
-    periods
-        One, or a list. For numbers, a positive number. For times, a duration, or "minute",
-        "hour", "day", "week", "month", "quarter" or "year". The names follow the wall clock in
-        the value's own time zone, and a week starts on Monday.
-    harmonics
-        How many multiples of each period's frequency: a count, or one for each period.
-    origin
-        Where the phase is zero: 0 by default, or 1970-01-01 for dates. It does not apply to
-        named periods.
-    missing
-        For NaN, NaT, None and nulls: "raise", or fill the value's features with "nan" or "zero".
 
     Examples
     --------

@@ -23,6 +23,11 @@ MEANINGS = {
     "order": "The axis that each block of channels encodes; by default, the axes in order.",
     "widths": "The width of each block. By default they are equal and even, and cut to `dim`.",
     "max_bias": "The least slope is 2^-max_bias.",
+    "periods": 'One, or a list: numbers for numbers; for times, durations or "minute", "hour",\n'
+    '    "day", "week", "month", "quarter" and "year", which follow the local wall clock.',
+    "harmonics": "How many multiples of each period's frequency: a count, or one for each period.",
+    "origin": "Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.",
+    "missing": 'For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".',
     "out": "An array of the result's shape and dtype to fill and return.",
     "dtype": "float32 (the default), float64, float16 or bfloat16.",
     "preset": 'A model\'s convention by name, such as "whisper". Other keywords override it.',

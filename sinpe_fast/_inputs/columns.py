@@ -10,7 +10,7 @@ import numbers
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY
 NAT = np.iinfo(np.int64).min
 #: What each choice of `missing` puts in place of a missing value's features.
 FILLERS = {"raise": None, "nan": math.nan, "zero": 0.0}
+_SURVEY_VALUES = 1 << 16
 _LARGEST = sys.float_info.max
 _PARSE = "parse it first, as with pandas.to_datetime or np.array(..., 'datetime64[s]')"
 
@@ -206,30 +207,37 @@ def exact(name: str, number: Any) -> Fraction:
     return Fraction(checks.real(name, number))
 
 
+def _refuse_missing(name: str, shape: tuple[int, ...], index: int) -> NoReturn:
+    fault = f"{arrays.element_name(name, shape, index)} is missing"
+    if name.startswith("column"):
+        fault = f"{name} has a missing value (NaN or NaT) in row {index}"
+    raise ValueError(f"{fault}; drop or fill it first, or pass missing='nan' or 'zero'")
+
+
 def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, Any], bool]:
     """Check the values. Return the least and the greatest, and whether any is missing."""
-    values = column.values.view(np.int64) if column.kind not in (NUMBERS, None) else column.values
-    if not values.size:
-        return (0, 0), False
-    with np.errstate(invalid="ignore"):
-        low, high = values.min(), values.max()
-    has_missing = low != low or (values is not column.values and low == NAT)
-    if has_missing := bool(has_missing or (column.nulls is not None and column.nulls.any())):
-        absent = column.missing()
-        if missing == "raise":
-            raise ValueError(
-                f"{_place(name, absent)}; drop or fill it first, or pass missing='nan' or 'zero'"
-            )
-        low, high = (known.min(), known.max()) if (known := values[~absent]).size else (0, 0)
-    low, high = (end.item() if isinstance(end, np.generic) else end for end in (low, high))
-    if max(-low, high) == math.inf or (values.dtype.kind == "f" and max(-low, high) > _LARGEST):
-        index = ((values == low if -low > high else values == high) & ~column.missing()).argmax()
-        where = arrays.element_name(name, values.shape, index)
-        raise ValueError(f"{where} is {values.flat[index]}; it must be finite in float64")
-    return (low, high), has_missing
-
-
-def _place(name: str, absent: Array) -> str:
-    if name.startswith("column"):
-        return f"{name} has a missing value (NaN or NaT) in row {absent.argmax()}"
-    return f"{arrays.element_name(name, absent.shape, absent.argmax())} is missing"
+    values, nulls, ends, has_missing = column.values, column.nulls, [], False
+    is_time = values.dtype.kind in "mM"
+    flat, marks = (
+        a if a is None else a.reshape(-1) if a.ndim < 2 or a.flags.c_contiguous else a.flat
+        for a in (values, nulls)
+    )
+    for first in range(0, values.size, _SURVEY_VALUES):
+        part = slice(first, first + _SURVEY_VALUES)
+        piece = Column(column.kind, flat[part], None if marks is None else marks[part])
+        known = piece.values.view(np.int64) if is_time else piece.values
+        low = known.min()
+        if low != low or (is_time and low == NAT) or (marks is not None and marks[part].any()):
+            absent, has_missing = piece.missing(), True
+            if missing == "raise":
+                _refuse_missing(name, values.shape, first + int(absent.argmax()))
+            if not (known := known[~absent]).size:
+                continue
+            low = known.min()
+        for end in np.array([low, known.max()], known.dtype).tolist():
+            if abs(end) == math.inf or (known.dtype.kind == "f" and abs(end) > _LARGEST):
+                index = first + int(((piece.values == end) & ~piece.missing()).argmax())
+                where = arrays.element_name(name, values.shape, index)
+                raise ValueError(f"{where} is {end}; it must be finite in float64")
+            ends.append(end)
+    return (min(ends, default=0), max(ends, default=0)), has_missing

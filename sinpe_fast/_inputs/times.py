@@ -1,5 +1,6 @@
 """Single dates, durations and times of day, and the units that arrays of them count in."""
 
+import contextlib
 import datetime
 import re
 from fractions import Fraction
@@ -19,6 +20,9 @@ SECONDS = {
 }
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
+_ISO_DATE = re.compile(
+    r"(?P<date>now|today|-?\d{1,4}(-\d\d){0,2}([T ][\d:.]+)?)(?P<zone>Z|[+-]\d\d:?\d\d)?"
+)
 _FARTHEST_YEAR = 10**15  # its days still fit 64 bits
 
 
@@ -57,16 +61,20 @@ def tick_seconds(dtype: np.dtype[Any]) -> Fraction:
     return step * SECONDS[unit]
 
 
+def _of_numpy(name: str, value: Any, offset: int | None) -> Time:
+    array = in_fixed_unit(name, np.asarray(value))
+    unit, step = np.datetime_data(array.dtype)
+    kind = DATES if array.dtype.kind == "M" else DURATIONS
+    return Time(kind, step * array.view(np.int64).item(), unit, offset)
+
+
 def as_time(name: str, value: Any) -> Time | None:
     """Return a time that is not missing, or None for anything else."""
     offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
     shift = None if offset is None else offset // _MICROSECOND
     value = getattr(value, "asm8", value)  # pandas, whose nanoseconds Python's types would drop
     if isinstance(value, np.datetime64 | np.timedelta64):
-        array = in_fixed_unit(name, np.asarray(value))
-        unit, step = np.datetime_data(array.dtype)
-        kind = DATES if array.dtype.kind == "M" else DURATIONS
-        return Time(kind, step * array.view(np.int64).item(), unit, shift)
+        return _of_numpy(name, value, shift)
     if isinstance(value, datetime.datetime):
         wall = (value.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
         return Time(DATES, wall - (shift or 0), "us", shift)
@@ -88,19 +96,12 @@ def is_missing(item: Any) -> bool:
 
 def parse_date(name: str, text: str) -> Time:
     """Read a setting in ISO form. NumPy keeps nanoseconds, but has no zones."""
-    clock, zone = re.fullmatch(r"(.*?)((?<=\d)Z|[+-]\d\d:\d\d)?", text.strip(), re.S).groups()  # type: ignore[union-attr]
-    try:
-        if not re.fullmatch(r"\d{4}(-\d\d){0,2}([T ][\d:.]+)?", clock):
-            raise ValueError
-        found = as_time(name, np.datetime64(clock))
-        offset = zone and datetime.datetime.strptime(zone, "%z").utcoffset()
-    except ValueError:
-        raise ValueError(
-            f"{name} must be a date, such as '2024-01-31'; got {brief(text)}"
-        ) from None
-    assert found
-    if not zone:
-        return found
-    shift = offset // _MICROSECOND
-    seconds = found.seconds - shift * SECONDS["us"]
-    return Time(DATES, int(seconds / SECONDS["as"]), "as", shift)
+    with contextlib.suppress(ValueError):
+        if match := _ISO_DATE.fullmatch(text.strip()):
+            date = np.datetime64(match["date"])
+            if not match["zone"]:
+                return _of_numpy(name, date, None)
+            offset = datetime.datetime.strptime(match["zone"], "%z").utcoffset()
+            shift = (offset or datetime.timedelta()) // _MICROSECOND
+            return _of_numpy(name, date - np.timedelta64(shift // 10**6, "s"), shift)
+    raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(text)}")

@@ -1,34 +1,104 @@
-"""A scikit-learn transformer. It needs the `sklearn` extra."""
+"""scikit-learn transformers. They need the `sklearn` extra."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array
 from .._backends.float_mode import in_standard_mode
-from .._encodings.keywords import Options, Parser, TableOptions
+from .._encodings import periodic
+from .._encodings.keywords import DtypeOptions, Options, Parser, TableOptions
 from .._encodings.public import documented
 from .._engine import memory
-from .._engine.fill import check_positions, fill
+from .._engine.fill import check_positions
 from .._engine.threads import Request
-from .._inputs import checks, dtypes, extras
+from .._inputs import checks, columns, extras, times
+from .._inputs.columns import Column
 from .._spec import conventions
 
 extras.require("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from . import _counting  # noqa: E402
+from ._base import ColumnEncoder  # noqa: E402
 
-from . import _columns  # noqa: E402
+__all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
 
-__all__ = ["SinusoidalEncoder"]
-
-_parse = Parser("SinusoidalEncoder", TableOptions)
+_sinusoid_options = Parser("SinusoidalEncoder", TableOptions)
+_periodic_options = Parser("PeriodicEncoder", DtypeOptions)
 
 
 @documented
-class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class PeriodicEncoder(ColumnEncoder):
+    """Turns each column of numbers or times into periodic features, as `sinpe_fast.periodic` does.
+
+    It learns nothing from the values, so a period is never taken from the data.
+
+    Attributes
+    ----------
+    kinds_
+        For each column, "numbers", "dates", "durations" or "times of day"; None if all is null.
+    zoned_
+        For each column, whether it has a time zone. `transform` refuses the other sort.
+    """
+
+    def __init__(
+        self,
+        periods: Any,
+        *,
+        harmonics: Any = 1,
+        origin: Any = None,
+        missing: Literal["raise", "nan", "zero"] = "raise",
+        dtype: Any = "float32",
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.periods = periods
+        self.harmonics = harmonics
+        self.origin = origin
+        self.missing = missing
+        self.dtype = dtype
+        self.backend = backend
+        self.threads = threads
+
+    def _prepare(self) -> tuple[Options, periodic.Settings]:
+        keywords = {key: getattr(self, key) for key in DtypeOptions.__annotations__}
+        settings = periodic.Settings.parse(self.periods, self.harmonics, self.origin, self.missing)
+        return _periodic_options.parse(keywords), settings
+
+    @in_standard_mode
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the settings and the columns, and note each column's kind."""
+        _, settings = self._prepare()
+        for name, column in self._read_to_fit(X):
+            periodic.prepare(name, column, settings)
+        return self
+
+    @in_standard_mode
+    def transform(self, X: Any) -> Array:
+        """Return the features, with each column's side by side."""
+        read, ((element, _, request, _), settings) = self._read_as_in_fit(X), self._prepare()
+        writers = [periodic.prepare(name, column, settings) for name, column in read]
+        shape = len(read[0][1].values), len(read), settings.width
+        features = memory.allocate(shape, element.dtype)
+        for i, write in enumerate(writers):
+            write(features[:, i], request)
+        return features.reshape(len(features), -1)
+
+    @in_standard_mode
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return names such as `when_day_sin1`, `when_12h_cos2` and `angle_360_sin1`."""
+        suffixes = [
+            f"{period.label}_{function}{harmonic}"
+            for period in self._prepare()[1].periods
+            for harmonic in range(1, period.harmonics + 1)
+            for function in ("sin", "cos")
+        ]
+        return self._feature_names(input_features, suffixes)
+
+
+@documented
+class SinusoidalEncoder(ColumnEncoder):
     """Turns each numeric, datetime or timedelta column into `dim` sinusoidal features.
 
     Parameters
@@ -47,9 +117,10 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For each column, "numbers", "dates" or "durations".
     origins_
         For each column, its origin if it holds dates, else None.
+    zoned_
+        For each column, whether it has a time zone. `transform` refuses the other sort.
     """
 
-    kinds_: list[str]
     origins_: list[Any]
 
     def __init__(
@@ -58,6 +129,7 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         *,
         unit: str = "s",
         origin: Any = None,
+        missing: Literal["raise", "nan", "zero"] = "raise",
         dtype: Any = "float32",
         preset: str | None = None,
         base: float | None = None,
@@ -72,6 +144,7 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.dim = dim
         self.unit = unit
         self.origin = origin
+        self.missing = missing
         self.dtype = dtype
         self.preset = preset
         self.base = base
@@ -84,90 +157,79 @@ class SinusoidalEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def _prepare(self) -> tuple[Options, conventions.Sinusoid]:
-        checks.choice("unit", self.unit, _columns.UNITS)
-        options = _parse.parse({key: getattr(self, key) for key in TableOptions.__annotations__})
+        if isinstance(self.unit, str) and self.unit in ("M", "Y", "Q", "month", "year"):
+            raise ValueError(
+                f"unknown unit {self.unit!r}: months and years vary in length. For their cycles, "
+                "use PeriodicEncoder(['month', 'year']); to count time, use unit='D'"
+            )
+        checks.choice("unit", self.unit, _counting.UNITS)
+        checks.choice("missing", self.missing, columns.FILLERS)
+        keywords = {key: getattr(self, key) for key in TableOptions.__annotations__}
+        options = _sinusoid_options.parse(keywords)
         return options, conventions.sinusoid(options.convention, checks.size("dim", self.dim, 1))
 
-    def _given_origin(self) -> Any:
-        if self.origin is None:
-            return None
-        try:
-            origin = _columns.as_time(self.origin)
-            if isinstance(origin, np.datetime64) and not np.isnat(origin):
-                return origin
-        except (TypeError, ValueError):
-            pass
-        raise ValueError(f"origin must be a date, such as '2024-01-31'; got {self.origin!r}")
-
-    def _names(self) -> list[str]:
-        default = (f"x{i}" for i in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", default))
-
-    def _read(self, X: Any, *, reset: bool) -> list[Array]:
-        columns = _columns.split(X, self)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        return _columns.convert(columns, self._names())
-
-    def _positions(
-        self, columns: list[Array], sinusoid: conventions.Sinusoid, request: Request
-    ) -> list[Array]:
-        counted = []
-        for name, column, kind, origin in zip(
-            self._names(), columns, self.kinds_, self.origins_, strict=True
-        ):
-            if _columns.kind(column) != kind:
-                raise TypeError(
-                    f"column {name!r} holds {_columns.kind(column)}, but held {kind} in fit; "
-                    "convert it, or fit again"
-                )
-            counted.append(_columns.count(name, column, origin, self.unit))
-            check_positions(f"column {name!r}, row", counted[-1], sinusoid.limits, request)
-        return counted
+    def _counts(
+        self,
+        name: str,
+        column: Column,
+        origin: Any,
+        sinusoid: conventions.Sinusoid,
+        request: Request,
+    ) -> tuple[_counting.Counts, Array | None]:
+        """Return a column's checked positions, and which rows are missing if any is."""
+        if column.kind == times.TIMES_OF_DAY:
+            raise TypeError(f"{name} holds times of day; use PeriodicEncoder('day')")
+        _, has_missing = columns.survey(name, column, self.missing)
+        values, absent = column.values, column.missing() if has_missing else None
+        if absent is not None and absent.all():
+            return _counting.Counts(np.zeros(len(values))), absent
+        if absent is not None:
+            values = np.where(absent, values[absent.argmin()], values)
+        if column.kind == times.NUMBERS:
+            counts = _counting.of_numbers(name, values)
+        else:
+            counts = _counting.count(name, values, origin, self.unit)
+        check_positions(f"{name}, row", counts.near, sinusoid.limits, request)
+        return counts, absent
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
-        (options, sinusoid), origin = self._prepare(), self._given_origin()
-        columns = self._read(X, reset=True)
-        self.kinds_ = [_columns.kind(column) for column in columns]
-        self.origins_ = [
-            None if kind != "dates" else column.min() if origin is None else origin
-            for column, kind in zip(columns, self.kinds_, strict=True)
-        ]
-        self._positions(columns, sinusoid, options.request)
+        (options, sinusoid), given = self._prepare(), _counting.as_origin(self.origin)
+        origins = []
+        for name, column in self._read_to_fit(X):
+            columns.survey(name, column, self.missing)
+            origin = given if column.kind == times.DATES else None
+            if column.kind in (None, times.DATES) and origin is None:
+                if not (known := column.values[~column.missing()]).size:
+                    raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
+                origin = known.min()
+            self._counts(name, column, origin, sinusoid, options.request)
+            origins.append(origin)
+        self.origins_ = origins
         return self
 
     @in_standard_mode
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's `dim` side by side."""
-        check_is_fitted(self, "origins_")
-        (element, _, request, _), sinusoid = self._prepare()
-        columns = self._positions(self._read(X, reset=False), sinusoid, request)
-        features = memory.allocate((len(columns[0]), len(columns), sinusoid.dim), element.dtype)
-        for i, positions in enumerate(columns):
-            fill(features[:, i], positions, sinusoid, request)
+        read, ((element, _, request, _), sinusoid) = self._read_as_in_fit(X), self._prepare()
+        counted = [
+            self._counts(name, column, origin, sinusoid, request)
+            for (name, column), origin in zip(read, self.origins_, strict=True)
+        ]
+        features = memory.allocate((len(read[0][1].values), len(read), sinusoid.dim), element.dtype)
+        for i, (counts, absent) in enumerate(counted):
+            _counting.encode(features[:, i], counts, sinusoid, request)
+            if absent is not None:
+                features[absent, i] = columns.FILLERS[self.missing]
         return features.reshape(len(features), -1)
 
     @in_standard_mode
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names such as `age_sin0` and `age_cos0`."""
-        check_is_fitted(self, "origins_")
-        names = self._names() if input_features is None else list(input_features)
-        if hasattr(self, "feature_names_in_") and names != self._names():
-            raise ValueError(f"input_features is not equal to feature_names_in_: got {names}")
-        if len(names) != self.n_features_in_:
-            raise ValueError(
-                "input_features should have length equal to number of features "
-                f"({self.n_features_in_}), got {len(names)}"
-            )
         _, sinusoid = self._prepare()
         suffixes = ["zero"] * sinusoid.dim
         slices = contract.channel_slices(sinusoid.width, sinusoid.layout)
         for function, channels in zip(("sin", "cos"), slices, strict=True):
             suffixes[channels] = [f"{function}{k}" for k in range(len(suffixes[channels]))]
-        return np.array([f"{name}_{suffix}" for name in names for suffix in suffixes], object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype or "float32").dtype.name]
-        return tags
+        return self._feature_names(input_features, suffixes)

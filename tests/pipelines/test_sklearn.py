@@ -1,8 +1,10 @@
 import datetime
 import pickle
 
+import mpmath
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.compose import ColumnTransformer
@@ -11,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import sinpe_fast as sp
-from sinpe_fast.sklearn import SinusoidalEncoder
-from support import ROOT, assert_same_bits
+from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder
+from support import ROOT, STORED, assert_same_bits, largest_error
 
 DATES = pd.to_datetime(["2024-03-01 06:00", "2024-03-01 00:00", "2024-03-03 00:30"])
 HOURS = [6, 0, 48.5]
@@ -25,10 +27,14 @@ def frame():
     )
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_estimator_checks(monkeypatch, dtype):
+each_encoder = pytest.mark.parametrize("kind", [PeriodicEncoder, SinusoidalEncoder])
+
+
+@each_encoder
+@pytest.mark.parametrize("options", [{}, {"dtype": "float64", "missing": "zero"}])
+def test_estimator_checks(monkeypatch, kind, options):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
-    results = estimator_checks.check_estimator(SinusoidalEncoder(4, dtype=dtype))
+    results = estimator_checks.check_estimator(kind(4, **options))
     assert {result["status"] for result in results} == {"passed"}
 
 
@@ -40,13 +46,15 @@ def test_estimator_checks(monkeypatch, dtype):
         "check_global_output_transform_pandas",
         "check_set_output_transform",
         "check_set_output_transform_pandas",
+        "check_set_output_transform_polars",
         "check_transformer_get_feature_names_out",
         "check_transformer_get_feature_names_out_pandas",
     ],
 )
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-def test_feature_name_checks(check):
-    getattr(estimator_checks, check)("SinusoidalEncoder", SinusoidalEncoder(4))
+@each_encoder
+def test_feature_name_checks(check, kind):
+    getattr(estimator_checks, check)(kind.__name__, kind(4))
 
 
 def test_mixed_columns(frame):
@@ -124,9 +132,84 @@ def test_other_mistakes(frame):
         SinusoidalEncoder(4).fit(frame).transform(frame.assign(when=1))
     with pytest.raises(ValueError, match="'x' must hold numbers"):
         SinusoidalEncoder(4).fit(frame.assign(x="a"))
-    with pytest.raises(ValueError, match="unknown unit 'M'"):
+    with pytest.raises(ValueError, match="unknown unit 'M'.*PeriodicEncoder"):
         SinusoidalEncoder(4, unit="M").fit(frame)
     with pytest.raises(ValueError, match="origin must be a date"):
         SinusoidalEncoder(4, origin=5).fit(frame)
     with pytest.raises(ValueError, match="too far from 1500"):
         SinusoidalEncoder(4, origin="1500-01-01").fit(pd.DataFrame({"t": DATES.as_unit("ns")}))
+
+
+def test_periodic_features_and_their_names(frame):
+    periods, local = ["day", datetime.timedelta(minutes=90)], DATES.tz_localize("Asia/Kolkata")
+    table = frame[["when", "wait"]].assign(when=local)
+    expected = np.hstack([sp.periodic(table[name], periods, harmonics=[2, 1]) for name in table])
+    encoder = PeriodicEncoder(periods, harmonics=[2, 1])
+    for given in (table, pl.from_pandas(table), pa.table(table), table.to_numpy().tolist()):
+        assert_same_bits(encoder.fit_transform(given), expected)
+    result = encoder.set_output(transform="polars").fit_transform(pl.from_pandas(table))
+    assert result.columns[:6] == [
+        *(f"when_day_{part}" for part in ("sin1", "cos1", "sin2", "cos2")),
+        *("when_90min_sin1", "when_90min_cos1"),
+    ]
+    names = PeriodicEncoder([24.0, 365.25]).fit(frame[["x"]]).get_feature_names_out()
+    assert names[::2].tolist() == ["x_24_sin1", "x_365.25_sin1"]
+
+
+def test_a_periodic_encoder_pickles_as_its_settings(frame):
+    fresh = PeriodicEncoder(["day", "year"], harmonics=[4, 2], missing="zero").fit(frame[["when"]])
+    before = pickle.dumps(fresh)
+    expected = fresh.transform(frame[["when"]])
+    assert pickle.dumps(fresh) == before
+    assert b"sinpe_fast.sklearn._" not in before
+    stored = pickle.loads((STORED / "periodic-encoder-2.pickle").read_bytes())
+    assert_same_bits(stored.transform(frame[["when"]]), expected)
+
+
+@pytest.mark.parametrize("encoder", [PeriodicEncoder("day"), SinusoidalEncoder(4)], ids=type)
+def test_dates_with_and_without_a_zone_do_not_mix(encoder):
+    naive, zoned = (pd.DataFrame({"when": d}) for d in (DATES, DATES.tz_localize("Asia/Tokyo")))
+    for fitted, given in ((naive, zoned), (zoned, naive)):
+        with pytest.raises(TypeError, match="'when' holds dates with.* a time zone, but held"):
+            encoder.fit(fitted).transform(given)
+    with pytest.raises(TypeError, match="without a time zone"):
+        encoder.transform(pl.from_pandas(naive))
+
+
+@pytest.mark.parametrize(("missing", "filler"), [("nan", np.nan), ("zero", 0)])
+@pytest.mark.parametrize(("kind", "setting"), [(PeriodicEncoder, "day"), (SinusoidalEncoder, 2)])
+def test_missing_values_can_be_filled(frame, kind, setting, missing, filler):
+    whole = frame[["when", "wait"]]
+    holed, expected = whole.copy(), kind(setting).fit_transform(whole)
+    holed.loc[0, "when"], expected[0, :2] = None, filler
+    encoder = kind(setting, missing=missing)
+    assert_same_bits(encoder.fit_transform(holed), expected)
+    assert_same_bits(encoder.transform(whole.assign(when=np.nan))[:1], expected[:1])
+
+
+@pytest.mark.parametrize("unit", ["us", "ms", "s", "h", "W"])
+@pytest.mark.parametrize("convention", [{}, {"layout": "cos_sin", "scale": 3, "odd": "zero"}])
+def test_timestamps_are_not_rounded(unit, convention):
+    ticks = np.random.default_rng(0).integers(-17 * 10**17, 17 * 10**17, 3000)
+    ticks[:4] = 17 * 10**17, 17 * 10**17 + 100, -1, 0
+    stamps, per_unit = (
+        ticks.view("M8[ns]")[:, None],
+        np.timedelta64(1, unit) // np.timedelta64(1, "ns"),
+    )
+    wide, single = (
+        SinusoidalEncoder(5, unit=unit, origin="1970", dtype=dtype, **convention).fit_transform(
+            stamps
+        )
+        for dtype in ("float64", "float32")
+    )
+    with mpmath.workdps(60):
+        counts = [mpmath.mpf(int(tick)) / int(per_unit) for tick in ticks[:40]]
+    assert largest_error(wide[:40], counts, **convention) < 1e-15
+    assert_same_bits(single, wide.astype(np.float32))
+    if unit == "us" and not convention:
+        assert wide[:2, 0] == pytest.approx([0.43036, 0.51833], abs=1e-5)
+
+
+def test_a_count_past_2_to_the_53_is_refused():
+    with pytest.raises(ValueError, match="is 9007199254740993"):
+        SinusoidalEncoder(2, unit="ns").fit(np.array([[2**53 + 1]], "m8[ns]"))
