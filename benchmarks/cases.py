@@ -17,6 +17,7 @@ LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
 X_SCALE = 512**0.5
 ROPE_START = 1000
 NARROW_VALUES, NARROW_WIDTHS = 1 << 22, [2, 3, 6, 10, 16, 34, 64, 256]
+STAMPS, HARMONICS = 1_000_000, {"day": 4, "week": 3, "year": 10}
 SINGLE = np.dtype(np.float32)
 
 
@@ -38,6 +39,10 @@ def image_points(length):
     image = text + np.indices((1, side, side)).reshape(3, -1).T
     after = text + side + np.arange(length - text - len(image))
     return np.vstack([np.arange(text)[:, None].repeat(3, 1), image, after[:, None].repeat(3, 1)])
+
+
+def minute_stamps(count):
+    return np.datetime64("2023-01-01", "ns") + np.arange(count).astype("m8[m]")
 
 
 def last_rows(length, dim):

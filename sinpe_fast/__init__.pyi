@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
-from . import analysis, learned
+from . import analysis, jit, learned
 from ._backends.contract import Array
 from ._version import __version__
 
@@ -136,7 +136,9 @@ __all__ = [
     "encode_points",
     "explain",
     "grid",
+    "jit",
     "learned",
+    "periodic",
     "positions_from_lengths",
     "positions_from_mask",
     "save_table",
@@ -433,6 +435,56 @@ def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:
     --------
     >>> positions_from_mask([0, 0, 1, 1, 1], start=2)
     array([0, 0, 2, 3, 4])
+    """
+
+def periodic(
+    values: Any,
+    periods: Any,
+    *,
+    harmonics: Any = 1,
+    origin: Any = None,
+    missing: Literal["raise", "nan", "zero"] = "raise",
+    out: Any = None,
+    backend: str | None = None,
+    threads: int | None = None,
+    dtype: Any = None,
+) -> Any:
+    """Return sines and cosines of each value's phase in each period, along a new last axis.
+
+    They run period by period, then harmonic by harmonic, sine before cosine. Whole periods
+    change no bit, and quarter turns give exactly 0, 1 and -1.
+
+    Parameters
+    ----------
+    values
+        Numbers, dates, durations or times of day: an array, a list, or a pandas, Polars or
+        Arrow column or table.
+    periods
+        One, or a list: numbers for numbers; for times, durations or "minute", "hour",
+        "day", "week", "month", "quarter" and "year", which follow the local wall clock.
+    harmonics
+        How many multiples of each period's frequency: a count, or one for each period.
+    origin
+        Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
+    missing
+        For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
+    out
+        An array of the result's shape and dtype to fill and return.
+    backend
+        "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
+    threads
+        The most threads to use; SINPE_NUM_THREADS sets the default.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+
+    Examples
+    --------
+    >>> periodic([0, 6, 30], 24)
+    array([[0., 1.],
+           [1., 0.],
+           [1., 0.]], dtype=float32)
+    >>> periodic(np.datetime64("2024-01-01T18:00"), ["day", "year"]).round(2)
+    array([-1.  ,  0.  ,  0.01,  1.  ], dtype=float32)
     """
 
 def save_table(

@@ -34,6 +34,7 @@ DIGESTS = {
     "rope": "070e18a0cc066b8f",
     "yarn": "72b17099afd3055a",
     "axial": "39737685b277f681",
+    "periodic": "fd9d09dc654411a1",
     "alibi": "643978d84e9e1c3e",
 }
 
@@ -49,6 +50,12 @@ def results(backend):
         yield "yarn", sp.Rope.from_config(YARN)(x, start=10**9, backend=backend)
         points = np.array(REALS[:35] + FAR)[:, None] * [1, -0.25]
         yield "axial", sp.Rope.axial((30, 42))(x, points=points, backend=backend)
+        dates = np.array(FAR).astype("M8[ms]")
+        for values, periods in ((dates, ["week", "month"]), (REALS, [24, 0.7])):
+            yield (
+                "periodic",
+                sp.periodic(values, periods, harmonics=5, dtype=dtype, backend=backend),
+            )
         yield "alibi", sp.alibi(12, 5, 9, dtype=dtype)
 
 

@@ -7,7 +7,8 @@ from support import examples_in, run_python
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/models.md", "docs/configs.md", "docs/mathematics.md"]
+    "page",
+    ["README.md", "docs/models.md", "docs/configs.md", "docs/periodic.md", "docs/mathematics.md"],
 )
 def test_page(page, tmp_path):
     assert run_python(examples_in(page) + "\nprint('done')", cwd=tmp_path).endswith("done")

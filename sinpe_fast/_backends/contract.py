@@ -125,9 +125,8 @@ MOST_PERIODS: Final = 2.0**50
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
-    A backend may let `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more
-    argument, `stream`. If true, `out` is part of a result too large for the cache, and the kernel
-    may write past it.
+    A backend may let `direct`, `recurrence`, `add` and `rotate` take one more argument, `stream`.
+    If true, `out` is part of a result too large for the cache, and the kernel may write past it.
     """
 
     def direct(

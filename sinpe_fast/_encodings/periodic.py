@@ -7,8 +7,6 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple, Unpack
 
-import numpy as np
-
 from .._backends.contract import Array
 from .._engine import memory
 from .._engine import periodic as engine

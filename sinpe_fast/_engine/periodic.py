@@ -28,7 +28,7 @@ class Cycle(NamedTuple):
 
 
 def _digits(phase: Fraction) -> tuple[int, int]:
-    return divmod(math.floor(phase % 1 * 4**DIGIT_BITS), 1 << DIGIT_BITS)
+    return divmod(int(phase % 1 * (1 << 2 * DIGIT_BITS)), 1 << DIGIT_BITS)
 
 
 def _in_python(value: Any, length: Fraction, edges: Array) -> tuple[int, int]:
@@ -58,9 +58,9 @@ def _divide(kernels: Backend, out: Array, values: Array, cycle: Cycle) -> None:
     largest = max(map(abs, bounds(values))) if kind != "O" else math.inf
     if not len(edges) and _is_double(length) and (kind == "f" or largest <= 2**53):
         real, values = float(length), values.astype(np.float64, copy=False)
-        kernels.phases_of_reals(
-            out, np.fmod(values, real) if largest > MOST_PERIODS * real else values, real
-        )
+        if largest > MOST_PERIODS * real:
+            values = np.fmod(values, real)  # which is exact
+        kernels.phases_of_reals(out, values, real)
     else:
         out.T[:] = [_in_python(value, length, edges) for value in values.tolist()]
 
@@ -68,19 +68,23 @@ def _divide(kernels: Backend, out: Array, values: Array, cycle: Cycle) -> None:
 def _flat(values: Array) -> Array:
     """Return a vector of 64 bits, or of Python's numbers."""
     kind = values.dtype.kind
-    values = values.view(np.int64) if kind in "mM" else values
-    wide = {"f": np.float64, "O": object}.get(
-        kind, np.uint64 if kind + str(values.itemsize) == "u8" else np.int64
-    )
+    if kind in "mM":
+        values, kind = values.view(np.int64), "i"
+    wide = {"f": "f8", "O": "O", "u": "u8" if values.itemsize == 8 else "i8"}.get(kind, "i8")
     return values.astype(wide, order="C", copy=not values.flags.aligned).ravel()
 
 
 def _shifted(ticks: Array, offsets: Array) -> Array:
-    reach = max(map(abs, bounds(ticks))) + max(map(abs, bounds(offsets)))
-    wall: Array = (
-        ticks + offsets if reach < 2**63 else ticks.astype(object) + offsets.astype(object)
-    )
+    if max(map(abs, bounds(ticks))) + max(map(abs, bounds(offsets))) >= 2**63:
+        ticks, offsets = ticks.astype(object), offsets.astype(object)
+    wall: Array = ticks + offsets
     return wall
+
+
+def _as_rows(out: Array) -> Array | None:
+    """Return `out` as a matrix that a kernel can write, if it is one."""
+    is_ready = memory.kernel_ready(memory.form(out)) and (out.ndim == 2 or out.flags.c_contiguous)
+    return out.reshape(-1, out.shape[-1]) if is_ready else None
 
 
 def fill(
@@ -92,11 +96,9 @@ def fill(
     request: Request,
 ) -> None:
     """Fill `out`, of any strides. `filler` is for missing values, and None if there are none."""
-    code, width = dtypes.of_array("out", out.dtype).code, out.shape[-1]
-    route = dispatch.route(
-        "harmonics", code, out.size, request.backend or dispatch.default_backend()
-    )
-    kernels, write = route.loaded.kernels, route.writing(out.nbytes)
+    element, width = dtypes.of_array("out", out.dtype), out.shape[-1]
+    backend = request.backend or dispatch.default_backend()
+    route = dispatch.route("harmonics", element.code, out.size, backend)
     counts = np.array([cycle.harmonics for cycle in cycles], np.int64)
     starts = [_digits(cycle.start / cycle.length) for cycle in cycles]
 
@@ -112,30 +114,21 @@ def fill(
             wall = _shifted(values, offsets(values))
         digits = np.empty((len(cycles), 2, len(values)), np.int64)
         for phases, cycle, start in zip(digits, cycles, starts, strict=True):
-            _divide(kernels, phases, wall if cycle.on_wall_clock else values, cycle)
+            _divide(route.loaded.kernels, phases, wall if cycle.on_wall_clock else values, cycle)
             if any(start):
                 phases -= np.array(start)[:, None]
-        in_place = memory.kernel_ready(memory.form(out)) and (
-            out.ndim == 2 or out.flags.c_contiguous
-        )
-        rows = (
-            out.reshape(-1, width)
-            if in_place
-            else np.empty((len(values), width), out.dtype.newbyteorder("="))
-        )
-        write(rows, digits, counts, code)
+        own = _as_rows(out)
+        rows = np.empty((len(values), width), element.dtype) if own is None else own
+        route.run(rows, digits, counts, element.code)
         if filler is not None:
             rows[absent] = filler
-        if not in_place:
+        if own is None:
             out[...] = rows.reshape(out.shape)
 
     own_offsets = column.zone if isinstance(column.zone, np.ndarray) else None
-    operands = [
-        a if a is None else a[None] if column.values.ndim == 0 else a
-        for a in (out, column.values, column.nulls, own_offsets)
-    ]
-    most = min(
-        executor.rows_per_piece(width * out.itemsize), _DIGIT_BYTES // (16 * len(cycles)) or 1
-    )
-    shape = column.values.shape or (1,)
+    operands = [out, column.values, column.nulls, own_offsets]
+    if not (shape := column.values.shape):
+        shape, operands = (1,), [array if array is None else array[None] for array in operands]
+    most = executor.rows_per_piece(width * out.itemsize)
+    most = min(most, _DIGIT_BYTES // (16 * len(cycles)) or 1)
     executor.job(step, shape, (0, 1, 2, 3), most, route.most_threads, request)(*operands)

@@ -214,14 +214,16 @@ def _refuse_missing(name: str, shape: tuple[int, ...], index: int) -> NoReturn:
     raise ValueError(f"{fault}; drop or fill it first, or pass missing='nan' or 'zero'")
 
 
+def _in_order(array: Array) -> Any:
+    """Return something to slice as a vector, without copying the whole."""
+    return array.reshape(-1) if array.ndim < 2 or array.flags.c_contiguous else array.flat
+
+
 def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, Any], bool]:
     """Check the values. Return the least and the greatest, and whether any is missing."""
     values, nulls, ends, has_missing = column.values, column.nulls, [], False
     is_time = values.dtype.kind in "mM"
-    flat, marks = (
-        a if a is None else a.reshape(-1) if a.ndim < 2 or a.flags.c_contiguous else a.flat
-        for a in (values, nulls)
-    )
+    flat, marks = _in_order(values), None if nulls is None else _in_order(nulls)
     for first in range(0, values.size, _SURVEY_VALUES):
         part = slice(first, first + _SURVEY_VALUES)
         piece = Column(column.kind, flat[part], None if marks is None else marks[part])

@@ -44,8 +44,9 @@ def _period(name: str, value: Any, harmonics: int) -> Period:
     if isinstance(value, str):
         if value not in NAMES:
             raise ValueError(
-                f"{name} is the unknown name {checks.brief(value)}{checks.alternatives(value, NAMES)}"
-                ". For another length, pass a duration, such as datetime.timedelta(hours=12)"
+                f"{name} is the unknown name {checks.brief(value)}"
+                f"{checks.alternatives(value, NAMES)}. For another length, pass a duration, "
+                "such as datetime.timedelta(hours=12)"
             )
         return Period(str(value), _FIXED.get(value, SECONDS["D"]), harmonics)
     time = None if times.is_missing(value) else times.as_time(name, value)
@@ -58,7 +59,7 @@ def _period(name: str, value: Any, harmonics: int) -> Period:
         return Period(str(length if length.denominator == 1 else value), length, harmonics, False)
     unit = next(u for u in SECONDS if u != "W" and (length / SECONDS[u]).denominator == 1)
     return Period(
-        f"{length / SECONDS[unit]}{unit.replace('m', 'min') if unit == 'm' else unit}",
+        f"{length / SECONDS[unit]}{'min' if unit == 'm' else unit}",
         length,
         harmonics,
     )
@@ -81,7 +82,7 @@ def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
     counts = counts * total if checks.is_scalar(harmonics) else counts
     if len(counts) != total:
         raise ValueError(
-            f"harmonics has {len(counts)} counts for {total} periods; pass one count, or one for each"
+            f"harmonics has {len(counts)} counts for {total} periods; pass one, or one for each"
         )
     checks.width("the number of features, twice all harmonics,", 2 * sum(counts))
     given = {"periods": periods} if is_one else {f"periods[{i}]": p for i, p in enumerate(periods)}
@@ -114,7 +115,7 @@ def start(
         cure = (
             "pass a duration or a name, such as np.timedelta64(24, 'h') or 'day'"
             if kind != NUMBERS
-            else "pass a number, or convert epoch counts with .astype('datetime64[s]') or their unit"
+            else "pass a number, or convert epoch counts, as with .astype('datetime64[s]')"
         )
         raise TypeError(
             f"{name} holds {kind}, which the period {period.label} does not fit; {cure}"

@@ -154,9 +154,7 @@ def test_the_unit_changes_no_bit(texts, units):
     expected = exact(dates, periods, harmonics=3, origin="1999-12-31T01:02:03.000000004")
     for unit in units.split():
         tick = (
-            Fraction(np.timedelta64(1, unit) / np.timedelta64(1, "s"))
-            if unit in "W 7h".split()
-            else 1
+            Fraction(np.timedelta64(1, unit) / np.timedelta64(1, "s")) if unit in ["W", "7h"] else 1
         )
         if (dates.view(np.int64) % int(tick)).any():
             continue

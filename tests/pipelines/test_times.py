@@ -48,7 +48,7 @@ def test_named_periods_agree_with_statsmodels(name, code):
 @pytest.mark.parametrize("unit", ["ms", "ns"])
 @pytest.mark.parametrize(("first", "step"), [("2011-09-20", "4h"), ("1890-01-01", "1801h")])
 def test_zones(zone, unit, first, step):
-    """Steps of hours are looked up among the zone's changes, and sparse ones asked for one by one."""
+    """Dense dates are looked up among the zone's changes, and sparse ones asked one by one."""
     instants = pd.Series(pd.date_range(first, periods=1000, freq=step, unit=unit, tz="UTC"))
     local = instants.dt.tz_convert(zone).mask(instants.index == 3)
     wall = [

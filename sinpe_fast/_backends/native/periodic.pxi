@@ -8,11 +8,13 @@ cdef double RADIX = 2.0 ** DIGIT_BITS
 
 cdef enum:
     WAVE_ROWS = 64
+    MOST_REPAIRS = 4  # of a block's rows, one by one
     WAVE_COLUMNS = 64  # computed before they are transposed into place
 
 cdef struct Waves:  # of one period, for a block of rows
     uint64_t high[WAVE_ROWS]
     uint64_t low[WAVE_ROWS]
+    uint64_t doubts[WAVE_ROWS]
     double sin[WAVE_ROWS]
     double cos[WAVE_ROWS]
     double first_sin[WAVE_ROWS]
@@ -117,33 +119,48 @@ cdef void evaluate_harmonic(
     finish(sines, cosines, n)
 
 
-cdef bint step_harmonic(
+cdef uint64_t step_harmonic(
     doubles sines, doubles cosines, doubles first_sin, doubles first_cos, floats out_sin,
-    floats out_cos, Py_ssize_t n,
+    floats out_cos, words doubts, Py_ssize_t n,
 ) noexcept nogil:
-    """Turn each pair by its first harmonic; return whether all are sure to have the direct bits."""
+    """Turn each pair by its first harmonic; return how many may not have the direct bits."""
     cdef Py_ssize_t j
-    cdef uint64_t doubt = 0
+    cdef uint64_t count = 0
     cdef double s, c
     for j in range(n):
         s = multiply_add(sines[j], first_cos[j], cosines[j] * first_sin[j])
         c = multiply_add(cosines[j], first_cos[j], -(sines[j] * first_sin[j]))
-        doubt |= spread(s, DRIFT) | spread(c, DRIFT)
+        doubts[j] = (spread(s, DRIFT) | spread(c, DRIFT)) >> GUARD_BIT
+        count += (0 - doubts[j]) >> 63
         sines[j], cosines[j], out_sin[j], out_cos[j] = s, c, <float>s, <float>c
-    return doubt >> GUARD_BIT == 0
+    return count
+
+
+cdef bint step_and_repair(Waves* w, uint64_t harmonic, float* sines, Py_ssize_t n) noexcept nogil:
+    """Every exact zero fails the guard. Redo a few such rows; for many, return False."""
+    cdef Py_ssize_t j = 0
+    cdef uint64_t count = step_harmonic(
+        w.sin, w.cos, w.first_sin, w.first_cos, sines, sines + WAVE_ROWS, w.doubts, n
+    )
+    if count > MOST_REPAIRS:
+        return False
+    while count:
+        if w.doubts[j]:
+            evaluate_harmonic(w.high + j, w.low + j, harmonic, w.sin + j, w.cos + j, 1)
+            sines[j], sines[WAVE_ROWS + j] = <float>w.sin[j], <float>w.cos[j]
+            count -= 1
+        j += 1
+    return True
 
 
 cdef void write_columns(
     Job* job, Waves* w, char* out, Py_ssize_t n, Py_ssize_t width
 ) noexcept nogil:
-    if job.element == FLOAT32 and not (job.stream and job.row_bytes == 4 * width):
+    if job.element == FLOAT32:
         transpose(out, job.row_bytes, w.columns, WAVE_ROWS, n, width)
     elif job.element != FLOAT64:
         transpose(<char*>w.staged, 4 * width, w.columns, WAVE_ROWS, n, width)
-        if job.element == FLOAT32:
-            stream_bytes(out, <char*>w.staged, n * job.row_bytes)
-        else:
-            store_half_rows(out, job.row_bytes, w.staged, n, width, job.element, True)
+        store_half_rows(out, job.row_bytes, w.staged, n, width, job.element, True)
 
 
 cdef void fill_waves(
@@ -155,6 +172,8 @@ cdef void fill_waves(
     cdef int64_t* second
     cdef float* sines
     cdef double* wide
+    cdef char* ahead = out
+    cdef Py_ssize_t share = 2 * n * job.item_bytes * (job.row_bytes == job.width * job.item_bytes)
     for period in range(periods):
         second = digits + job.rows
         for j in range(n):
@@ -163,8 +182,10 @@ cdef void fill_waves(
         digits = second + job.rows
         for harmonic in range(1, counts[period] + 1):
             sines = w.columns + width * WAVE_ROWS
-            if job.element == FLOAT64 or harmonic % RUN_ROWS == 1 or not step_harmonic(
-                w.sin, w.cos, w.first_sin, w.first_cos, sines, sines + WAVE_ROWS, n
+            prefetch(ahead, share)  # a little at a time, so that memory works while we compute
+            ahead += share
+            if job.element == FLOAT64 or harmonic % RUN_ROWS == 1 or not step_and_repair(
+                w, harmonic, sines, n
             ):
                 evaluate_harmonic(w.high, w.low, harmonic, w.sin, w.cos, n)
                 store[floats](sines, sines + WAVE_ROWS, w.sin, w.cos, n)
@@ -182,11 +203,11 @@ cdef void fill_waves(
         write_columns(job, w, out, n, width)
 
 
-def harmonics(out, digits, counts, int element, bint stream=False, /):
+def harmonics(out, digits, counts, int element, /):
     cdef Job job
     job.out, job.rows = PyArray_BYTES(fields(out)), PyArray_DIM(fields(out), 0)
     job.row_bytes, job.item_bytes = PyArray_STRIDE(fields(out), 0), item_bytes(element)
-    job.element, job.stream = element, stream
+    job.element, job.width = element, PyArray_DIM(fields(out), 1)
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(digits))
     cdef int64_t* how_many = <int64_t*>PyArray_BYTES(fields(counts))
     cdef Py_ssize_t top = 0, periods = PyArray_DIM(fields(counts), 0)
@@ -200,5 +221,4 @@ def harmonics(out, digits, counts, int element, bint stream=False, /):
                 how_many, periods, min(job.rows - top, <Py_ssize_t>WAVE_ROWS),
             )
             top += WAVE_ROWS
-        end_streaming()
     free(memory)
