@@ -34,7 +34,9 @@ __all__ = [
     "encode_points",
     "explain",
     "grid",
+    "jit",
     "learned",
+    "periodic",
     "positions_from_lengths",
     "positions_from_mask",
     "save_table",
@@ -45,21 +47,24 @@ _stored.keep_former_paths()
 threadpoolctl_hook.install()
 
 if TYPE_CHECKING:
-    from . import analysis, learned
+    from . import analysis, jit, learned
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.grid import encode_points, grid
     from ._encodings.numbering import positions_from_lengths, positions_from_mask
+    from ._encodings.periodic import periodic
     from ._encodings.save import save_table
 else:
     # These load on first use, which halves the time to a first table.
     _HOMES = {
         "analysis": ["analysis"],
+        "jit": ["jit"],
         "learned": ["learned"],
         "_encodings.add": ["add"],
         "_encodings.alibi": ["alibi", "alibi_slopes"],
         "_encodings.grid": ["encode_points", "grid"],
         "_encodings.numbering": ["positions_from_lengths", "positions_from_mask"],
+        "_encodings.periodic": ["periodic"],
         "_encodings.save": ["save_table"],
         "_engine.lazy": ["_check_block", "_run_block", "_call_by_name"],
     }
