@@ -19,8 +19,9 @@ PEERS = "NumPy float32|torch|JAX"
 USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", f"({PEERS}).*one sine"
 TABLES = ("table 128x64", "table 512x512", "table 8192x1024", "table 131072x512")
 ADD, ROPE, TIMESTEPS = "add 32x512x512", "rope 1x32x2048x128", "timesteps 8192x512"
+AXES = "axes 1x28x2048x128"
 
-Timing = collections.namedtuple("Timing", "seconds label error")
+Timing = collections.namedtuple("Timing", "seconds label error in_rope")
 
 #: A group, our contender, and the rivals of which the best is shown.
 RIVALS = [
@@ -38,6 +39,20 @@ RIVALS = [
     ("timesteps 256x320", "auto", "diffusers"),
     (TIMESTEPS, "auto", "diffusers"),
     ("grid 64x64x1152", "auto", "diffusers"),
+    (AXES, "Qwen2-VL", "transformers"),
+    ("SinusoidalEncoding 1x1x512", "auto", "module"),
+    ("SinusoidalEncoding 32x512x512", "auto", "module"),
+]
+CALENDAR_RIVALS = [
+    (f"calendar {dates}", contender, rival)
+    for dates in ("naive", "zoned")
+    for contender, rival in (
+        ("auto", "Polars"),
+        ("PeriodicEncoder", "Polars"),
+        ("auto", "NumPy$"),
+        ("auto", "NumPy, float32"),
+        ("auto", "statsmodels"),
+    )
 ]
 RIVALS_ON_ONE_THREAD = [
     *(
@@ -56,6 +71,7 @@ HEADLINES = {
     ADD: "torch",
     ROPE: "ONNX",
     TIMESTEPS: "diffusers",
+    "calendar naive": "NumPy|Polars|statsmodels",
 }
 
 
@@ -65,9 +81,14 @@ def read(benchmarks):
     for entry in benchmarks:
         info, group = entry["extra_info"], groups[entry["group"]]
         timing = Timing(
-            info.get("seconds", entry["stats"]["min"]), info["label"], info.get("error")
+            info.get("seconds", entry["stats"]["min"]),
+            info["label"],
+            info.get("error"),
+            info.get("in RoPE"),
         )
-        group[timing.label] = min(timing, group.get(timing.label, timing))
+        earlier = group.get(timing.label, timing)
+        in_rope = timing.in_rope and min(timing.in_rope, earlier.in_rope)
+        group[timing.label] = min(timing, earlier)._replace(in_rope=in_rope)
     return dict(groups)
 
 
@@ -92,6 +113,9 @@ def title(group):
     named = (
         group.replace("rope", "RoPE")
         .replace("token", "RoPE")
+        .replace("axes", "M-RoPE")
+        .replace("calendar naive", "34 features of 10^6 dates")
+        .replace("calendar zoned", "34 features of 10^6 dates in a zone")
         .replace("width", "encode, 2^22 values at width")
     )
     return re.sub(r"(?<=\d)x", "×", named)
@@ -102,13 +126,34 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
+def speed_up(ours, rival):
+    gain = rival.seconds / ours.seconds
+    return ratio(gain) if gain >= 1 else f"**{ratio(gain)}, a loss**"
+
+
+def attention(groups):
+    peers, rows = ("transformers", "torch.compile"), []
+    for name in sorted((n for n in groups if n.startswith("qk ")), key=lambda n: "backward" in n):
+        ours = groups[name]["auto"]
+        rows.append([name[3:], cell(ours), *(speed_up(ours, groups[name][p]) for p in peers)])
+    return table(["heads, tokens, dtype", "`qk`", *(f"over {peer}" for peer in peers)], rows)
+
+
+def patched(groups):
+    rows = [
+        [phase, label, duration(timing.in_rope), duration(timing.seconds)]
+        for phase in ("prefill", "decoding")
+        for label, timing in groups[f"SmolLM2 {phase}"].items()
+    ]
+    return table(["step", "model", "in RoPE", "whole step"], rows)
+
+
 def rivals(groups, cases):
     rows = []
     for name, contender, pattern in cases:
         ours, rival = groups[name][contender], best(groups[name], pattern)
-        gain = rival.seconds / ours.seconds
-        shown = ratio(gain) if gain >= 1 else f"**{ratio(gain)}, a loss**"
-        rows.append([title(name), cell(ours), rival.label, cell(rival), shown])
+        case = title(name) + f", {contender}" * contender.endswith("Encoder")
+        rows.append([case, cell(ours), rival.label, cell(rival), speed_up(ours, rival)])
     return table(["case", "sinpe_fast", "best rival of its kind", "its time", "speed-up"], rows)
 
 
@@ -221,6 +266,11 @@ def main(path):
         "variants": matrix(groups, "variants", ("plain",)),
         "add": matrix(groups, "add", ("auto",)),
         "rope": matrix(groups, "rope", ("auto",)),
+        "axes": matrix(groups, "axes", ("plain",)),
+        "attention": attention(groups),
+        "patched": patched(groups),
+        "calendar": rivals(groups, CALENDAR_RIVALS),
+        "periodic": matrix(groups, "periodic", ("auto",)),
         "loader": loader(groups),
         "start-up": f"Import and a first small table take {duration(start_up)} on top of importing "
         f"NumPy. A `Rope` with a new base\ntakes {bases[0]} at width 128, and {bases[1]} at 4096.",

@@ -38,6 +38,8 @@ class Settings(NamedTuple):
 
 def prepare(name: str, column: Column, settings: Settings) -> Callable[[Array, Request], None]:
     """Check a column, and return the function that writes its features into an array."""
+    ends, has_missing = columns.survey(name, column, settings.missing)
+    column = column.as_nulls() if has_missing and not ends else column
     tick = times.tick_seconds(column.values.dtype) if column.values.dtype.kind in "mM" else 1
     cycles = [
         engine.Cycle(
@@ -49,9 +51,9 @@ def prepare(name: str, column: Column, settings: Settings) -> Callable[[Array, R
         )
         for period in settings.periods
     ]
-    ends, has_missing = columns.survey(name, column, settings.missing)
     offsets = None
-    if isinstance(column.zone, datetime.tzinfo) and any(cycle.on_wall_clock for cycle in cycles):
+    is_local = any(cycle.on_wall_clock for cycle in cycles)
+    if ends and is_local and isinstance(column.zone, datetime.tzinfo | str):
         offsets = zones.offsets(name, column.zone, int(1 / tick), ends, column.values.size)
     filler = columns.FILLERS[settings.missing] if has_missing else None
     return lambda out, request: engine.fill(out, column, cycles, offsets, filler, request)

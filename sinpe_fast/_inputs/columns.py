@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from .._backends.contract import Array
-from . import arrays, checks, dtypes, tensors, times, zones
+from . import arrays, checks, dtypes, tensors, times
 from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY
 
 NAT = np.iinfo(np.int64).min
@@ -33,7 +33,12 @@ class Column(NamedTuple):
     #: Numbers, which are Python's where no dtype holds them; or NumPy's times, in UTC if zoned.
     values: Array
     nulls: Array | None = None  # marks missing values, besides any NaN or NaT
-    zone: datetime.tzinfo | Array | None = None  # or each value's own offset, in ticks
+    zone: datetime.tzinfo | str | Array | None = None  # or each value's own offset, in ticks
+
+    def as_nulls(self) -> "Column":
+        """Return a column whose values are all missing, without the kind that its dtype implies."""
+        shape = self.values.shape
+        return Column(None, np.broadcast_to(0, shape), np.broadcast_to(True, shape))
 
     def missing(self) -> Array:
         absent: Array = np.asarray(self.values != self.values)
@@ -44,6 +49,8 @@ def _of_array(name: str, array: Array, nulls: Any = None) -> Column:
     kind, nulls = array.dtype.kind, None if nulls is None else np.asarray(nulls)
     if kind in "mM":
         return Column(DATES if kind == "M" else DURATIONS, times.in_fixed_unit(name, array), nulls)
+    if kind == "f" and array.itemsize > 8:  # a long double holds more than a kernel reads
+        return _of_array(name, array.astype(object), nulls)
     if kind in "iuf" or dtypes.find(array.dtype):
         return Column(NUMBERS, array.astype(np.float32) if kind == "V" else array, nulls)
     if kind == "O":
@@ -59,12 +66,10 @@ def _numbers(items: list[Any]) -> Array:
     whole = [int(item) for item in items if isinstance(item, numbers.Integral)]
     if len(whole) == len(items) and all(-(2**63) <= item < 2**63 for item in whole):
         return np.array(whole, np.int64)
-    are_floats = all(isinstance(item, numbers.Integral | float | np.floating) for item in items)
-    if are_floats and all(abs(item) <= 2**53 for item in whole):
+    doubles = numbers.Integral, float, np.float32, np.float16
+    if all(isinstance(item, doubles) for item in items) and all(abs(n) <= 2**53 for n in whole):
         return np.array(items, np.float64)
-    return np.array(
-        [item.item() if isinstance(item, np.generic) else item for item in items], object
-    )
+    return np.array([item if abs(item) == math.inf else exact("", item) for item in items], object)
 
 
 def _times(name: str, found: list[times.Time]) -> tuple[Array, Array | None]:
@@ -89,7 +94,7 @@ def _of_objects(name: str, objects: Array) -> Column:
     for index, item in zip(np.flatnonzero(~nulls), items, strict=True):
         if time := times.as_time(name, item):
             found.append(time)
-        elif isinstance(item, bool) or not isinstance(item, numbers.Real | decimal.Decimal):
+        elif not is_number(item):
             cure = _PARSE if isinstance(item, str | bytes) else "pass a number or a time"
             where = arrays.element_name(name, objects.shape, index)
             raise TypeError(f"{where} is {checks.brief(item)}; {cure}")
@@ -109,21 +114,31 @@ def _of_objects(name: str, objects: Array) -> Column:
     )
 
 
+def _refuse_nested(name: str, kind: Any) -> ValueError:
+    return ValueError(f"{name} has the nested type {kind}; flatten it, or pass its fields")
+
+
 def _of_arrow(name: str, column: Any) -> Column:
     if hasattr(column.type, "index_type"):  # a dictionary
         column = column.cast(column.type.value_type)
+    if hasattr(column.type, "run_end_type"):
+        return read(name, column.to_pylist())
+    if column.type.num_fields or hasattr(column.type, "storage_type"):
+        raise _refuse_nested(name, column.type)
     kind, nulls = str(column.type), column.is_null() if column.null_count else None
     if kind.startswith(("time32", "time64")):
         ticks = np.asarray(column.cast(f"int{column.type.bit_width}").fill_null(0))
-        read = _of_array(name, ticks.astype(f"m8[{column.type.unit}]"), nulls)
-        return read._replace(kind=TIMES_OF_DAY)
+        found = _of_array(name, ticks.astype(f"m8[{column.type.unit}]"), nulls)
+        return found._replace(kind=TIMES_OF_DAY)
     if nulls is not None and kind.startswith(("int", "uint")):  # NumPy would get them as reals
         return _of_array(name, np.asarray(column.fill_null(0)), nulls)
     zone = getattr(column.type, "tz", None)
-    return _of_array(name, np.asarray(column))._replace(zone=zones.named(zone) if zone else None)
+    return _of_array(name, np.asarray(column))._replace(zone=zone or None)
 
 
 def _of_polars(name: str, column: Any) -> Column:
+    if column.dtype.is_nested():
+        raise _refuse_nested(name, column.dtype)
     kind, nulls = str(column.dtype), column.is_null() if column.null_count() else None
     if kind == "Time":
         ticks = np.asarray(column.to_physical().fill_null(0)).view("m8[ns]")
@@ -133,14 +148,14 @@ def _of_polars(name: str, column: Any) -> Column:
     if nulls is not None and column.dtype.is_integer():
         return _of_array(name, np.asarray(column.fill_null(0)), nulls)
     if zone := getattr(column.dtype, "time_zone", None):
-        return _of_array(name, np.asarray(column))._replace(zone=zones.named(zone))
+        return _of_array(name, np.asarray(column))._replace(zone=zone)
     return _of_array(name, np.asarray(column))
 
 
 def _of_pandas(name: str, array: Any) -> Column:
     if hasattr(array.dtype, "pyarrow_dtype"):
         return _of_arrow(name, array.__arrow_array__())
-    if hasattr(array, "codes") and len(array.categories):
+    if hasattr(array, "codes") and len(array.categories) and array.categories.dtype.kind != "O":
         kind, values, _, zone = read(name, array.categories)
         zone = zone[array.codes] if isinstance(zone, np.ndarray) else zone
         return Column(kind, values[array.codes], array.codes < 0, zone)
@@ -158,8 +173,7 @@ def _listed(name: str, value: Any, depth: int = 0) -> Any:
     if tensors.is_tensor(value):
         value = arrays.as_array(name, value)
     if isinstance(value, str | bytes) or checks.is_scalar(value) or isinstance(value, dict | set):
-        value = value[()] if type(value) is np.ndarray else value
-        return value.as_py() if hasattr(value, "as_py") else value
+        return times.unwrapped(value)
     if split(value) is not None:
         raise TypeError(f"{name} holds a table; pass its columns one at a time")
     return [
@@ -169,6 +183,10 @@ def _listed(name: str, value: Any, depth: int = 0) -> Any:
 
 def split(table: Any) -> list[Any] | None:
     """Return the columns of a pandas, Polars or Arrow table, each in its own dtype."""
+    if hasattr(type(table), "collect") or (hasattr(type(table), "iloc") and hasattr(table, "dask")):
+        raise TypeError(
+            "got a lazy frame; make the call on each batch, within map_batches or map_partitions"
+        )
     if hasattr(table, "iloc") and table.ndim == 2:
         return [table.iloc[:, i] for i in range(table.shape[1])]
     for method in ("itercolumns", "get_columns"):
@@ -183,6 +201,8 @@ def read(name: str, values: Any) -> Column:
     if hasattr(values, "null_count") and hasattr(values, "type"):
         return _of_arrow(name, values)
     if hasattr(values, "to_physical"):
+        if not hasattr(values, "dtype"):
+            raise TypeError(f"{name} is an expression; make the call within its map_batches")
         return _of_polars(name, values)
     if hasattr(values, "isna") and getattr(values, "ndim", 0) == 1 and not hasattr(values, "dask"):
         return _of_pandas(name, getattr(values, "array", values))
@@ -198,12 +218,20 @@ def read(name: str, values: Any) -> Column:
         raise ValueError(f"{name} holds a time too far out to count; check it") from None
 
 
+def is_number(value: Any) -> bool:
+    kinds = numbers.Real, decimal.Decimal
+    is_real = isinstance(value, kinds) or tensors.is_tensor(value) or type(value) is np.ndarray
+    return is_real and not isinstance(value, bool | np.timedelta64) and checks.is_scalar(value)
+
+
 def exact(name: str, number: Any) -> Fraction:
     """Return a finite number as it is held, so 0.1 is the double nearest to a tenth."""
     if isinstance(number, numbers.Rational) and not isinstance(number, bool):
         return Fraction(int(number.numerator), int(number.denominator))
     if isinstance(number, decimal.Decimal) and number.is_finite():
         return Fraction(number)
+    if isinstance(number, np.longdouble) and np.isfinite(number):
+        return Fraction(*number.as_integer_ratio())
     return Fraction(checks.real(name, number))
 
 
@@ -219,8 +247,8 @@ def _in_order(array: Array) -> Any:
     return array.reshape(-1) if array.ndim < 2 or array.flags.c_contiguous else array.flat
 
 
-def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, Any], bool]:
-    """Check the values. Return the least and the greatest, and whether any is missing."""
+def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, ...], bool]:
+    """Check the values. Return the least and the greatest if any, and whether any is missing."""
     values, nulls, ends, has_missing = column.values, column.nulls, [], False
     is_time = values.dtype.kind in "mM"
     flat, marks = _in_order(values), None if nulls is None else _in_order(nulls)
@@ -242,4 +270,4 @@ def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, Any], bo
                 where = arrays.element_name(name, values.shape, index)
                 raise ValueError(f"{where} is {end}; it must be finite in float64")
             ends.append(end)
-    return (min(ends, default=0), max(ends, default=0)), has_missing
+    return (min(ends), max(ends)) if ends else (), has_missing

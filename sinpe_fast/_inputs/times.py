@@ -21,7 +21,9 @@ SECONDS = {
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _ISO_DATE = re.compile(
-    r"(?P<date>now|today|-?\d{1,4}(-\d\d){0,2}([T ][\d:.]+)?)(?P<zone>Z|[+-]\d\d:?\d\d)?"
+    r"(?P<date>\d{4}(-\d\d){0,2})"
+    r"([T ](?P<clock>\d\d(:\d\d){0,2})((?<=:\d\d:\d\d)\.(?P<decimals>\d{1,18}))?"
+    r"(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?"
 )
 _FARTHEST_YEAR = 10**15  # its days still fit 64 bits
 
@@ -56,6 +58,11 @@ def in_fixed_unit(name: str, array: Array) -> Array:
     return array.astype(f"{array.dtype.kind}8[D]")
 
 
+def whole_unit(seconds: Fraction) -> str:
+    """Return the longest unit, up to a day, of which this is a whole number."""
+    return next(u for u, length in SECONDS.items() if u != "W" and not seconds % length)
+
+
 def tick_seconds(dtype: np.dtype[Any]) -> Fraction:
     unit, step = np.datetime_data(dtype)
     return step * SECONDS[unit]
@@ -68,8 +75,20 @@ def _of_numpy(name: str, value: Any, offset: int | None) -> Time:
     return Time(kind, step * array.view(np.int64).item(), unit, offset)
 
 
+def unwrapped(value: Any) -> Any:
+    """Return the scalar in an array of no axes, or in an Arrow scalar."""
+    if type(value) is np.ndarray and not value.ndim:
+        return value[()]
+    if not hasattr(value, "as_py"):
+        return value
+    if value.is_valid and str(value.type) == "time64[ns]" and value.value % 1000:
+        raise ValueError(f"the time {value.value} ns is finer than Python's; pass it in an array")
+    return value.as_py()
+
+
 def as_time(name: str, value: Any) -> Time | None:
     """Return a time that is not missing, or None for anything else."""
+    value = unwrapped(value)
     offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
     shift = None if offset is None else offset // _MICROSECOND
     value = getattr(value, "asm8", value)  # pandas, whose nanoseconds Python's types would drop
@@ -89,19 +108,23 @@ def as_time(name: str, value: Any) -> Time | None:
 
 
 def is_missing(item: Any) -> bool:
+    item = unwrapped(item)
     if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
         return True
     return (item != item) is True or (item != item) is np.True_
 
 
 def parse_date(name: str, text: str) -> Time:
-    """Read a setting in ISO form. NumPy keeps nanoseconds, but has no zones."""
+    """Read a setting in ISO form. NumPy has no zones, and overflows on many decimals."""
     with contextlib.suppress(ValueError):
         if match := _ISO_DATE.fullmatch(text.strip()):
-            date = np.datetime64(match["date"])
-            if not match["zone"]:
-                return _of_numpy(name, date, None)
-            offset = datetime.datetime.strptime(match["zone"], "%z").utcoffset()
-            shift = (offset or datetime.timedelta()) // _MICROSECOND
-            return _of_numpy(name, date - np.timedelta64(shift // 10**6, "s"), shift)
+            date, clock, decimals, zone = map(match.group, ("date", "clock", "decimals", "zone"))
+            if not clock:
+                return _of_numpy(name, np.datetime64(date), None)
+            offset = datetime.time.fromisoformat(f"00{zone or ''}").utcoffset()
+            shift = None if offset is None else offset // _MICROSECOND
+            seconds = _of_numpy(name, np.datetime64(f"{date}T{clock}"), None).seconds
+            seconds += Fraction(f"0.{decimals or 0}") - (shift or 0) * SECONDS["us"]
+            unit = whole_unit(seconds)
+            return Time(DATES, int(seconds / SECONDS[unit]), unit, shift)
     raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(text)}")

@@ -14,7 +14,7 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FIRST, _LAST = -62135596800, 253402300799  # the seconds of the years 1 to 9999
 
 
-def named(name: str) -> datetime.tzinfo:
+def _named(name: str) -> datetime.tzinfo:
     """Return the zone that Arrow or Polars names."""
     import zoneinfo
 
@@ -57,9 +57,10 @@ def _changes(zone: datetime.tzinfo, first: int, last: int) -> tuple[list[int], l
 
 
 def offsets(
-    name: str, zone: datetime.tzinfo, per_second: int, ends: tuple[int, int], count: int
+    name: str, zone: datetime.tzinfo | str, per_second: int, ends: tuple[int, ...], count: int
 ) -> Callable[[Array], Array]:
     """Return a function from ticks to their offsets in ticks, for `count` ticks between `ends`."""
+    zone = _named(zone) if isinstance(zone, str) else zone
     first, last = (end // per_second for end in ends)
     if isinstance(zone, datetime.timezone):
         first = last = 0

@@ -50,23 +50,22 @@ def _period(name: str, value: Any, harmonics: int) -> Period:
             )
         return Period(str(value), _FIXED.get(value, SECONDS["D"]), harmonics)
     time = None if times.is_missing(value) else times.as_time(name, value)
-    if time and time.kind != DURATIONS:
-        raise TypeError(f"{name} is {checks.brief(value)}; pass a number, a duration or a name")
+    if time.kind != DURATIONS if time else not columns.is_number(value):
+        raise TypeError(
+            f"{name} is {checks.brief(value)}; pass a number, a duration or a name, such as 24, "
+            "datetime.timedelta(hours=12) or 'month'"
+        )
     length = time.seconds if time else columns.exact(name, value)
     if length <= 0:
         raise ValueError(f"{name} must be positive, got {checks.brief(value)}")
     if not time:
         return Period(str(length if length.denominator == 1 else value), length, harmonics, False)
-    unit = next(u for u in SECONDS if u != "W" and (length / SECONDS[u]).denominator == 1)
-    return Period(
-        f"{length / SECONDS[unit]}{'min' if unit == 'm' else unit}",
-        length,
-        harmonics,
-    )
+    unit = times.whole_unit(length)
+    return Period(f"{length / SECONDS[unit]}{'min' if unit == 'm' else unit}", length, harmonics)
 
 
 def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
-    is_one = checks.is_scalar(periods)
+    is_one = checks.is_scalar(periods) or isinstance(periods, bytes)
     if isinstance(periods, dict | set | frozenset) or not (is_one or len(periods)):
         raise ValueError(
             f"periods must be one period or a list of them; got {checks.brief(periods)}"
@@ -99,9 +98,10 @@ def parse_origin(origin: Any, periods: tuple[Period, ...]) -> Time | Fraction | 
         )
     if isinstance(origin, str):
         return times.parse_date("origin", origin)
-    if times.is_missing(origin):
+    time = None if times.is_missing(origin) else times.as_time("origin", origin)
+    if not (time or columns.is_number(origin)):
         raise ValueError(f"origin is {checks.brief(origin)}; pass a number, a date or a duration")
-    return times.as_time("origin", origin) or columns.exact("origin", origin)
+    return time or columns.exact("origin", origin)
 
 
 def start(

@@ -19,7 +19,7 @@ from .._spec import conventions
 
 extras.require("sklearn", "sklearn")
 
-from . import _counting  # noqa: E402
+from . import _columns, _counting  # noqa: E402
 from ._base import ColumnEncoder  # noqa: E402
 
 __all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
@@ -70,8 +70,11 @@ class PeriodicEncoder(ColumnEncoder):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings and the columns, and note each column's kind."""
         _, settings = self._prepare()
-        for name, column in self._read_to_fit(X):
-            periodic.prepare(name, column, settings)
+        if len({period.label for period in settings.periods}) < len(settings.periods):
+            raise ValueError(f"periods is {checks.brief(self.periods)}; name each only once")
+        with self._fitting(X) as read:
+            for name, column in read:
+                periodic.prepare(name, column, settings)
         return self
 
     @in_standard_mode
@@ -168,6 +171,11 @@ class SinusoidalEncoder(ColumnEncoder):
         options = _sinusoid_options.parse(keywords)
         return options, conventions.sinusoid(options.convention, checks.size("dim", self.dim, 1))
 
+    def _read_column(self, name: str, values: Any) -> Column:
+        if isinstance(values, np.ndarray) and str(values.dtype) == "timedelta64":  # with no unit
+            values = values.astype(f"m8[{self.unit}]")
+        return _columns.read(name, values, takes_text=True)
+
     def _counts(
         self,
         name: str,
@@ -196,17 +204,17 @@ class SinusoidalEncoder(ColumnEncoder):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
         (options, sinusoid), given = self._prepare(), _counting.as_origin(self.origin)
-        origins = []
-        for name, column in self._read_to_fit(X):
-            columns.survey(name, column, self.missing)
-            origin = given if column.kind == times.DATES else None
-            if column.kind in (None, times.DATES) and origin is None:
-                if not (known := column.values[~column.missing()]).size:
+        with self._fitting(X) as read:
+            self.origins_ = []
+            for name, column in read:
+                columns.survey(name, column, self.missing)
+                if column.kind is None:
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
-                origin = known.min()
-            self._counts(name, column, origin, sinusoid, options.request)
-            origins.append(origin)
-        self.origins_ = origins
+                origin = given if column.kind == times.DATES else None
+                if column.kind == times.DATES and origin is None:
+                    origin = column.values[~column.missing()].min()
+                self._counts(name, column, origin, sinusoid, options.request)
+                self.origins_.append(origin)
         return self
 
     @in_standard_mode

@@ -1,5 +1,6 @@
 """What the two encoders share: columns, their names, and their kinds from fit to transform."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,13 +28,26 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         parts = _columns.split(X, self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         for name, part in zip(self._names(), parts, strict=True):
-            yield (label := f"column {str(name)!r}"), _columns.read(label, part)
+            yield (label := f"column {str(name)!r}"), self._read_column(label, part)
 
-    def _read_to_fit(self, X: Any) -> list[tuple[str, Column]]:
-        read = list(self._read(X, reset=True))
-        self.kinds_ = [column.kind for _, column in read]
-        self.zoned_ = [column.zone is not None for _, column in read]
-        return read
+    def _read_column(self, name: str, values: Any) -> Column:
+        return _columns.read(name, values, takes_text=False)
+
+    @contextlib.contextmanager
+    def _fitting(self, X: Any) -> Iterator[list[tuple[str, Column]]]:
+        """Yield the columns. If the fit fails, an earlier one stays whole."""
+        before = dict(vars(self))
+        try:
+            read = [
+                (name, c.as_nulls() if c.missing().all() else c)
+                for name, c in self._read(X, reset=True)
+            ]
+            self.kinds_ = [column.kind for _, column in read]
+            self.zoned_ = [column.zone is not None for _, column in read]
+            yield read
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _read_as_in_fit(self, X: Any) -> list[tuple[str, Column]]:
         check_is_fitted(self, "kinds_")
@@ -53,7 +67,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise TypeError(
                     f"{name} holds {found}, but held {fitted} in fit; convert it, or fit again"
                 )
-            read[i] = name, Column(None, np.zeros(column.values.shape), column.missing())
+            read[i] = name, column.as_nulls()
         return read
 
     def _feature_names(self, input_features: Any, suffixes: list[str]) -> Array:

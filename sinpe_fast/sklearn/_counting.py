@@ -1,6 +1,6 @@
 """Encode dates and durations as counts of a unit, which a double alone may not hold."""
 
-from decimal import Decimal
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._inputs import dtypes, times
 from .._inputs.checks import brief
 from .._inputs.positions import as_numbers
 from .._spec.conventions import Sinusoid
+from ._columns import as_date
 
 UNITS = ("W", "D", "h", "m", "s", "ms", "us", "ns")
 _NOISE = 3 * 2.0**-53  # a smaller correction is within the rounding of making it
@@ -26,20 +27,17 @@ class Counts(NamedTuple):
 
 
 def as_origin(value: Any) -> Any:
-    """Return a NumPy date, in UTC if it has a time zone."""
     if value is None:
         return None
-    given = times.parse_date("origin", value) if isinstance(value, str) else None
-    time = given or (None if times.is_missing(value) else times.as_time("origin", value))
-    if not time or time.kind != times.DATES:
-        raise ValueError(f"origin must be a date, such as '2024-01-31'; got {brief(value)}")
-    unit: Any = time.unit
-    return np.datetime64(time.ticks, unit)
+    with contextlib.suppress(TypeError, ValueError):
+        if not np.isnat(origin := as_date(value)):
+            return origin
+    raise ValueError(f"origin must be a date, such as '2024-01-31'; got {brief(value)}")
 
 
 def of_numbers(name: str, values: Array) -> Counts:
     if values.dtype.kind == "O":
-        items = [float(item) if isinstance(item, Decimal) else item for item in values]
+        items = [int(item) if item == int(item) else item for item in values]
         values = as_numbers(f"{name}, row", np.array(items, object))
     return Counts(values)
 

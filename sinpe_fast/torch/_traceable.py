@@ -47,7 +47,7 @@ def locate(
     axes, real, valid = TokenAxes(tuple(x.shape), axis, placer), None, None
     if starts is not None:
         tokens.check_start_shape(tuple(starts.shape), (axes.samples,))
-        start = _numbers("start", starts, whole=True).to(x.device).reshape(-1, 1)
+        start = _numbers("start", starts, whole=True).to(x.device)[..., None]
     if mask is not None:
         axes.check_mask_shape(tuple(mask.shape))
         mask = mask.to(x.device)

@@ -185,6 +185,19 @@ def test_known_values():
     assert len(np.unique(exact(43200 + 86400 * np.arange(19_000, 19_694), 86400), axis=0)) == 1
 
 
+@pytest.mark.parametrize(
+    "origin",
+    ["2024", "2024-01-01T00:00:00.0000000000", "1600-01-03T00:00:00.000000000", "2024-01-01 00"],
+)
+def test_an_origin_as_text(origin):
+    assert exact(np.datetime64("2024-01-08"), dt.timedelta(7), origin=origin).tolist() == [0, 1]
+
+
+def test_a_long_double_is_not_rounded():
+    value = np.longdouble(2**60) + 1
+    assert_same_bits(exact(np.array([value]), 4), exact([int(value)], 4))
+
+
 def test_the_wall_clock_and_the_elapsed_time():
     mornings = [dt.datetime(2024, 3, day, 6, tzinfo=BERLIN) for day in (30, 31)]
     features = exact(mornings, ["day", dt.timedelta(1)])
@@ -264,7 +277,7 @@ def test_missing_values(values, period):
 def test_nothing_and_nothing_but_nulls():
     assert sp.periodic([], "day").shape == (0, 2)
     assert sp.periodic(np.empty((3, 0), "M8[s]"), NAMES).shape == (3, 0, 14)
-    for values in ([None], np.datetime64("NaT", "s")):
+    for values in ([None], np.datetime64("NaT", "s"), np.array([np.nan])):
         assert not sp.periodic(values, "year", missing="zero").any()
 
 
@@ -303,7 +316,10 @@ DAY = np.datetime64("2024-01-01")
         ([dt.timedelta(1)], "year", {}, "lie in no year"),
         ([1], [24, 0], {}, r"periods\[1\] must be positive"),
         ([1], np.nan, {}, "must be finite"),
-        ([1], True, {}, "must be a real number"),
+        ([1], True, {}, "pass a number, a duration"),
+        ([1], b"day", {}, "pass a number, a duration"),
+        ([DAY], np.timedelta64("NaT", "s"), {}, "pass a number, a duration"),
+        ([DAY], dt.timedelta(1), {"origin": "now"}, "origin must be a date"),
         ([1], [], {}, "one period or a list"),
         ([1], {24, 7}, {}, "one period or a list"),
         ([1], 24, {"harmonics": 0}, "at least 1"),

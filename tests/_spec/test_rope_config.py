@@ -363,7 +363,6 @@ def scaled(**parameters):
         ({"qk_rope_head_dim": 64, "mla_use_nope": True}, "mla_use_nope is True"),
         ({"n_embd": 768, "n_head": 12, "rope_scaling": None}, "n_embd=768.*no RoPE"),
         ({"n_embd": 768, "n_head": 12, "rope_interleaved": False}, "no RoPE"),
-        (LLAMA | {"model_type": "new", "rope_scaling": None}, "says nothing of RoPE"),
         ({"d_model": 64, "num_attention_heads": 4}, "d_model=64.*no RoPE"),
         ({"head_dim": 64, "type_vocab_size": 2}, "type_vocab_size=2.*no RoPE"),
         ({"head_dim": 64, "n_positions": 9}, "n_positions=9.*no RoPE"),

@@ -101,7 +101,8 @@ def test_forecasting_and_polars(run):
 def test_a_parquet_file_in_batches(run):
     code = """
         import tracemalloc, pandas as pd, pyarrow as pa, workers as w
-        table = pd.DataFrame({"when": pd.date_range("2020", periods=2_000_000, freq="min", tz="Asia/Kolkata")})
+        when = pd.date_range("2020", periods=2_000_000, freq="min", tz="Asia/Kolkata")
+        table = pd.DataFrame({"when": when})
         table.to_parquet("in.parquet", row_group_size=100_000)
         pa.set_memory_pool(pool := pa.proxy_memory_pool(pa.default_memory_pool()))
         tracemalloc.start()

@@ -213,3 +213,38 @@ def test_timestamps_are_not_rounded(unit, convention):
 def test_a_count_past_2_to_the_53_is_refused():
     with pytest.raises(ValueError, match="is 9007199254740993"):
         SinusoidalEncoder(2, unit="ns").fit(np.array([[2**53 + 1]], "m8[ns]"))
+
+
+def test_a_failed_fit_leaves_the_earlier_one_whole():
+    naive, zoned = pd.DataFrame({"a": DATES}), pd.DataFrame({"a": DATES.tz_localize("Asia/Tokyo")})
+    encoder = SinusoidalEncoder(2).fit(naive)
+    before = pickle.dumps(encoder)
+    with pytest.raises(ValueError, match="missing value"):
+        encoder.fit(zoned.shift())
+    assert pickle.dumps(encoder) == before
+
+
+@pytest.mark.parametrize(
+    "origin",
+    ["2024-03-01T01:00+01", np.array("2024-03-01", "M8[D]"), pd.Period("2024-03-01"), b"2024-03"],
+)
+def test_the_forms_that_format_1_read(origin):
+    encoder, expected = SinusoidalEncoder(2, unit="h", origin=origin), sp.encode([24], 2)
+    for table in (
+        pa.table({"a": pa.array([1709337600], pa.timestamp("s", "Mars/Olympus"))}),
+        np.array([["24"]]),
+        np.array([[24]], np.longdouble),
+    ):
+        assert_same_bits(encoder.fit_transform(table), expected)
+    mixed = np.array([[datetime.date(2024, 3, 1)], ["2024-03-02"]], object)
+    assert_same_bits(encoder.fit_transform(mixed)[1:], expected)
+
+
+def test_what_the_periodic_encoder_does_not_guess():
+    assert PeriodicEncoder(4).fit_transform([[np.int64(2**60 + 1), 1.0]]).tolist() == [[1, 0] * 2]
+    with pytest.raises(TypeError, match="parse it first"):
+        PeriodicEncoder(24).fit(pd.DataFrame({"a": ["20240101"]}))
+    with pytest.raises(ValueError, match="each only once"):
+        PeriodicEncoder([24, 24.0]).fit([[1]])
+    nulls = PeriodicEncoder("day", missing="zero").fit(pd.DataFrame({"a": [np.nan]}))
+    assert nulls.transform(pd.DataFrame({"a": DATES[:1]})).tolist() == [[1, 0]]

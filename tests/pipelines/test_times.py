@@ -5,11 +5,13 @@ import pickle
 import zoneinfo
 
 import dask.array as da
+import dask.dataframe as dd
 import dateutil.tz
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
 from statsmodels.tsa.deterministic import CalendarFourier
@@ -137,3 +139,16 @@ def test_the_core_imports_none_of_them():
         print({"pandas", "polars", "pyarrow", "dask", "numba"} & set(sys.modules))
     """
     assert run_python(code) == "set()"
+
+
+def test_wrapped_columns_keep_their_zone_or_are_refused():
+    local = pd.Series(pd.date_range("2024-03-30 06:00", periods=2, freq="D", tz="Europe/Berlin"))
+    assert features(pc.run_end_encode(pa.array(local)), "day").tolist() == [[1, 0]] * 2
+    assert features(local, DAY, origin=pa.array(local)[0])[0].tolist() == [0, 1]
+    polars = pl.from_pandas(local)
+    for nested in (polars.reshape((2, 1)), polars.to_frame().to_struct(), pa.array([[1], [2]])):
+        with pytest.raises(ValueError, match="nested type"):
+            sp.periodic(nested, "day")
+    for lazy in (polars.to_frame().lazy(), pl.col("a"), dd.from_pandas(local.to_frame("a"))):
+        with pytest.raises(TypeError, match="map_batches"):
+            sp.periodic(lazy, "day")
