@@ -30,7 +30,7 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(items):
     def turn(item):
         parameters = getattr(getattr(item, "callspec", None), "params", {})
-        return parameters.get("_each_pass", 0), parameters.get("shape", ())
+        return parameters.get("_each_pass", 0), str(parameters.get("shape", ""))
 
     items.sort(key=turn)  # rivals at one size run back to back
 

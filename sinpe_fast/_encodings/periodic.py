@@ -11,7 +11,7 @@ from .._backends.contract import Array
 from .._engine import memory
 from .._engine import periodic as engine
 from .._engine.threads import Request
-from .._inputs import arrays, checks, columns, times, zones
+from .._inputs import arrays, checks, columns, gaps, times, zones
 from .._inputs.columns import Column
 from .._spec import periods as spec
 from .keywords import DtypeOptions, Parser
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     @classmethod
     def parse(cls, periods: Any, harmonics: Any, origin: Any, missing: Any) -> "Settings":
         parsed = spec.parse(periods, harmonics)
-        choice = checks.choice("missing", missing, columns.FILLERS)
+        choice = checks.choice("missing", missing, gaps.FILLERS)
         return cls(parsed, spec.parse_origin(origin, parsed), choice)
 
     @property
@@ -38,7 +38,7 @@ class Settings(NamedTuple):
 
 def prepare(name: str, column: Column, settings: Settings) -> Callable[[Array, Request], None]:
     """Check a column, and return the function that writes its features into an array."""
-    ends, has_missing = columns.survey(name, column, settings.missing)
+    ends, has_missing = gaps.survey(name, column, settings.missing)
     column = column.as_nulls() if has_missing and not ends else column
     tick = times.tick_seconds(column.values.dtype) if column.values.dtype.kind in "mM" else 1
     cycles = [
@@ -55,7 +55,7 @@ def prepare(name: str, column: Column, settings: Settings) -> Callable[[Array, R
     is_local = any(cycle.on_wall_clock for cycle in cycles)
     if ends and is_local and isinstance(column.zone, datetime.tzinfo | str):
         offsets = zones.offsets(name, column.zone, int(1 / tick), ends, column.values.size)
-    filler = columns.FILLERS[settings.missing] if has_missing else None
+    filler = gaps.FILLERS[settings.missing] if has_missing else None
     return lambda out, request: engine.fill(out, column, cycles, offsets, filler, request)
 
 

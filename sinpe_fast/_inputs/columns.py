@@ -7,10 +7,9 @@ import datetime
 import decimal
 import math
 import numbers
-import sys
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +18,6 @@ from . import arrays, checks, dtypes, tensors, times
 from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY
 
 NAT = np.iinfo(np.int64).min
-#: What each choice of `missing` puts in place of a missing value's features.
-FILLERS = {"raise": None, "nan": math.nan, "zero": 0.0}
-_SURVEY_VALUES = 1 << 16
-_LARGEST = sys.float_info.max
 _PARSE = "parse it first, as with pandas.to_datetime or np.array(..., 'datetime64[s]')"
 
 
@@ -212,6 +207,9 @@ def read(name: str, values: Any) -> Column:
         hasattr(values, "__array__") and not isinstance(values, Sequence)
     ):
         return _of_array(name, arrays.as_array(name, values))
+    kinds = set(map(type, values)) if type(values) is list else None
+    if kinds == {float} or (kinds == {int} and max(map(abs, values)) < 2**63):
+        return _of_array(name, np.array(values, np.float64 if kinds == {float} else np.int64))
     try:
         return _of_objects(name, np.array(_listed(name, values), object))
     except OverflowError:
@@ -233,41 +231,3 @@ def exact(name: str, number: Any) -> Fraction:
     if isinstance(number, np.longdouble) and np.isfinite(number):
         return Fraction(*number.as_integer_ratio())
     return Fraction(checks.real(name, number))
-
-
-def _refuse_missing(name: str, shape: tuple[int, ...], index: int) -> NoReturn:
-    fault = f"{arrays.element_name(name, shape, index)} is missing"
-    if name.startswith("column"):
-        fault = f"{name} has a missing value (NaN or NaT) in row {index}"
-    raise ValueError(f"{fault}; drop or fill it first, or pass missing='nan' or 'zero'")
-
-
-def _in_order(array: Array) -> Any:
-    """Return something to slice as a vector, without copying the whole."""
-    return array.reshape(-1) if array.ndim < 2 or array.flags.c_contiguous else array.flat
-
-
-def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, ...], bool]:
-    """Check the values. Return the least and the greatest if any, and whether any is missing."""
-    values, nulls, ends, has_missing = column.values, column.nulls, [], False
-    is_time = values.dtype.kind in "mM"
-    flat, marks = _in_order(values), None if nulls is None else _in_order(nulls)
-    for first in range(0, values.size, _SURVEY_VALUES):
-        part = slice(first, first + _SURVEY_VALUES)
-        piece = Column(column.kind, flat[part], None if marks is None else marks[part])
-        known = piece.values.view(np.int64) if is_time else piece.values
-        low = known.min()
-        if low != low or (is_time and low == NAT) or (marks is not None and marks[part].any()):
-            absent, has_missing = piece.missing(), True
-            if missing == "raise":
-                _refuse_missing(name, values.shape, first + int(absent.argmax()))
-            if not (known := known[~absent]).size:
-                continue
-            low = known.min()
-        for end in np.array([low, known.max()], known.dtype).tolist():
-            if abs(end) == math.inf or (known.dtype.kind == "f" and abs(end) > _LARGEST):
-                index = first + int(((piece.values == end) & ~piece.missing()).argmax())
-                where = arrays.element_name(name, values.shape, index)
-                raise ValueError(f"{where} is {end}; it must be finite in float64")
-            ends.append(end)
-    return (min(ends), max(ends)) if ends else (), has_missing

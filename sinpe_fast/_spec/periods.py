@@ -70,13 +70,8 @@ def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
         raise ValueError(
             f"periods must be one period or a list of them; got {checks.brief(periods)}"
         )
-    total = (
-        1 if is_one else checks.width("the number of periods", len(periods), most=checks.MOST_AXES)
-    )
-    if isinstance(harmonics, dict | set | frozenset):
-        raise ValueError(
-            f"harmonics must be a count or a list of them; got {checks.brief(harmonics)}"
-        )
+    total = 1 if is_one else len(periods)
+    checks.width("the number of periods", total, most=checks.MOST_AXES)
     counts = checks.sizes("harmonics", harmonics, least=1)
     counts = counts * total if checks.is_scalar(harmonics) else counts
     if len(counts) != total:

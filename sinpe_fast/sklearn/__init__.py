@@ -13,7 +13,7 @@ from .._encodings.public import documented
 from .._engine import memory
 from .._engine.fill import check_positions
 from .._engine.threads import Request
-from .._inputs import checks, columns, extras, times
+from .._inputs import checks, extras, gaps, times
 from .._inputs.columns import Column
 from .._spec import conventions
 
@@ -166,7 +166,7 @@ class SinusoidalEncoder(ColumnEncoder):
                 "use PeriodicEncoder(['month', 'year']); to count time, use unit='D'"
             )
         checks.choice("unit", self.unit, _counting.UNITS)
-        checks.choice("missing", self.missing, columns.FILLERS)
+        checks.choice("missing", self.missing, gaps.FILLERS)
         keywords = {key: getattr(self, key) for key in TableOptions.__annotations__}
         options = _sinusoid_options.parse(keywords)
         return options, conventions.sinusoid(options.convention, checks.size("dim", self.dim, 1))
@@ -187,7 +187,7 @@ class SinusoidalEncoder(ColumnEncoder):
         """Return a column's checked positions, and which rows are missing if any is."""
         if column.kind == times.TIMES_OF_DAY:
             raise TypeError(f"{name} holds times of day; use PeriodicEncoder('day')")
-        _, has_missing = columns.survey(name, column, self.missing)
+        _, has_missing = gaps.survey(name, column, self.missing)
         values, absent = column.values, column.missing() if has_missing else None
         if absent is not None and absent.all():
             return _counting.Counts(np.zeros(len(values))), absent
@@ -207,7 +207,7 @@ class SinusoidalEncoder(ColumnEncoder):
         with self._fitting(X) as read:
             self.origins_ = []
             for name, column in read:
-                columns.survey(name, column, self.missing)
+                gaps.survey(name, column, self.missing)
                 if column.kind is None:
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
                 origin = given if column.kind == times.DATES else None
@@ -229,7 +229,7 @@ class SinusoidalEncoder(ColumnEncoder):
         for i, (counts, absent) in enumerate(counted):
             _counting.encode(features[:, i], counts, sinusoid, request)
             if absent is not None:
-                features[absent, i] = columns.FILLERS[self.missing]
+                features[absent, i] = gaps.FILLERS[self.missing]
         return features.reshape(len(features), -1)
 
     @in_standard_mode

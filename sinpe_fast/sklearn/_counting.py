@@ -59,10 +59,8 @@ def count(name: str, values: Array, origin: Any, unit: Any) -> Counts:
             f"{name} lies too far from {origin} to count in ticks of {values.dtype}; "
             "give the column, origin and unit a coarser resolution"
         )
-    ticks, per_unit = (
-        elapsed.view(np.int64),
-        int(times.SECONDS[unit] / times.tick_seconds(elapsed.dtype)),
-    )
+    ticks = elapsed.view(np.int64)
+    per_unit = int(times.SECONDS[unit] / times.tick_seconds(elapsed.dtype))
     whole, left = np.divmod(np.abs(ticks), per_unit)
     if whole.max() > 2**53:
         return Counts(np.sign(ticks) * whole)  # to be refused as it is, and not once rounded
@@ -81,10 +79,8 @@ def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, request: Request) -
     turned[:, 0::2] = a[:, 0::2] * b[:, 1::2] + a[:, 1::2] * b[:, 0::2]
     turned[:, 1::2] = a[:, 1::2] * b[:, 1::2] - a[:, 0::2] * b[:, 0::2]
     best = np.where(np.abs(turned - a) <= _NOISE, a, turned.clip(-1, 1))
-    rows, (sines, cosines) = (
-        np.zeros((len(a), sinusoid.dim)),
-        contract.channel_slices(sinusoid.width, sinusoid.layout),
-    )
+    rows = np.zeros((len(a), sinusoid.dim))
+    sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
     rows[:, sines], rows[:, cosines] = best[:, 0::2], best[:, 1 : sinusoid.width : 2]
     return rows
 
@@ -99,9 +95,8 @@ def encode(out: Array, counts: Counts, sinusoid: Sinusoid, request: Request) -> 
         redo = rest != 0
         if element != dtypes.FLOAT64:  # where doubles on both sides of a count agree, it does too
             beyond = np.nextafter(near + rest, np.copysign(np.inf, rest))
-            is_close = (np.abs(beyond - near) * fastest < _SHORT_ANGLE) & (
-                np.abs(beyond) <= sinusoid.limits.reach
-            )
+            is_close = np.abs(beyond - near) * fastest < _SHORT_ANGLE
+            is_close &= np.abs(beyond) <= sinusoid.limits.reach
             other = fill.encodings(np.where(is_close, beyond, near), sinusoid, out.dtype, request)
             redo &= ~is_close | (other != rows).any(1)
         if redo.any():

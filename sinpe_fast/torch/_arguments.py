@@ -110,6 +110,7 @@ def settled(value: Any) -> Any:
         return [settled(item) for item in value]
     if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
-    if isinstance(value, (Tensor, np.ndarray)):
+    is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
+    if is_symbolic or isinstance(value, Tensor):
         raise TypeError("a setting of encode is an array, which a graph would freeze; pass a list")
     return value

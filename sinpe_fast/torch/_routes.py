@@ -60,11 +60,9 @@ def _add_in_graph(
 ) -> Tensor:
     _arguments.check_x("x", x, spec.dim)
     rest = *_arguments.placement(positions, start), axis, _arguments.tensor("mask", mask), x_scale
-    return (
-        _traceable.add(x, spec.constants, *rest)
-        if is_exporting()
-        else _ops.add(x, spec.text, *rest)
-    )
+    if is_exporting():
+        return _traceable.add(x, spec.constants, *rest)
+    return _ops.add(x, spec.text, *rest)
 
 
 def turn(

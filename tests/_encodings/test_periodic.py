@@ -193,6 +193,10 @@ def test_an_origin_as_text(origin):
     assert exact(np.datetime64("2024-01-08"), dt.timedelta(7), origin=origin).tolist() == [0, 1]
 
 
+def test_a_list_that_no_dtype_holds_is_not_rounded():
+    assert exact([-3, 2**63 + 1], 4).tolist() == [[1, 0], [1, 0]]
+
+
 def test_a_long_double_is_not_rounded():
     value = np.longdouble(2**60) + 1
     assert_same_bits(exact(np.array([value]), 4), exact([int(value)], 4))

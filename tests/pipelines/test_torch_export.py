@@ -133,7 +133,7 @@ def test_what_the_kernels_refuse_gives_no_plausible_value():
 def test_an_exported_program_keeps_its_derivatives():
     class Timesteps(torch.nn.Module):
         def forward(self, t):
-            return st.encode(t, 2)
+            return st.encode(t, 2, frequencies=np.ones(1))
 
     program = torch.export.export(Timesteps(), (torch.zeros(1),)).module()
     _, tangent = torch.func.jvp(program, (torch.tensor([0.5]),), (torch.ones(1),))
