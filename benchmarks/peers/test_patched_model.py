@@ -44,7 +44,7 @@ def test_step(measure, benchmark, monkeypatch, request, model, phase, label):
 
     def step():
         spent.clear()
-        model(ids[:, :1] if cache else ids, past_key_values=cache, logits_to_keep=1)
+        model(ids[:, :1] if cache else ids, cache=cache, logits_to_keep=1)
         assert len(spent) == 1 + len(model.model.layers)
         steps.append(sum(spent))
 
