@@ -90,7 +90,7 @@ def pytest_terminal_summary(terminalreporter):
     if tables:
         terminalreporter.section("speed-up over naive NumPy, at each backend's best setting")
         terminalreporter.line(f"{'':18}" + "".join(f"{name:>10}" for name in names))
-    for group, times in tables.items():
+    for group, times in sorted(tables.items(), key=lambda item: item[1]["naive NumPy"]):
         line = f"{group:18}"
         for name in names:
             own = [seconds for label, seconds in times.items() if label.startswith(name)]

@@ -1,6 +1,7 @@
 """Apply a table to x, building only as much of the table as stays in the cache."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -162,3 +163,44 @@ def apply_to_pair(
             if sweep[0].values:
                 _run(operation, argument, tokens, sweep)
     return outs
+
+
+def bind_pair(
+    operation: Operation,
+    argument: float,
+    q: Array,
+    k: Array,
+    positions: Any,
+    axis: int,
+    request: Request,
+) -> tuple[Callable[[Array], Array], ...] | None:
+    """Build one table now, and return functions that apply it to any q and k of these forms.
+
+    Returns None where `apply_to_pair` would not build a single table.
+    """
+    forms, default = (memory.form(q), memory.form(k)), dispatch.default_backend()
+    q_plan, k_plan, shared = plans.of_pair(
+        operation.kind, *forms, (None, None), axis, request, default
+    )
+    tokens = q_plan.axes.locate(positions, 0, None, operation.limits)
+    k_plan.axes.locate(positions, 0, None, operation.limits)
+    if not shared or np.size(tokens[0]) > min(q_plan.most_rows, MOST_TOKENS):
+        return None
+    needed, rows = table_rows(q_plan.axes, *tokens)
+    table = operation.table(needed, q_plan.working, request)
+
+    def bind(plan: Plan) -> Callable[[Array], Array]:
+        allocate, sweep, order = plan.allocate, plan.sweep, plan.order and (*plan.order, -1)
+        rest = table, rows.transpose(plan.order) if order else rows, argument, plan.code
+
+        def run(x: Array) -> Array:
+            out = allocate()
+            if order:
+                sweep(out.transpose(order), x.transpose(order), *rest)
+            else:
+                sweep(out, x, *rest)
+            return out
+
+        return run
+
+    return bind(q_plan), bind(k_plan)

@@ -96,6 +96,14 @@ def borrow(name: str, tensor: Any) -> Array:
     return share(name, tensor)
 
 
+def borrower(array: Array) -> Callable[[Any], Array]:
+    """Return a `borrow` without checks, for newly computed tensors of this array's form."""
+    shape, dtype, strides = array.shape, array.dtype, array.strides
+    return lambda tensor: ndarray(
+        shape, dtype, _ALL_MEMORY, tensor.data_ptr() - _FIRST_ADDRESS, strides
+    )
+
+
 def _holds_no_values(name: str, tensor: Any) -> TypeError:
     return TypeError(
         f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "

@@ -1,5 +1,6 @@
 """Run an operation on real tensors: by the kernels, or with a table kept on x's device."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -106,6 +107,19 @@ def turn_pair(
         spec.request,
     )
     return tensors.wrap(q_turned), tensors.wrap(k_turned)
+
+
+@in_standard_mode
+def bind_pair(
+    q: Tensor, k: Tensor, spec: RopeSpec, by: str, positions: Tensor, axis: int
+) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None:
+    """Do as `apply.bind_pair`, for CPU tensors. The result needs the standard mode."""
+    arrays = _read("q", q, spec.dim), _read("k", k, spec.dim)
+    operation, places = spec.rotation.operation(by), _placing(by, positions)
+    if not (bound := apply.bind_pair(operation, spec.pairing, *arrays, places, axis, spec.request)):
+        return None
+    (turn_q, turn_k), (read_q, read_k), wrap = bound, map(tensors.borrower, arrays), tensors.wrap
+    return lambda q, k: (wrap(turn_q(read_q(q))), wrap(turn_k(read_k(k))))
 
 
 @in_standard_mode

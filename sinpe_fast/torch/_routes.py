@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 
+from .._backends.float_mode import is_standard
 from .._inputs.tokens import TokenAxes
 from . import _arguments, _eager, _formulas, _ops, _specs, _traceable
 from ._specs import Constants, RopeSpec, SinusoidSpec
@@ -81,6 +82,24 @@ def turn_pair(
         return _eager.turn_pair(q, k, spec, by, places, start, axis)
     q, k = _turn_in_graph({"q": q, "k": k}, spec, by, places, start, axis, False)
     return q, k
+
+
+def turn_pair_again(
+    q: Tensor, k: Tensor, spec: RopeSpec, by: str, places: Tensor, axis: int, bound: dict[Any, Any]
+) -> tuple[Tensor, Tensor]:
+    """Do as `turn_pair` in each layer of one step. `bound` keeps the first layer's work.
+
+    A layer's weights push all else out of the CPU's caches, so there every line costs several
+    times what it does in a loop.
+    """
+    if is_eager() and _is_plain(q, places) and _is_plain(k, None) and q.is_cpu and k.is_cpu:
+        form = q.shape, q.stride(), q.dtype, k.shape, k.stride(), k.dtype, axis
+        if (run := bound.get(form, form)) is form:  # it may hold None
+            run = bound[form] = _eager.bind_pair(q, k, spec, by, places, axis)
+        if run and is_standard():
+            turned: tuple[Tensor, Tensor] = run(q, k)
+            return turned
+    return turn_pair(q, k, spec, by, places, 0, axis)
 
 
 @_quiet

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokeni
 
 import sinpe_fast.torch as st
 from sinpe_fast._engine import apply
+from sinpe_fast.torch import _routes
 from support import examples_in
 
 TINY = {
@@ -61,8 +62,20 @@ def tiny(name="llama", **more):
 
 @pytest.fixture
 def kernel_calls(monkeypatch):
-    calls, run = [], apply._run
-    monkeypatch.setattr(apply, "_run", lambda *arguments: (calls.append(1), run(*arguments)))
+    """Count the calls of our RoPE on q and k."""
+    calls, again, run = [], _routes.turn_pair_again, apply._run
+
+    def count(function):
+        return lambda *arguments: (calls.append(1), function(*arguments))[1]
+
+    # Under the compiler the first is traced, and so is counted in the operator.
+    counted = count(again)
+    monkeypatch.setattr(
+        _routes,
+        "turn_pair_again",
+        lambda *a: (again if torch.compiler.is_compiling() else counted)(*a),
+    )
+    monkeypatch.setattr(apply, "_run", count(run))
     return calls
 
 
@@ -95,6 +108,18 @@ def test_only_that_model_changes_and_remove_restores_it(name, kernel_calls):
     assert torch.equal(logits(model), stock)
     assert snapshot(model) == before
     assert len(kernel_calls) == 2
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("length", [1, 10, 3000])
+def test_layers_that_share_a_table_get_the_bits_of_training(dtype, length):
+    model, ids = tiny().to(dtype), torch.randint(99, (2, length))
+    positions = torch.arange(length) + torch.tensor([[0], [10**6]])
+    st.patch(model)
+    keywords = {"position_ids": positions, "use_cache": True, "logits_to_keep": 1}
+    with torch.no_grad():
+        shared = model(ids, **keywords).logits
+    assert torch.equal(shared, model(ids, **keywords).logits)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -24,6 +24,7 @@ class Angles(NamedTuple):
     narrow: RopeSpec  # for a model that passes only the channels that turn
     by: str
     places: Tensor
+    bound: dict[Any, Any]  # what the layers of this step share
 
 
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
@@ -69,10 +70,10 @@ class Ropes:
         else:
             specs = self._specs[layer_type]
         if position_ids.ndim < 3:
-            return Angles(*specs, "positions", position_ids)
+            return Angles(*specs, "positions", position_ids, {})
         if position_ids.shape[0] == 1:
-            return Angles(*specs, "positions", position_ids[0])
-        return Angles(*specs, *specs[0].rotation.placed(None, position_ids.movedim(0, -1)))
+            return Angles(*specs, "positions", position_ids[0], {})
+        return Angles(*specs, *specs[0].rotation.placed(None, position_ids.movedim(0, -1)), {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         from .. import _patched_ropes
@@ -98,7 +99,7 @@ def _apply_to_both(
     q: Tensor, k: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1
 ) -> tuple[Tensor, Tensor]:
     spec = cos.whole if cos.whole is cos.narrow or q.shape[-1] == cos.whole.dim else cos.narrow
-    return _routes.turn_pair(q, k, spec, cos.by, cos.places, 0, 3 - unsqueeze_dim)
+    return _routes.turn_pair_again(q, k, spec, cos.by, cos.places, 3 - unsqueeze_dim, cos.bound)
 
 
 def _apply_to_one(x: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1) -> Tensor:
