@@ -72,6 +72,8 @@ def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
         )
     total = 1 if is_one else len(periods)
     checks.width("the number of periods", total, most=checks.MOST_AXES)
+    if isinstance(harmonics, dict):  # its keys would be read as the counts
+        raise ValueError(f"harmonics is {checks.brief(harmonics)}; pass a count, or a list of them")
     counts = checks.sizes("harmonics", harmonics, least=1)
     counts = counts * total if checks.is_scalar(harmonics) else counts
     if len(counts) != total:

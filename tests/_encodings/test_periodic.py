@@ -326,6 +326,7 @@ DAY = np.datetime64("2024-01-01")
         ([DAY], dt.timedelta(1), {"origin": "now"}, "origin must be a date"),
         ([1], [], {}, "one period or a list"),
         ([1], {24, 7}, {}, "one period or a list"),
+        ([1], [24], {"harmonics": {24: 3}}, "pass a count, or a list"),
         ([1], 24, {"harmonics": 0}, "at least 1"),
         ([1], 24, {"harmonics": 10**9}, "past the limit"),
         ([1], [24, 7], {"harmonics": [1]}, "1 counts for 2 periods"),
