@@ -120,13 +120,11 @@ class Rotation:
         radians.setflags(write=False)
         return radians
 
-    def placer(self, by: str) -> Placer:
-        """`by` is the argument that places the tokens: "positions", "points", or a shift's "by"."""
-        return Placer(by, (self.coordinates,) if by == "points" else ())
-
     def operation(self, by: str, backward: bool = False, divide: bool = False) -> Operation:
+        """`by` is the argument that places the tokens: "positions", "points", or a shift's "by"."""
         if (found := self._operations.get(key := (by, backward, divide))) is None:
-            gain, placer = 1.0 if by == "by" else self.gain, self.placer(by)
+            gain = 1.0 if by == "by" else self.gain
+            placer = Placer(by, (self.coordinates,) if by == "points" else ())
             found = _operation(self.sinusoid, gain, backward, divide, placer, self.axes)
             self._operations[key] = found
         return found
@@ -232,7 +230,8 @@ class Rotation:
     def tables(self, rope: Any, positions: Any, points: Any, options: Any) -> Any:
         element, _, request, _ = _tables_options.parse(options)
         name, given = self.placed(positions, points)
-        operation, placer = self.operation(name), self.placer(name)
+        operation = self.operation(name)
+        placer = operation.kind.placer
         point = placer.point
         if arrays.can_stay_lazy(given):
             placer.check_point(given.shape)

@@ -1,7 +1,6 @@
 """Fill an array with encodings."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -27,13 +26,6 @@ class FillPlan(NamedTuple):
     route: Route
     code: int
     allocate: Callable[[], Array]
-
-
-def _is_matrix(form: Form) -> bool:
-    """Return whether a kernel can write the array's rows where they are."""
-    axes = [axis for axis in zip(form[0][:-1], form[1], strict=False) if axis[0] > 1]
-    evenly_spaced = all(outer[1] == n * step for outer, (n, step) in itertools.pairwise(axes))
-    return evenly_spaced and memory.kernel_ready(form)
 
 
 def _adapt(
@@ -71,7 +63,7 @@ def plan(
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
     route = dispatch.route(task, code, work, request.backend or default)
-    direct = _is_matrix(form) and width <= shape[-1]
+    direct = memory.is_matrix(form) and width <= shape[-1]
     step = route.writing(direct * rows * width * dtype.itemsize)
     if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
         step = functools.partial(_adapt, step, width, direct)

@@ -1,6 +1,7 @@
 """Allocate results, check `out`, and tell which arrays the kernels can use as they are."""
 
 import functools
+import itertools
 import math
 import os
 import sys
@@ -76,6 +77,13 @@ def as_doubles(positions: Array) -> Array:
 def kernel_ready(form: Form) -> bool:
     shape, strides, dtype, aligned = form
     return (strides[-1] == dtype.itemsize or shape[-1] == 1) and aligned and dtype.isnative
+
+
+def is_matrix(form: Form) -> bool:
+    """Return whether a kernel can write the array's rows where they are."""
+    axes = [axis for axis in zip(form[0][:-1], form[1], strict=False) if axis[0] > 1]
+    evenly_spaced = all(outer[1] == n * step for outer, (n, step) in itertools.pairwise(axes))
+    return evenly_spaced and kernel_ready(form)
 
 
 def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:

@@ -81,12 +81,6 @@ def _shifted(ticks: Array, offsets: Array) -> Array:
     return wall
 
 
-def _as_rows(out: Array) -> Array | None:
-    """Return `out` as a matrix that a kernel can write, if it is one."""
-    is_ready = memory.kernel_ready(memory.form(out)) and (out.ndim == 2 or out.flags.c_contiguous)
-    return out.reshape(-1, out.shape[-1]) if is_ready else None
-
-
 def fill(
     out: Array,
     column: Column,
@@ -117,12 +111,12 @@ def fill(
             _divide(route.loaded.kernels, phases, wall if cycle.on_wall_clock else values, cycle)
             if any(start):
                 phases -= np.array(start)[:, None]
-        own = _as_rows(out)
-        rows = np.empty((len(values), width), element.dtype) if own is None else own
+        direct = memory.is_matrix(memory.form(out))
+        rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
         route.run(rows, digits, counts, element.code)
         if filler is not None:
             rows[absent] = filler
-        if own is None:
+        if not direct:
             out[...] = rows.reshape(out.shape)
 
     own_offsets = column.zone if isinstance(column.zone, np.ndarray) else None

@@ -6,6 +6,11 @@ from .._inputs import checks
 from .._inputs.positions import as_integers
 
 
+def runs(counts: list[int]) -> list[int]:
+    """Return the axes of pairs that follow each coordinate in turn, so many for each."""
+    return [axis for axis, count in enumerate(counts) for _ in range(count)]
+
+
 def check_axes(axes: Any, pairs: int) -> tuple[int, ...]:
     if checks.is_scalar(axes) or len(axes) != pairs:
         raise ValueError(
@@ -33,6 +38,6 @@ def axial_settings(widths: Any, head_dim: Any) -> dict[str, Any]:
     return {
         "head_dim": total if head_dim is None else head_dim,
         "rotary_dim": total,
-        "axes": [axis for axis, width in enumerate(sizes) for _ in range(width // 2)],
+        "axes": runs([width // 2 for width in sizes]),
         "widths": sizes,
     }

@@ -207,8 +207,8 @@ class SinusoidalEncoder(ColumnEncoder):
         with self._fitting(X) as read:
             self.origins_ = []
             for name, column in read:
-                gaps.survey(name, column, self.missing)
                 if column.kind is None:
+                    gaps.survey(name, column, self.missing)  # its refusal names the row
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
                 origin = given if column.kind == times.DATES else None
                 if column.kind == times.DATES and origin is None:

@@ -171,7 +171,7 @@ def _table_shape(places: Tensor, spec: str, by: str) -> tuple[int, ...]:
 def _table(places: Tensor, spec: str, by: str, divide: bool, dtype: torch.dtype) -> Tensor:
     """Return the cosines, then the sines, at checked places."""
     encoding = _specs.load(spec)
-    operation = encoding.pairs(by, False, divide)
+    operation = encoding.pairs(by, divide)
     name, point = operation.kind.placer
     array = as_numbers(name, tensors.share(name, places.cpu()))
     operation.limits.check(name, array)

@@ -52,7 +52,7 @@ class Spec:
         self.constants = Constants(text, float(sinusoid.limits.reach), high, low, **more)
         self.text, self.tables = text, DeviceTables()
 
-    def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
+    def pairs(self, by: str, divide: bool) -> Operation:
         """Return the operation whose table holds the cosine of every pair, then the sine."""
         raise NotImplementedError
 
@@ -71,7 +71,7 @@ class SinusoidSpec(Spec):
         order[cosines], order[sines] = np.arange(sinusoid.width // 2), count + np.arange(count)
         super().__init__(text, sinusoid, order=tuple(order.tolist()))
 
-    def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
+    def pairs(self, by: str, divide: bool) -> Operation:
         width = 2 * len(self.constants.high)
         whole = self._sinusoid._replace(layout=contract.COS_SIN, width=width, dim=width)
         return Operation(Kind("add", width, width), whole.limits, fill.tabulator(whole))
@@ -86,8 +86,8 @@ class RopeSpec(Spec):
         more = {"gain": rotation.gain, "axes": rotation.axes or (), "pairing": self.pairing}
         super().__init__(text, rotation.sinusoid, has_rest=self.dim > self.rope.rotary_dim, **more)
 
-    def pairs(self, by: str, backward: bool, divide: bool) -> Operation:
-        return self.rotation.operation(by, backward, divide)
+    def pairs(self, by: str, divide: bool) -> Operation:
+        return self.rotation.operation(by, False, divide)
 
 
 # The modules hold the only strong references, so device memory goes when they do.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._inputs.checks import brief
+from ..axes import runs
 from ..wide import power
 from .settings import Settings
 
@@ -15,10 +16,6 @@ class Dealt(NamedTuple):
     axes: list[int]
     widths: list[int] | None = None  # a ladder for each, in place of one for the rotary width
     factors: list[float] | None = None
-
-
-def _runs(counts: list[int]) -> list[int]:
-    return [axis for axis, count in enumerate(counts) for _ in range(count)]
 
 
 def _misfit(settings: Settings, key: str, rule: str) -> ValueError:
@@ -33,7 +30,7 @@ def _in_runs(settings: Settings, base: float, width: int) -> Dealt:
     section = settings.counts("mrope_section")
     if sum(section) != width // 2:
         raise _misfit(settings, "mrope_section", f"sum to the {width // 2} pairs")
-    return Dealt([run % 3 for run in _runs(section)])
+    return Dealt([run % 3 for run in runs(section)])
 
 
 def _in_turns(settings: Settings, base: float, width: int) -> Dealt:
@@ -70,11 +67,11 @@ def _alternating(settings: Settings, base: float, width: int) -> Dealt:
 
 
 def _halves(settings: Settings, base: float, width: int) -> Dealt:
-    return Dealt(_runs([_share(width)] * 2), [width // 2] * 2)
+    return Dealt(runs([_share(width)] * 2), [width // 2] * 2)
 
 
 def _halves_swapped(settings: Settings, base: float, width: int) -> Dealt:
-    return Dealt(_runs([_share(width)] * 2)[::-1], [width // 2] * 2)
+    return Dealt(runs([_share(width)] * 2)[::-1], [width // 2] * 2)
 
 
 def _halves_staggered(settings: Settings, base: float, width: int) -> Dealt:
@@ -91,7 +88,7 @@ def _halves_woven(settings: Settings, base: float, width: int) -> Dealt:
 def _ladders(widths: list[int], head: int) -> Dealt:
     if min(widths) < 2:
         raise ValueError(f"config's head_dim is {head}, too narrow for three axes; correct it")
-    return Dealt(_runs([width // 2 for width in widths]), widths)
+    return Dealt(runs([width // 2 for width in widths]), widths)
 
 
 def _thirds(settings: Settings, base: float, width: int) -> Dealt:

@@ -98,7 +98,7 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
 def _apply_to_both(
     q: Tensor, k: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1
 ) -> tuple[Tensor, Tensor]:
-    spec = cos.whole if cos.whole is cos.narrow or q.shape[-1] == cos.whole.dim else cos.narrow
+    spec = cos.whole if q.shape[-1] == cos.whole.dim else cos.narrow
     return _routes.turn_pair_again(q, k, spec, cos.by, cos.places, 3 - unsqueeze_dim, cos.bound)
 
 
