@@ -4,10 +4,11 @@ import operator
 import pickle
 import re
 
+import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from support import STORED, assert_same_bits, public_calls, run_python
+from support import STORED, assert_same_bits, public_calls, random_array, run_python
 
 
 def load(name):
@@ -23,6 +24,26 @@ def test_functions_and_plans_of_format_1_open():
     assert_same_bits(stored["method"]([3])[1], sp.Rope(8, gain=1.5).tables([3])[1])
     assert type(stored["plan"]) is sp.Plan
     assert stored["plan"][:4] == ("numpy", "direct", "generic", 1)
+
+
+def test_functions_methods_and_plans_of_format_2_open():
+    stored, rope, x = load("calls-2.pickle"), sp.Rope.axial([2, 6], base=100), random_array((3, 8))
+    assert len(stored["names"]) == 34
+    for name, value in stored["names"].items():
+        assert value == operator.attrgetter(name)(sp)
+    methods, points = stored["methods"], [[0, 1], [2, 3], [5, 4]]
+    assert_same_bits(methods["__call__"](x, points=points), rope(x, points=points))
+    assert_same_bits(methods["qk"](x, x, points=points)[1], rope(x, points=points))
+    assert_same_bits(methods["shift"](x, 4), rope.shift(x, 4))
+    assert_same_bits(methods["tables"](points=points)[1], rope.tables(points=points)[1])
+    assert type(stored["plan"]) is sp.Plan
+    assert stored["plan"][:4] == ("numpy", "direct", "generic", 1)
+
+
+def test_a_prepared_convention_of_format_2_opens():
+    row = np.empty(7, np.float32)
+    sp.jit.encode(12.5, load("prepared-2.pickle"), row)
+    assert_same_bits(row, sp.encode(12.5, 7, preset="whisper"))
 
 
 def test_they_open_before_the_package_is_imported():

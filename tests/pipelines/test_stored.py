@@ -1,6 +1,8 @@
 """What a release stored through scikit-learn, Dask and torch still opens."""
 
+import io
 import pickle
+import re
 import sys
 
 import cloudpickle
@@ -10,10 +12,12 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-import sinpe_fast.torch  # registers the operators
-from support import STORED, assert_same_bits, random_array
+import sinpe_fast.torch as st
+from support import STORED, assert_same_bits, random_array, run_python
 
 ROPE = sp.Rope(8, gain=1.5)
+AXIAL = sp.Rope.axial([2, 6], base=100)
+POINTS = np.array([[0.0, 1], [2, 3], [5, 4]])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -32,21 +36,98 @@ def test_the_tasks_of_a_dask_graph():
     assert_same_bits(tasks["learned"](x, positions), sp.learned.add(x, weights))
 
 
+def test_the_tasks_of_a_dask_graph_of_format_2():
+    tasks = pickle.loads((STORED / "dask-tasks-2.pickle").read_bytes())
+    x, ids = random_array((1, 3, 8)), np.arange(3)
+    features = sp.periodic(ids, [24, 7], harmonics=[2, 1], origin=3, dtype="float64")
+    assert_same_bits(tasks["periodic"](ids), features)
+    assert_same_bits(tasks["encode"](ids), sp.encode(ids, 6, preset="whisper"))
+    assert_same_bits(tasks["encode_points"](POINTS), sp.encode_points(POINTS, 8, preset="mae"))
+    assert_same_bits(tasks["tables"](POINTS)[1], AXIAL.tables(points=POINTS)[1])
+    positions, mask = ids.reshape(1, 3, 1), tasks["mask"](np.array([0, 1, 1])).reshape(1, 3, 1)
+    added = sp.add(x, mask=[0, 1, 1], x_scale=2, base=50)
+    assert_same_bits(tasks["add"](x, positions - 1, mask), added)
+    assert_same_bits(tasks["points"](x, POINTS[None]), AXIAL(x, points=POINTS, inverse=True))
+    assert_same_bits(tasks["shift"](x, positions), AXIAL.shift(x, ids))
+    weights = np.arange(40.0).reshape(5, 8)
+    assert_same_bits(tasks["learned"](x, positions), sp.learned.add(x, weights))
+
+
 @pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=lambda module: module.__name__)
 @pytest.mark.filterwarnings("ignore:can't resolve package")  # dill did not store __package__
 def test_picklers_that_copy_a_class_method(pickler):
-    fresh = pickler.dumps(sp.Rope.from_config)
-    assert b"sinpe_fast._" not in fresh
-    copies = [fresh]
-    if sys.version_info[:2] == (3, 11):  # the file holds that version's bytecode
-        copies.append((STORED / f"from-config-1.{pickler.__name__}").read_bytes())
-    for data in copies:
-        assert pickler.loads(data)({"head_dim": 4, "rope_theta": 7}) == sp.Rope(4, base=7)
+    fresh = pickler.dumps({"axial": sp.Rope.axial, "from_config": sp.Rope.from_config})
+    assert not re.search(rb"sinpe_fast[.\w]*\._", fresh)
+    copies, config = [fresh], {"head_dim": 4, "rope_theta": 7}
+    if sys.version_info[:2] == (3, 11):  # the files hold that version's bytecode
+        copies.append((STORED / f"class-methods-2.{pickler.__name__}").read_bytes())
+        oldest = pickler.loads((STORED / f"from-config-1.{pickler.__name__}").read_bytes())
+        assert oldest(config) == sp.Rope(4, base=7)
+    for methods in map(pickler.loads, copies):
+        assert methods["from_config"](config) == sp.Rope(4, base=7)
+        assert methods["axial"]([2, 6], base=100) == AXIAL
 
 
 def test_a_checkpoint_under_an_allow_list():
     with torch.serialization.safe_globals([sp.Rope]):
         assert torch.load(STORED / "checkpoint-1.pt", weights_only=True) == {"rope": ROPE}
+
+
+@pytest.mark.parametrize("first", ["torch", "sinpe_fast"])
+def test_a_checkpoint_needs_the_allow_list_whichever_is_imported_first(first):
+    code = f"""
+        import {first}, pickle, torch, sinpe_fast as sp
+        path = {str(STORED / "checkpoint-2.pt")!r}
+        try:
+            torch.load(path, weights_only=True)
+        except pickle.UnpicklingError:
+            print("refused")
+        with torch.serialization.safe_globals([sp.Rope, sp.Plan]):
+            stored = torch.load(path, weights_only=True)
+        print(stored["rope"] == sp.Rope.axial([2, 6], base=100), type(stored["plan"]) is sp.Plan)
+    """
+    assert run_python(code).split() == ["refused", "True", "True"]
+
+
+def test_a_new_checkpoint_under_an_allow_list():
+    torch.save(values := [AXIAL, sp.explain(2, 4)], file := io.BytesIO())
+    file.seek(0)
+    with torch.serialization.safe_globals([sp.Rope, sp.Plan]):
+        assert torch.load(file, weights_only=True) == values
+
+
+def test_modules_and_functions_of_format_2():
+    stored = torch.load(STORED / "modules-2.pt", weights_only=False)
+    x = torch.from_numpy(random_array((2, 3, 8)))
+    assert torch.equal(stored["rotary"](x, points=POINTS), AXIAL(x, points=POINTS))
+    assert torch.equal(stored["qk"](x, x, points=POINTS)[1], AXIAL(x, points=POINTS))
+    added = sp.add(x, frequencies=[1, 0.5, 0.25, 0.125], x_scale=2)
+    assert torch.equal(stored["sinusoidal"](x), added)
+    stored["learned"].reset_parameters()
+    assert torch.equal(stored["learned"](x), sp.add(x, preset="marian"))
+    assert (stored["encode"], stored["patch"], stored["table"]) == (st.encode, st.patch, st.table)
+
+
+def test_a_patched_model_and_its_handle():
+    stored = torch.load(STORED / "patched-model-2.pt", weights_only=False)
+    model, ids = stored["model"], stored["ids"]
+
+    def rotary_output():
+        return model.model.rotary_emb(torch.ones(1), ids)[0]
+
+    assert not isinstance(rotary_output(), torch.Tensor)
+    torch.testing.assert_close(model(ids).logits, stored["logits"])
+    stored["handle"].remove()
+    assert isinstance(rotary_output(), torch.Tensor)
+    torch.testing.assert_close(model(ids).logits, stored["logits"])
+
+
+def test_an_exported_program_of_format_2():
+    program = torch.export.load(STORED / "exported-2.pt2").module()
+    x, points = torch.from_numpy(random_array((2, 5, 8))), torch.arange(10.0).view(5, 2)
+    turned, learned = program(x, points)
+    assert torch.equal(turned, AXIAL(x, points=points))
+    assert torch.equal(learned, sp.add(x, preset="marian"))
 
 
 def test_an_exported_program():
@@ -65,6 +146,10 @@ def test_an_exported_program():
         "Tensor? mask, float x_scale)",
         "rotate(Tensor x, str spec, Tensor? positions, Tensor? starts, SymInt start, SymInt axis, "
         "bool backward, bool divide)",
+        "turn(Tensor x, str spec, str by, Tensor? positions, Tensor? starts, SymInt start, "
+        "SymInt axis, bool backward, bool divide)",
+        "encode(Tensor positions, str spec, ScalarType dtype)",
+        "table(Tensor places, str spec, str by, bool divide, ScalarType dtype)",
         "learned_rows(Tensor x, SymInt length, Tensor? positions, Tensor? starts, SymInt start, "
         "SymInt axis, Tensor? mask)",
     ],
