@@ -10,15 +10,20 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from . import _stored
+from ._interop.float_mode import default_floats  # isort: skip
+
+with default_floats():
+    from ._backends import contract  # noqa: F401
+
+from . import _compat as _stored
 from ._backends import registry
 from ._backends.contract import Array
-from ._backends.float_mode import in_standard_mode, is_standard
 from ._encodings import sinusoid
 from ._encodings.keywords import DtypeOptions, ExecutionOptions, TableOptions
 from ._encodings.public import documented, public
 from ._encodings.sinusoid import encode, table
 from ._engine import threadpoolctl_hook
+from ._interop.float_mode import in_standard_mode, is_standard
 from ._version import __version__
 
 __all__ = [
@@ -52,8 +57,8 @@ if TYPE_CHECKING:
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.grid import encode_points, grid
     from ._encodings.numbering import positions_from_lengths, positions_from_mask
-    from ._encodings.periodic import periodic
     from ._encodings.save import save_table
+    from ._periodic.features import periodic
 else:
     # These load on first use, which halves the time to a first table.
     _HOMES = {
@@ -64,7 +69,7 @@ else:
         "_encodings.alibi": ["alibi", "alibi_slopes"],
         "_encodings.grid": ["encode_points", "grid"],
         "_encodings.numbering": ["positions_from_lengths", "positions_from_mask"],
-        "_encodings.periodic": ["periodic"],
+        "_periodic.features": ["periodic"],
         "_encodings.save": ["save_table"],
         "_engine.lazy": ["_check_block", "_run_block", "_call_by_name"],
     }
@@ -179,7 +184,7 @@ class Rope:
 
     @in_standard_mode
     def _read_config(self, *arguments: Any) -> None:
-        from ._spec.rope_config import read
+        from ._configs import read
 
         self._set_up(frequencies=None, **read(*arguments))
 

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _stored
+from . import _compat as _stored
 from ._backends import contract
 from ._backends.contract import Array
 from ._encodings.keywords import AddOptions, Parser

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Unpack
 import numba
 import numpy as np
 
-from . import _stored
+from . import _compat as _stored
 from ._backends import contract, registry
 from ._backends.contract import Array
 from ._encodings.keywords import ConventionOptions, Parser

@@ -7,15 +7,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _stored
+from . import _compat as _stored
 from ._backends.contract import Array, Positions
 from ._encodings import bicubic
 from ._encodings.keywords import ExecutionOptions, Parser
 from ._encodings.public import public
 from ._engine import apply, lazy, memory, plans
 from ._inputs import arrays, checks, dtypes
+from ._inputs.placement import read_x
 from ._inputs.positions import TableLimits
-from ._inputs.tokens import read_x
 
 __all__ = ["add", "resize"]
 _stored.pickle_by_name(__name__)

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +10,32 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+#: These need the heavy dependency groups. They run with --heavy, or when named on the command line.
+HEAVY = [
+    Path(__file__).parent / name
+    for name in (
+        "_engine/test_dask.py",
+        "_periodic/test_columns.py",
+        "_periodic/test_times.py",
+        "_sklearn",
+        "_torch",
+        "pipelines",
+        "test_compat_pipelines.py",
+        "upstream",
+    )
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="run only the tests of heavy libraries")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if not config.getoption("--heavy"):
+        return collection_path in HEAVY or None
+    is_heavy = any(collection_path.is_relative_to(path) for path in HEAVY)
+    return (collection_path.is_file() and not is_heavy) or None
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 import sinpe_fast.torch as st
 from cases import THREADS
-from sinpe_fast.torch._patch import stand_ins, subclasses
+from sinpe_fast._torch.patch import stand_ins, subclasses
 
 PROMPT = 512
 

@@ -9,7 +9,8 @@ import numpy as np
 from .. import analysis, encode, table
 from .._encodings.keywords import AddOptions, Parser
 from .._engine import files
-from .._inputs import checks, extras
+from .._inputs import checks
+from .._interop import extras
 from .._spec import conventions
 from . import convention
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._engine import apply, fill, lazy
 from .._engine.plans import Kind, Operation
-from .._inputs.tokens import read_x
+from .._inputs.placement import read_x
 from .._spec import conventions
 from .keywords import AddOptions, Parser
 from .public import public

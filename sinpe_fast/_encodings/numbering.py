@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._engine import lazy, memory
-from .._inputs import arrays, tokens
+from .._inputs import arrays
+from .._inputs import placement as tokens
 from .._inputs.positions import as_integers
 from .public import public
 

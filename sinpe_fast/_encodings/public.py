@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._backends.float_mode import in_standard_mode
+from .._interop.float_mode import in_standard_mode
 
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 

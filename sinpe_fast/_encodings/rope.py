@@ -12,8 +12,8 @@ from .._engine import apply, fill, lazy, memory
 from .._engine.plans import Kind, Operation
 from .._engine.threads import Request
 from .._inputs import arrays, checks, dtypes
+from .._inputs.placement import BY_POSITIONS, Placer, TokenAxes, read_x
 from .._inputs.positions import as_numbers
-from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes, read_x
 from .._spec import conventions
 from .._spec.axes import check_axes
 from .._spec.conventions import Convention, Sinusoid

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backends.contract import Array
-from .._inputs import arrays, checks, dtypes, tensors
-from .._inputs.tokens import Tokens
+from .._inputs import arrays, checks, dtypes
+from .._inputs.placement import Tokens
+from .._interop import tensors
 from . import dispatch, executor, memory, plans
 from .plans import MOST_TOKENS, Operation, Plan, table_rows
 from .threads import Request

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import arrays, dtypes, tokens
+from .._inputs import arrays, dtypes
+from .._inputs import placement as tokens
+from .._inputs.placement import BY_POSITIONS, Placer, TokenAxes
 from .._inputs.positions import Limits, as_integers, as_numbers
-from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes
 
 
 def _check_block(name: str, block: Any) -> Any:

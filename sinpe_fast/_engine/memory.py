@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backends.contract import Array
-from .._inputs import arrays, checks, dtypes, tensors
+from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
+from .._interop import tensors
 from . import recycling
 
 #: All that a plan knows of an array: its shape, strides, dtype, and whether it is aligned.

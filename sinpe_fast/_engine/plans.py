@@ -10,8 +10,8 @@ import numpy as np
 from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._inputs import dtypes
+from .._inputs.placement import BY_POSITIONS, Placer, TokenAxes
 from .._inputs.positions import Limits, bounds
-from .._inputs.tokens import BY_POSITIONS, Placer, TokenAxes
 from . import dispatch, executor, fill, memory
 from .executor import Job
 from .fill import FillPlan

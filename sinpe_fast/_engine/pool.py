@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from .._backends import loading
-from .._backends.float_mode import in_standard_mode
+from .._interop.float_mode import in_standard_mode
 from . import cores
 
 Piece = TypeVar("Piece")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._backends.contract import Array
-from .._inputs import tensors
-from . import dispatch, memory, plans, team
+from .._interop import team, tensors
+from . import dispatch, memory, plans
 from .plans import Kind, Plan
 from .threads import Request
 

@@ -3,7 +3,8 @@
 import sys
 from typing import Any, NamedTuple
 
-from .._inputs import environment, tensors
+from .._inputs import environment
+from .._interop import tensors
 from . import cores
 
 _held_to: int | None = None  # by threadpoolctl

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._backends.contract import Array
-from . import checks, tensors
+from .._interop import tensors
+from . import checks
 
 _SCALARS = int, float, str, bytes, np.generic, type(None)
 _FLAT = str, bytes, bytearray, memoryview, range  # sequences that hide nothing

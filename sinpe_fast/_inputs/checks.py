@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import tracers
+from .._interop import tracers
 
 # Limits, far above real use, on the sizes that cost time before any result is written.
 MOST_WIDTH = 1 << 20  # channels of an encoding, and heads

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends import contract
+from .._interop.extras import require
 from .checks import brief
-from .extras import require
 
 _CODES = {
     "float32": contract.FLOAT32,

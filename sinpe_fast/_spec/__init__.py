@@ -1,1 +1,1 @@
-"""What an encoding is, as data: conventions, frequencies, presets and RoPE configs."""
+"""What an encoding is, as data: conventions, frequencies and presets."""

@@ -9,7 +9,7 @@ from support import run_python
 
 CAPPED = """
 import functools, itertools, resource, signal, numpy as np, sinpe_fast as sp
-import sinpe_fast._spec.rope_config
+import sinpe_fast._configs
 [getattr(sp, name) for name in sp.__all__]
 read, huge = sp.Rope.from_config, functools.partial(np.broadcast_to, np.float32(1))
 yarn = {"max_position_embeddings": 9, "rope_scaling": {"type": "yarn", "factor": 2}}

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._spec.rope_config.families import DIFFUSERS
+from sinpe_fast._configs.families import DIFFUSERS
 from upstream.config_catalog import attempt
 
 WITH_ROPE = sorted(name for name, family in DIFFUSERS.items() if not family.no_rope)

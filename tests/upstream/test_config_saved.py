@@ -9,7 +9,7 @@ import json
 
 import pytest
 
-from sinpe_fast._spec.rope_config import families
+from sinpe_fast._configs import families
 from upstream.config_catalog import attempt, catalog, text_part
 from upstream.config_catalog import offline as offline
 from upstream.config_oracle import parts

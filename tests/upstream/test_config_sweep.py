@@ -13,7 +13,7 @@ import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 import sinpe_fast as sp
-from sinpe_fast._spec.rope_config import families
+from sinpe_fast._configs import families
 from upstream import config_oracle as oracle
 from upstream.config_catalog import SWITCHED_ON, attempt, catalog, default_config, text_part, within
 from upstream.config_catalog import offline as offline

@@ -1,0 +1,99 @@
+"""Read a config's values under any of their spellings."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .._inputs import checks
+
+_ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|axes_dims?)(_|$)")
+
+#: Each setting's names, in order of precedence. The first is the one that we use.
+SPELLINGS = {
+    names[0]: names
+    for names in (
+        ("rope_theta", "rotary_emb_base", "global_rope_theta", "rotary_embedding_base"),
+        ("partial_rotary_factor", "rotary_pct", "rope_pct", "rotary_emb_fraction"),
+        ("head_dim", "attention_head_dim", "kv_channels"),
+        ("hidden_size", "n_embd", "d_model"),
+        ("num_attention_heads", "n_head", "n_heads", "decoder_num_attention_heads"),
+        ("max_position_embeddings", "n_positions", "max_seq_len"),
+        ("rope_type", "type"),
+    )
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def about_rope(word: str) -> bool:
+    return _ABOUT_ROPE.search(word) is not None
+
+
+def rope_keys(config: Mapping[str, Any]) -> list[str]:
+    return [key for key in config if about_rope(str(key))]
+
+
+def stated_rope_keys(config: Mapping[str, Any]) -> list[str]:
+    """Return those that are not null, false, zero or empty."""
+    plain = (type(None), int, float, str, list, Mapping)
+    return [key for key in rope_keys(config) if not isinstance(config[key], plain) or config[key]]
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    whole = isinstance(value, float) and value.is_integer()  # some writers save 128.0
+    return checks.size(name, int(value) if whole else value, least=least)
+
+
+class Settings:
+    """Looks a key up in several mappings in turn. A null counts as absent."""
+
+    def __init__(self, *layers: Mapping[str, Any]) -> None:
+        self._layers = layers
+
+    def find(self, key: str) -> tuple[str, Any]:
+        """Return the key as the config spells it, and its value."""
+        for layer in self._layers:
+            for name in SPELLINGS.get(key, (key,)):
+                if layer.get(name) is not None:
+                    return name, layer[name]
+        return key, None
+
+    def get(self, key: str, default: Any = None) -> Any:
+        value = self.find(key)[1]
+        return default if value is None else value
+
+    def default(self, key: str) -> Any:
+        """Return the value in the last mapping, which holds the family's defaults."""
+        return self._layers[-1].get(key)
+
+    def _require(self, key: str, default: Any) -> tuple[str, Any]:
+        name, value = self.find(key)
+        if value is None and default is None:
+            raise ValueError(f"config has no {key!r}, which its RoPE needs; add that key")
+        return f"config's {name}", default if value is None else value
+
+    def positive(self, key: str, default: float | None = None) -> float:
+        return checks.positive(*self._require(key, default))
+
+    def real(self, key: str, default: float) -> float:
+        return checks.real(*self._require(key, default))
+
+    def flag(self, key: str, default: bool) -> bool:
+        return checks.flag(*self._require(key, default))
+
+    def count(self, key: str) -> int:
+        return _whole(*self._require(key, None), least=1)
+
+    def counts(self, key: str) -> list[int]:
+        name, values = self._require(key, None)
+        if not isinstance(values, list | tuple) or not values:
+            raise ValueError(f"{name} must be a list of integers; got {checks.brief(values)}")
+        return [_whole(f"{name}[{k}]", value, least=0) for k, value in enumerate(values)]
+
+    def positives(self, key: str, count: int) -> list[float]:
+        name, values = self._require(key, None)
+        if not isinstance(values, list | tuple) or len(values) != count:
+            raise ValueError(
+                f"{name} must list {count} numbers, one per pair; got {checks.brief(values)}"
+            )
+        return [checks.positive(f"{name}[{k}]", value) for k, value in enumerate(values)]

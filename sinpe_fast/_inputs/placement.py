@@ -1,0 +1,203 @@
+"""Work out the position of each token in x, and which tokens are padding."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy import ndarray  # looking it up in NumPy each time shows in a one-token call
+
+from .._backends.contract import Array
+from .._interop import tensors
+from . import arrays, checks
+from .positions import EXACT, Limits, as_integers, as_numbers
+
+#: The positions, and booleans of their shape that mark the real tokens, if there is padding. An
+#: array has shape (1, S) or (B, S), or one axis for each of x's but the last. Points have one more.
+Tokens: TypeAlias = tuple[range | Array, Array | None]
+
+_ALL = slice(None)
+
+
+class Placer(NamedTuple):
+    """The argument that gives each token its place."""
+
+    name: str = "positions"
+    point: tuple[int, ...] = ()  # the shape of one place: () or (coordinates,)
+
+    def check_point(self, given: tuple[int, ...]) -> None:
+        if self.point and given[-1:] != self.point:
+            raise ValueError(
+                f"{self.name} has shape {given}, but its last axis must hold this Rope's "
+                f"{self.point[0]} coordinates; if they come first, move that axis to the end"
+            )
+
+
+BY_POSITIONS = Placer()
+
+
+def read_x(x: Any, name: str = "x") -> Any:
+    """Return x as a NumPy array, or as it is if it is a Dask array."""
+    if type(x) is not ndarray:
+        if tensors.is_tensor(x):
+            x = tensors.view(name, x)
+        else:
+            x = arrays.check_chunks(name, x) if arrays.is_dask(x) else arrays.as_array(name, x)
+    if x.ndim < 2:
+        raise ValueError(
+            f"{name} has shape {x.shape}, but needs a sequence axis and a channel axis"
+        )
+    return x
+
+
+def check_mask(mask: Any) -> Array:
+    array = arrays.as_array("mask", mask)
+    if array.dtype.kind == "O":  # booleans beside a null, or from a nullable type
+        items = [int(item) if isinstance(item, bool | np.bool_) else item for item in array.flat]
+        array = np.fromiter(items, object, len(items)).reshape(array.shape)
+    if array.dtype.kind == "b":
+        return array
+    array = as_numbers("mask", array)
+    real: Array = array == 1
+    if not (valid := real | (array == 0)).all():
+        index = valid.argmin()
+        raise ValueError(
+            f"{arrays.element_name('mask', array.shape, index)} is {array.item(index)}; "
+            "use 1 or True for a real token, and 0 or False for a pad"
+        )
+    return real
+
+
+def _is_among(shape: tuple[int, ...], allowed: Any) -> bool:
+    """Compare as few sizes as possible, since a tracer holds a program to each comparison."""
+    for other in allowed:  # noqa: SIM110 (a generator would show in a one-token call)
+        if len(other) == len(shape) and other == shape:
+            return True
+    return False
+
+
+def check_start_shape(given: tuple[int, ...], samples: tuple[int, ...]) -> None:
+    if not _is_among(given, (samples, (), (1,) * len(samples))):
+        raise ValueError(f"start has shape {given}; pass an integer, or shape {samples}")
+
+
+def check_start(start: Any, samples: tuple[int, ...]) -> Any:
+    """Return one start as an int, or a start for each sample as an int64 column."""
+    if checks.is_scalar(start):
+        return EXACT.check_run(checks.integer("start", start), 1).start
+    array = as_integers("start", start)
+    check_start_shape(array.shape, samples)
+    return array[..., None]
+
+
+def check_no_start(start: Any, name: str = "positions") -> None:
+    if start if type(start) is int else start.any():
+        raise ValueError(
+            f"got both {name} and start={checks.brief(np.squeeze(start).tolist())}; "
+            f"add start to the {name} instead"
+        )
+
+
+def count_real(real: Any, start: Any) -> Any:
+    """Number the real tokens from `start`, and give pads 0. The arrays may be Dask's."""
+    return (real.cumsum(-1, dtype=np.int64) - 1 + start) * real
+
+
+class TokenAxes:
+    """Where the tokens of an x with this shape lie: S along `sequence`, and B along `batch`."""
+
+    def __init__(
+        self, shape: tuple[int, ...], axis: Any, placer: Placer = BY_POSITIONS, name: str = "x"
+    ) -> None:
+        ndim, index = len(shape), checks.integer("axis", axis)
+        if not -ndim <= index < ndim:
+            raise ValueError(
+                f"axis is {checks.brief(index)}, but {name} has {ndim} axes; name its sequence axis"
+            )
+        if index in (-1, ndim - 1):
+            raise ValueError(f"axis {index} is the channel axis of {name}; name its sequence axis")
+        self.shape, self.sequence, self.placer, self.name = shape, index % ndim, placer, name
+        self.batch = 1 if self.sequence == 0 else 0  # a matrix has only its channels there
+        self.length, self.samples = shape[self.sequence], shape[self.batch] if ndim > 2 else 1
+        self._masks = (self.samples, self.length), (self.length,), (1, self.length)
+        self._places = [(*allowed, *placer.point) for allowed in self._masks]
+
+    def spread(self, per_token: Any, inner: int = 0) -> Any:
+        """View an array of a checked shape with the axes of x, less its channels.
+
+        Its last `inner` axes stay as they are. It may be NumPy's, Dask's or torch's.
+        """
+        axis, others, rank = self.sequence, len(self.shape) - 3, per_token.ndim - inner
+        if rank > 2:
+            return per_token[(None,) * (others + 2 - rank)]
+        if rank == 1:
+            per_token = per_token[None]
+        if others < 0:
+            return per_token[0]
+        if axis == 0:
+            return per_token.swapaxes(0, 1)[(_ALL, _ALL, *[None] * others)]
+        return per_token[(_ALL, *[None] * (axis - 1), _ALL, *[None] * (others - axis + 1))]
+
+    def _misfit(self, name: str, given: tuple[int, ...], allowed: Any) -> str:
+        shapes = dict.fromkeys(map(str, sorted(allowed, key=lambda shape: (len(shape), shape))))
+        return (
+            f"{name} has shape {given}, but {self.name} of shape {self.shape} with its sequence on "
+            f"axis {self.sequence} needs {' or '.join(shapes)}"
+        )
+
+    def check_mask_shape(self, given: tuple[int, ...]) -> None:
+        if not _is_among(given, self._masks):
+            raise ValueError(self._misfit("mask", given, self._masks))
+
+    def check_places_shape(self, given: tuple[int, ...]) -> None:
+        if _is_among(given, self._places):
+            return
+        self.placer.check_point(given)
+        lead, rows = given[: len(given) - len(self.placer.point)], self.shape[:-1]
+        pairs = zip(lead[::-1], rows[::-1], strict=False)
+        if not (2 < len(lead) <= len(rows) and all(n == 1 or n == full for n, full in pairs)):
+            per_head = f", or three or more axes that broadcast to {rows}" * (len(rows) > 2)
+            message = self._misfit(self.placer.name, given, self._places) + per_head
+            if self.placer == BY_POSITIONS and len(given) == 3:
+                message += "; if its first axis holds coordinates, move that last and pass points="
+            raise ValueError(message)
+
+    def check_same_length(self, other: "TokenAxes") -> None:
+        if self.length != other.length:
+            raise ValueError(
+                f"{self.name} has {self.length} tokens and {other.name} has {other.length}, so "
+                "they cannot share positions; check axis, or turn each by a call of its own"
+            )
+
+    def locate(self, positions: Any, start: Any, mask: Any, limits: Limits) -> Tokens:
+        """Check the arguments that place the tokens."""
+        if type(start) is not int or mask is not None:
+            start = check_start(start, (self.samples,))
+            if type(start) is not int and start.size == 1:
+                start = start.item()
+        if positions is None and mask is None and type(start) is int:
+            return limits.check_run(start, self.length), None
+
+        real = None
+        if mask is not None:
+            real = check_mask(mask)
+            self.check_mask_shape(real.shape)
+            real = np.atleast_2d(real)
+        if positions is not None:
+            name = self.placer.name
+            array = as_numbers(name, positions)
+            if type(start) is not int or start:
+                check_no_start(start, name)
+            if array.shape not in self._places:
+                self.check_places_shape(array.shape)
+            if real is not None:  # a pad's position is never used, so it may be anything
+                real = self.spread(real) if array.ndim > 2 else real
+                array = np.where(real, array, 0)
+        else:
+            name = "the position of token"
+            if real is not None:
+                array = count_real(real, start)
+            else:
+                array = start if self.length == 1 else start + np.arange(self.length)
+        limits.check(name, array)
+        if (rank := array.ndim - (inner := len(self.placer.point))) != 2:
+            array = array[None] if rank == 1 else self.spread(array, inner)
+        return array, None if real is None else np.broadcast_to(real, array.shape)

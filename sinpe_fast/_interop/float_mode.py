@@ -1,0 +1,82 @@
+"""Compute in IEEE's default mode, whatever mode the calling thread is in.
+
+Each thread has a rounding direction, and may flush subnormals to zero, as after
+`torch.set_flush_denormal(True)`. Either changes the bits of every backend, and of Python's floats.
+So would torch.compile, which counts here as one more mode.
+"""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+from . import torch_internals as dynamo
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Names, so that the compiler cannot fold the test below. All are exact in any mode.
+_ONE, _TINY = 1.0, sys.float_info.epsilon / 8
+_LEAST, _ABOVE_LEAST = sys.float_info.min, sys.float_info.min * 1.5
+
+
+def _has_default_floats() -> bool:
+    """Only rounding to nearest loses _TINY both ways, and the last difference is subnormal."""
+    return _ONE + _TINY == _ONE - _TINY and _ABOVE_LEAST - _LEAST != 0.0
+
+
+def is_standard() -> bool:
+    return (dynamo.MODULE not in sys.modules or not dynamo.is_watching()) and _has_default_floats()
+
+
+@functools.cache
+def _c_library() -> tuple[Any, Callable[[], object], Callable[[], object]]:
+    """Return the library, a function that sets the default mode, and the type of a saved mode."""
+    import ctypes
+
+    saved = ctypes.c_uint64 * 16  # larger than any platform's fenv_t
+    if sys.platform == "win32":
+        library = ctypes.PyDLL("ucrtbase")
+        return library, lambda: library._controlfp(0, 0x03000300), saved  # _MCW_DN | _MCW_RC
+    library = ctypes.PyDLL(None)
+    default = library._FE_DFL_ENV if sys.platform == "darwin" else ctypes.c_void_p(-1)
+    return library, lambda: library.fesetenv(default), saved
+
+
+@contextlib.contextmanager
+def default_floats() -> Iterator[None]:
+    """Switch the thread to the default mode for a while, if it is in another."""
+    if _has_default_floats():
+        yield
+        return
+    library, set_default, saved = _c_library()
+    library.fegetenv(callers := saved())
+    try:
+        set_default()
+        if not _has_default_floats():
+            raise RuntimeError(
+                "this thread flushes subnormals or does not round to nearest, and sinpe_fast "
+                "cannot undo that on this platform; restore the default mode before the call"
+            )
+        yield
+    finally:
+        library.fesetenv(callers)
+
+
+def _switch_and_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    with default_floats():
+        return function(*args, **kwargs)
+
+
+def in_standard_mode(function: Function) -> Function:
+    """Make a function run in the default mode, and leave the caller's as it was."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if is_standard():
+            return function(*args, **kwargs)
+        if dynamo.MODULE in sys.modules and dynamo.is_watching():
+            return dynamo.unwatched(_switch_and_call)(function, args, kwargs)
+        return _switch_and_call(function, args, kwargs)
+
+    return cast(Function, call)

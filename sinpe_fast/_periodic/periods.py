@@ -1,0 +1,136 @@
+"""Periods, their harmonics and their origin, checked and held exactly."""
+
+import functools
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.contract import Array
+from .._inputs import checks
+from . import columns, times
+from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
+
+#: Named periods of a fixed number of seconds, and those of a number of months.
+_FIXED = {"minute": SECONDS["m"], "hour": SECONDS["h"], "day": SECONDS["D"], "week": SECONDS["W"]}
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+NAMES = (*_FIXED, *_MONTHS)
+_FIRST_MONDAY = 4 * SECONDS["D"]  # 1970-01-05
+_ERA_MONTHS = 400 * 12  # after which the calendar repeats
+
+
+class Period(NamedTuple):
+    label: str  # for a feature's name
+    length: Fraction  # in seconds if it is for times; of a calendar period, a day's
+    harmonics: int
+    is_time: bool = True
+
+    @property
+    def is_named(self) -> bool:
+        return self.label in NAMES
+
+    @property
+    def months(self) -> int:
+        return _MONTHS.get(self.label, 0)
+
+
+@functools.cache
+def edges(months: int) -> Array:
+    """Return the days from 1970 on which calendar periods start, over an era; none for 0."""
+    starts = np.arange(0, _ERA_MONTHS + 1, months) if months else np.empty(0, int)
+    return starts.astype("M8[M]").astype("M8[D]").astype(np.int64)
+
+
+def _period(name: str, value: Any, harmonics: int) -> Period:
+    if isinstance(value, str):
+        if value not in NAMES:
+            raise ValueError(
+                f"{name} is the unknown name {checks.brief(value)}"
+                f"{checks.alternatives(value, NAMES)}. For another length, pass a duration, "
+                "such as datetime.timedelta(hours=12)"
+            )
+        return Period(str(value), _FIXED.get(value, SECONDS["D"]), harmonics)
+    time = None if times.is_missing(value) else times.as_time(name, value)
+    if time.kind != DURATIONS if time else not columns.is_number(value):
+        raise TypeError(
+            f"{name} is {checks.brief(value)}; pass a number, a duration or a name, such as 24, "
+            "datetime.timedelta(hours=12) or 'month'"
+        )
+    length = time.seconds if time else columns.exact(name, value)
+    if length <= 0:
+        raise ValueError(f"{name} must be positive, got {checks.brief(value)}")
+    if not time:
+        return Period(str(length if length.denominator == 1 else value), length, harmonics, False)
+    unit = times.whole_unit(length)
+    return Period(f"{length / SECONDS[unit]}{'min' if unit == 'm' else unit}", length, harmonics)
+
+
+def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
+    is_one = checks.is_scalar(periods) or isinstance(periods, bytes)
+    if isinstance(periods, dict | set | frozenset) or not (is_one or len(periods)):
+        raise ValueError(
+            f"periods must be one period or a list of them; got {checks.brief(periods)}"
+        )
+    total = 1 if is_one else len(periods)
+    checks.width("the number of periods", total, most=checks.MOST_AXES)
+    if isinstance(harmonics, dict):  # its keys would be read as the counts
+        raise ValueError(f"harmonics is {checks.brief(harmonics)}; pass a count, or a list of them")
+    counts = checks.sizes("harmonics", harmonics, least=1)
+    counts = counts * total if checks.is_scalar(harmonics) else counts
+    if len(counts) != total:
+        raise ValueError(
+            f"harmonics has {len(counts)} counts for {total} periods; pass one, or one for each"
+        )
+    checks.width("the number of features, twice all harmonics,", 2 * sum(counts))
+    given = {"periods": periods} if is_one else {f"periods[{i}]": p for i, p in enumerate(periods)}
+    return tuple(map(_period, given, given.values(), counts))
+
+
+def parse_origin(origin: Any, periods: tuple[Period, ...]) -> Time | Fraction | None:
+    if origin is None:
+        return None
+    if all(period.is_named for period in periods):
+        raise ValueError(
+            f"origin is {checks.brief(origin)}, but named periods follow the calendar; leave it "
+            "out, or give the period as a duration"
+        )
+    if isinstance(origin, str):
+        return times.parse_date("origin", origin)
+    time = None if times.is_missing(origin) else times.as_time("origin", origin)
+    if not (time or columns.is_number(origin)):
+        raise ValueError(f"origin is {checks.brief(origin)}; pass a number, a date or a duration")
+    return time or columns.exact("origin", origin)
+
+
+def start(
+    period: Period, origin: Time | Fraction | None, name: str, column: columns.Column
+) -> Fraction:
+    """Return where a period's phase is 0, once it is known to suit the column."""
+    kind = column.kind
+    if kind is None:
+        return Fraction(0)
+    if period.is_time == (kind == NUMBERS):
+        cure = (
+            "pass a duration or a name, such as np.timedelta64(24, 'h') or 'day'"
+            if kind != NUMBERS
+            else "pass a number, or convert epoch counts, as with .astype('datetime64[s]')"
+        )
+        raise TypeError(
+            f"{name} holds {kind}, which the period {period.label} does not fit; {cure}"
+        )
+    if period.is_named:
+        if (period.months and kind != DATES) or (kind == TIMES_OF_DAY and period.label == "week"):
+            raise TypeError(f"{name} holds {kind}, which lie in no {period.label}; pass dates")
+        return _FIRST_MONDAY if period.label == "week" and kind == DATES else Fraction(0)
+    if origin is None:
+        return Fraction(0)
+    if (given := origin.kind if isinstance(origin, Time) else NUMBERS) != kind:
+        raise TypeError(f"{name} holds {kind}, so origin must be one of those too, not of {given}")
+    if not isinstance(origin, Time):
+        return origin
+    if (origin.offset is None) != (column.zone is None):
+        raise ValueError(
+            f"only one of origin and {name} has a time zone; give both one, as in "
+            "'2024-01-31T00:00+01:00', or neither"
+        )
+    return origin.seconds

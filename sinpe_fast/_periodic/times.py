@@ -1,0 +1,130 @@
+"""Single dates, durations and times of day, and the units that arrays of them count in."""
+
+import contextlib
+import datetime
+import re
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.contract import Array
+from .._inputs.checks import brief
+
+NUMBERS, DATES, DURATIONS, TIMES_OF_DAY = "numbers", "dates", "durations", "times of day"
+
+#: The length of each of NumPy's units that has a fixed one.
+SECONDS = {
+    **{u: Fraction(n) for u, n in {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1}.items()},
+    **{f"{prefix}s": Fraction(1, 1000**k) for k, prefix in enumerate("munpfa", 1)},
+}
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_ISO_DATE = re.compile(
+    r"(?P<date>\d{4}(-\d\d){0,2})"
+    r"([T ](?P<clock>\d\d(:\d\d){0,2})((?<=:\d\d:\d\d)\.(?P<decimals>\d{1,18}))?"
+    r"(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?"
+)
+_FARTHEST_YEAR = 10**15  # its days still fit 64 bits
+
+
+class Time(NamedTuple):
+    """A date counts from 1970, in UTC if it has a zone. A time of day counts from midnight."""
+
+    kind: str
+    ticks: int
+    unit: str
+    offset: int | None = None  # of a date's zone, in microseconds
+
+    @property
+    def seconds(self) -> Fraction:
+        return self.ticks * SECONDS[self.unit]
+
+
+def in_fixed_unit(name: str, array: Array) -> Array:
+    """Return NumPy times in a unit of fixed length, and in native byte order."""
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    unit, step = np.datetime_data(array.dtype)
+    if unit in SECONDS:
+        return array
+    known = array[~np.isnat(array)].view(np.int64)
+    if known.size and (unit == "generic" or array.dtype.kind == "m"):
+        raise ValueError(
+            f"{name} has dtype {array.dtype}, whose unit has no fixed length; use days or a "
+            'smaller unit, or for a calendar period the name "month", "quarter" or "year"'
+        )
+    if known.size and np.abs(known).max() > _FARTHEST_YEAR // step:
+        raise ValueError(f"{name} lies past the limit of {_FARTHEST_YEAR} years; check its unit")
+    return array.astype(f"{array.dtype.kind}8[D]")
+
+
+def whole_unit(seconds: Fraction) -> str:
+    """Return the longest unit, up to a day, of which this is a whole number."""
+    return next(u for u, length in SECONDS.items() if u != "W" and not seconds % length)
+
+
+def tick_seconds(dtype: np.dtype[Any]) -> Fraction:
+    unit, step = np.datetime_data(dtype)
+    return step * SECONDS[unit]
+
+
+def _of_numpy(name: str, value: Any, offset: int | None) -> Time:
+    array = in_fixed_unit(name, np.asarray(value))
+    unit, step = np.datetime_data(array.dtype)
+    kind = DATES if array.dtype.kind == "M" else DURATIONS
+    return Time(kind, step * array.view(np.int64).item(), unit, offset)
+
+
+def unwrapped(value: Any) -> Any:
+    """Return the scalar in an array of no axes, or in an Arrow scalar."""
+    if type(value) is np.ndarray and not value.ndim:
+        return value[()]
+    if not hasattr(value, "as_py"):
+        return value
+    if value.is_valid and str(value.type) == "time64[ns]" and value.value % 1000:
+        raise ValueError(f"the time {value.value} ns is finer than Python's; pass it in an array")
+    return value.as_py()
+
+
+def as_time(name: str, value: Any) -> Time | None:
+    """Return a time that is not missing, or None for anything else."""
+    value = unwrapped(value)
+    offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+    shift = None if offset is None else offset // _MICROSECOND
+    value = getattr(value, "asm8", value)  # pandas, whose nanoseconds Python's types would drop
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return _of_numpy(name, value, shift)
+    if isinstance(value, datetime.datetime):
+        wall = (value.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+        return Time(DATES, wall - (shift or 0), "us", shift)
+    if isinstance(value, datetime.date):
+        return Time(DATES, (value - _EPOCH.date()).days, "D")
+    if isinstance(value, datetime.timedelta):
+        return Time(DURATIONS, value // _MICROSECOND, "us")
+    if isinstance(value, datetime.time):
+        on_first_day = datetime.datetime.combine(_EPOCH, value, None)
+        return Time(TIMES_OF_DAY, (on_first_day - _EPOCH) // _MICROSECOND, "us")
+    return None
+
+
+def is_missing(item: Any) -> bool:
+    item = unwrapped(item)
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
+        return True
+    return (item != item) is True or (item != item) is np.True_
+
+
+def parse_date(name: str, text: str) -> Time:
+    """Read a setting in ISO form. NumPy has no zones, and overflows on many decimals."""
+    with contextlib.suppress(ValueError):
+        if match := _ISO_DATE.fullmatch(text.strip()):
+            date, clock, decimals, zone = map(match.group, ("date", "clock", "decimals", "zone"))
+            if not clock:
+                return _of_numpy(name, np.datetime64(date), None)
+            offset = datetime.time.fromisoformat(f"00{zone or ''}").utcoffset()
+            shift = None if offset is None else offset // _MICROSECOND
+            seconds = _of_numpy(name, np.datetime64(f"{date}T{clock}"), None).seconds
+            seconds += Fraction(f"0.{decimals or 0}") - (shift or 0) * SECONDS["us"]
+            unit = whole_unit(seconds)
+            return Time(DATES, int(seconds / SECONDS[unit]), unit, shift)
+    raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(text)}")

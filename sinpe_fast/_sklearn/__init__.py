@@ -1,0 +1,1 @@
+"""The work behind `sinpe_fast.sklearn`."""

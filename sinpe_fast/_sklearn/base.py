@@ -1,0 +1,89 @@
+"""What the two encoders share: columns, their names, and their kinds from fit to transform."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._backends.contract import Array
+from .._inputs import dtypes
+from .._periodic.columns import Column
+from . import columns as _columns
+
+
+class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    dtype: Any
+    kinds_: list[str | None]
+    zoned_: list[bool]
+    missing = "raise"  # for pickles of format 1, which lack it and `zoned_`
+
+    def _names(self) -> list[str]:
+        default = (f"x{i}" for i in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", default))
+
+    def _read(self, X: Any, *, reset: bool) -> Iterator[tuple[str, Column]]:
+        parts = _columns.split(X, self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        for name, part in zip(self._names(), parts, strict=True):
+            yield (label := f"column {str(name)!r}"), self._read_column(label, part)
+
+    def _read_column(self, name: str, values: Any) -> Column:
+        return _columns.read(name, values, takes_text=False)
+
+    @contextlib.contextmanager
+    def _fitting(self, X: Any) -> Iterator[list[tuple[str, Column]]]:
+        """Yield the columns. If the fit fails, an earlier one stays whole."""
+        before = dict(vars(self))
+        try:
+            read = [
+                (name, c.as_nulls() if c.missing().all() else c)
+                for name, c in self._read(X, reset=True)
+            ]
+            self.kinds_ = [column.kind for _, column in read]
+            self.zoned_ = [column.zone is not None for _, column in read]
+            yield read
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _read_as_in_fit(self, X: Any) -> list[tuple[str, Column]]:
+        check_is_fitted(self, "kinds_")
+        read = list(self._read(X, reset=False))
+        for i, ((name, column), kind) in enumerate(zip(read, self.kinds_, strict=True)):
+            is_zoned = column.zone is not None
+            if column.kind != kind and kind is not None:
+                found, fitted = column.kind, kind
+            elif hasattr(self, "zoned_") and kind is not None and is_zoned != self.zoned_[i]:
+                found, fitted = (
+                    f"dates {'with' if z else 'without'} a time zone"
+                    for z in (is_zoned, not is_zoned)
+                )
+            else:
+                continue
+            if not column.missing().all():  # a batch of nulls has whatever dtype it was given
+                raise TypeError(
+                    f"{name} holds {found}, but held {fitted} in fit; convert it, or fit again"
+                )
+            read[i] = name, column.as_nulls()
+        return read
+
+    def _feature_names(self, input_features: Any, suffixes: list[str]) -> Array:
+        check_is_fitted(self, "kinds_")
+        names = self._names() if input_features is None else list(input_features)
+        if hasattr(self, "feature_names_in_") and names != self._names():
+            raise ValueError(f"input_features is not equal to feature_names_in_: got {names}")
+        if len(names) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(names)}"
+            )
+        return np.array([f"{name}_{suffix}" for name in names for suffix in suffixes], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing != "raise"
+        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype or "float32").dtype.name]
+        return tags

@@ -1,0 +1,80 @@
+"""Split a table into columns, and read each as leniently as scikit-learn does."""
+
+import contextlib
+import re
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from .._inputs import arrays
+from .._interop import tensors
+from .._periodic import columns, times
+from .._periodic.columns import Column
+
+
+def _holds_times(rows: Any) -> bool:
+    return any(
+        not times.is_missing(item) and times.as_time("X", item)
+        for item in np.array(rows, dtype=object).flat
+        if not isinstance(item, int | float | list)
+    )
+
+
+def split(table: Any, estimator: Any) -> list[Any]:
+    """Return the columns of a data frame or a matrix, each in its own dtype."""
+    if (found := columns.split(table)) is not None:
+        if all(table.shape):
+            return found
+        table = np.empty(table.shape)  # for scikit-learn's own refusal
+    table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
+    if isinstance(table, list | tuple) and (_holds_times(table) or _holds_long_integers(table)):
+        table = np.array(table, dtype=object)
+    matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
+    return list((table if np.ma.is_masked(table) else matrix).T)
+
+
+def _holds_long_integers(rows: Any) -> bool:
+    """Beside a real, NumPy would round them."""
+    return any(
+        isinstance(item, int | np.integer) and abs(int(item)) > 2**53
+        for item in np.array(rows, object).flat
+    )
+
+
+def read(name: str, values: Any, takes_text: bool) -> Column:
+    """Booleans count as numbers. With `takes_text`, so do numbers and dates written as text."""
+    try:
+        return columns.read(name, values)
+    except TypeError as error:
+        refusal = error
+    array = np.asarray(arrays.unpack(name, values))
+    nulls = np.ma.getmaskarray(values) if isinstance(values, np.ma.MaskedArray) else None
+    has_text = any(isinstance(item, str | bytes) for item in array)
+    if has_text and not takes_text:
+        raise refusal
+    try:
+        if has_text and _holds_times(array):
+            return columns.read(name, [as_date(i) if isinstance(i, str) else i for i in array])
+        if array.dtype.kind == "O":
+            array = np.array([np.nan if times.is_missing(item) else item for item in array], object)
+        casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
+        return Column(times.NUMBERS, array.astype(np.float64, casting=casting), nulls)
+    except (TypeError, ValueError) as error:
+        message = f"{name} must hold numbers, dates or durations ({error}): {refusal}"
+        raise type(error)(message) from None
+
+
+def as_date(value: Any) -> np.datetime64:
+    """Return a date in any form that we or NumPy read, in UTC if it has a time zone."""
+    time = None if times.is_missing(value) else times.as_time("origin", value)
+    if isinstance(value, str):
+        if re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
+            raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")
+        with contextlib.suppress(ValueError):
+            time = times.parse_date("origin", value)
+    if time and (time.kind != times.DATES or abs(time.ticks) >= 2**63):
+        raise ValueError(f"{value!r} is no date that NumPy can hold")
+    arguments: Any = (time.ticks, time.unit) if time else (value,)
+    date: np.datetime64 = np.datetime64(*arguments)
+    return date

@@ -1,0 +1,123 @@
+"""Check a module's arguments, and make of them the tensors that a graph takes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._inputs import arrays
+from .._inputs.placement import TokenAxes
+from .._inputs.positions import EXACT, as_numbers
+from .._interop import tensors
+
+_INTEGERS = int, torch.SymInt
+
+
+def check_x(name: str, x: Tensor, dim: int) -> None:
+    if not isinstance(x, Tensor):
+        kind = type(x).__name__
+        raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
+    tensors.refuse_special(name, x)
+    if x.ndim < 2 or x.shape[-1] != dim:
+        raise ValueError(
+            f"{name} has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
+        )
+
+
+def refuse_meta(name: str, value: Any) -> None:
+    """Refuse an argument without values beside an x that has them."""
+    if isinstance(value, Tensor) and value.is_meta:
+        raise ValueError(f"{name} is on the meta device and x is not; give {name} real values")
+
+
+def check_heads(xs: dict[str, Tensor], dim: int, axis: int) -> None:
+    """Check x, or q and k."""
+    for name, x in xs.items():
+        check_x(name, x, dim)
+    if len(xs) == 2:
+        q, k = (TokenAxes(tuple(x.shape), axis, name=name) for name, x in xs.items())
+        q.check_same_length(k)
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, (list, tuple)):
+        return [leaf for item in value for leaf in _leaves(item)]
+    return [value]
+
+
+def holds_tensors(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and any(isinstance(v, Tensor) for v in _leaves(value))
+
+
+def _stacked(name: str, value: Any) -> Any:
+    is_nested = holds_tensors(value)
+    return (
+        torch.stack([_stacked(name, item) for item in value]) if is_nested else tensor(name, value)
+    )
+
+
+def _doubles(name: str, value: Any) -> Tensor:
+    """`torch.tensor` would tie a compiled graph to each real's value; arithmetic does not."""
+    if isinstance(value, (list, tuple)):
+        return torch.stack([_doubles(name, item) for item in value])
+    if isinstance(value, int) and abs(value) > 2**53:
+        raise ValueError(f"{name} holds an integer past 2**53; it must be at most that in size")
+    return torch.add(torch.zeros((), dtype=torch.float64), value)
+
+
+def _compiled(name: str, value: Any) -> Tensor:
+    """Convert under the compiler, where Python's numbers may be symbols."""
+    if isinstance(value, range):
+        return torch.arange(value.start, value.stop, value.step)
+    if isinstance(value, np.ndarray):
+        return torch.as_tensor(value)
+    if all(isinstance(leaf, _INTEGERS) for leaf in _leaves(value)):
+        return torch.tensor(value)
+    if all(isinstance(leaf, (*_INTEGERS, float, torch.SymFloat)) for leaf in _leaves(value)):
+        return _doubles(name, value)
+    return torch.as_tensor(np.array(value))
+
+
+def tensor(name: str, value: Any) -> Tensor | None:
+    if value is None:
+        return None
+    if holds_tensors(value):
+        value = _stacked(name, value)
+    if isinstance(value, Tensor):
+        tensors.refuse_special(name, value)
+        if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                f"{name} requires gradients, and none flow to it; pass {name}.detach()"
+            )
+        return value
+    if torch.compiler.is_compiling():
+        return _compiled(name, value)
+    # Through NumPy, since torch would round a list of reals to float32.
+    array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
+    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+
+def placement(
+    positions: Any, start: Any, name: str = "positions"
+) -> tuple[Tensor | None, Tensor | None, Any]:
+    """Return the operators' positions, starts and start."""
+    if not isinstance(start, _INTEGERS) or isinstance(start, bool):
+        return tensor(name, positions), tensor("start", start), 0
+    if type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
+        EXACT.check_run(start, 1)
+    return tensor(name, positions), None, start
+
+
+def settled(value: Any) -> Any:
+    """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
+    if not torch.compiler.is_compiling() or isinstance(value, bool):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [settled(item) for item in value]
+    if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
+        return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+    is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
+    if is_symbolic or isinstance(value, Tensor):
+        raise TypeError("a setting of encode is an array, which a graph would freeze; pass a list")
+    return value

@@ -1,0 +1,86 @@
+"""Subclasses that change one module's forward, and survive copying, pickling and compiling."""
+
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import stand_ins
+from .stand_ins import APPLY, ROPES, Ropes
+
+_MARK = "_sinpe_fast_original"
+_patched: dict[type, type] = {}
+
+
+def _body(kind: type[torch.nn.Module]) -> Any:
+    return inspect.unwrap(kind.forward)
+
+
+def applies(module: torch.nn.Module) -> bool:
+    body = _body(type(module))
+    names = body.__code__.co_names if isinstance(body, types.FunctionType) else ()
+    return APPLY in names and APPLY in body.__globals__
+
+
+def scope(kind: type[torch.nn.Module]) -> Any:
+    """Return the globals in which a class's forward finds APPLY."""
+    return _body(kind).__globals__
+
+
+def _calling(function: Any, apply: Callable[..., Any]) -> Any:
+    """Copy a function, through its decorators, so that the copy finds `apply` under APPLY."""
+    scope, cells = function.__globals__, function.__closure__
+    attributes = dict(vars(function))
+    if inner := attributes.get("__wrapped__"):
+        attributes["__wrapped__"] = changed = _calling(inner, apply)
+        cells = cells and tuple(
+            types.CellType(changed) if c.cell_contents is inner else c for c in cells
+        )
+    else:
+        # With a name, torch.compile would look globals up in the module of that name.
+        scope = {name: value for name, value in scope.items() if name != "__name__"}
+        scope[APPLY] = apply
+    # The compiler files its work under the code object, so the copy has one of its own.
+    code = function.__code__.replace()
+    copy = types.FunctionType(code, scope, function.__name__, function.__defaults__, cells)
+    copy.__kwdefaults__, copy.__doc__ = function.__kwdefaults__, function.__doc__
+    vars(copy).update(attributes)
+    return copy
+
+
+def _reduce(module: torch.nn.Module, protocol: Any) -> tuple[Any, ...]:
+    from ...torch import _patched_module
+
+    return _patched_module, (getattr(module, _MARK),), module.__getstate__()  # type: ignore[no-untyped-call]
+
+
+def subclass(kind: type[torch.nn.Module], apply: Callable[..., Any] | None) -> Any:
+    """Return a subclass of attention that calls `apply`; without it, of a rotary module."""
+    forward = _calling(kind.forward, apply) if apply else stand_ins.forward_like(kind.forward)
+    members = {"forward": forward, "__reduce_ex__": _reduce, _MARK: kind}
+    return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
+
+
+def patched(kind: type[torch.nn.Module]) -> Any:
+    if kind not in _patched:
+        apply = None if stand_ins.is_rotary(kind) else stand_ins.apply_like(scope(kind)[APPLY])
+        _patched[kind] = subclass(kind, apply)
+    return _patched[kind]
+
+
+def is_swapped(module: torch.nn.Module) -> bool:
+    return _MARK in vars(type(module))
+
+
+def swap(module: torch.nn.Module, kind: Any) -> None:
+    if stand_ins.is_rotary(kind):
+        setattr(module, ROPES, Ropes.of(module))
+    module.__class__ = kind
+
+
+def restore(module: torch.nn.Module) -> None:
+    vars(module).pop(ROPES, None)
+    if is_swapped(module):
+        module.__class__ = getattr(module, _MARK)
