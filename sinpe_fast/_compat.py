@@ -1,37 +1,103 @@
-"""Keep pickles loading: those that name a private module of format 1, and those of modules."""
+"""All that exists only because a release stored it. tests/stored holds an example of each."""
 
-import importlib
+import pkgutil
 import sys
-import types
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
-#: The private modules that format 1 names. What it looks for there is now at the top...
-_FORMER = "_add _alibi _dask _dispatch _grid _rope _rope_config _save _sinusoid _tokens"
-#: ... but for these: a task of Dask graphs, and what dill's copy of `Rope.from_config` imports.
-_PRIVATE = {"check_mask": "._inputs.placement", "read": "._configs"}
+from ._encodings.rotary import Rotary
+from ._interop.imports import after_import
+from .plan import Plan
+from .rope import Rope
+
+#: For each public module, the private functions that pickles look for in it, and their homes.
+#: New pickles use these names too, so a home can move.
+_LENT_NAMES = {
+    "sinpe_fast": {
+        "_check_block": "_engine.lazy:_check_block",
+        "_run_block": "_engine.lazy:_run_block",
+        "_call_by_name": "_engine.lazy:_call_by_name",
+    },
+    "sinpe_fast.torch": {
+        "_patched_module": "_torch.patch.subclasses:new_patched",
+        "_patched_ropes": "_torch.patch.stand_ins:new_ropes",
+    },
+}
+
+#: Names that only older pickles and programs use, and what serves for each today.
+_FORMER_NAMES = {
+    "sinpe_fast.learned": {"_add_to_block": "learned:add"},
+    "sinpe_fast.torch": {"table": "_encodings.sinusoid:table"},
+    "sinpe_fast.torch._patch": {"Patch": "torch:Patch"},
+}
+
+#: The private modules of format 1. Nearly all that it looks for there is now at the top.
+_FORMER_MODULES = "_add _alibi _dask _dispatch _grid _rope _rope_config _save _sinusoid _tokens"
 
 
-class _Former(types.ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(importlib.import_module(f"sinpe_fast{_PRIVATE.get(name, '')}"), name)
+def _find(home: str) -> Any:
+    return pkgutil.resolve_name(f"sinpe_fast.{home}")
 
 
-def keep_former_paths() -> None:
-    for name in _FORMER.split():
-        sys.modules[f"sinpe_fast.{name}"] = _Former(f"sinpe_fast.{name}")
+def keep_names(*modules: str) -> None:
+    """Give modules the names that pickles look for in them, and make any that is gone."""
+    for module in modules:
+        scope = vars(sys.modules.setdefault(module, ModuleType(module)))
+        for name, home in _LENT_NAMES.get(module, {}).items():
+            scope[name] = found = _find(home)
+            found.__module__, found.__qualname__ = module, name
+        for name, home in _FORMER_NAMES.get(module, {}).items():
+            scope[name] = _find(home)
 
 
-class _ByName(types.ModuleType):
-    def __reduce__(self) -> tuple[Any, ...]:
-        return importlib.import_module, (self.__name__,)
+# dill and cloudpickle stored the code of `Rope.from_config` and `Rope.axial`, which calls these.
 
 
-def pickle_by_name(name: str) -> None:
-    """dill copies a module from outside site-packages, such as an editable install, whole.
+def _read(config: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, Rotary]:
+    rope = Rope.from_config(config, length=length, pairing=pairing, layer_type=layer_type)
+    return {"rotary": rope._rotary}
 
-    Hugging Face datasets ships and hashes functions with dill. One that mentions this
-    package would take the thread pool along, and fail or miss its cache.
-    """
-    sys.modules[name].__class__ = _ByName
+
+def _set_up(rope: Rope, rotary: Rotary, frequencies: None = None) -> None:
+    rope._rotary = rotary
+
+
+def _read_config(rope: Rope, *arguments: Any) -> None:
+    rope._rotary = _read(*arguments)["rotary"]
+
+
+def _set_up_axial(rope: Rope, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
+    rope._rotary = Rope.axial(widths, base=base, pairing=pairing, head_dim=head_dim)._rotary
+
+
+def _in_former_module(name: str) -> object:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    private = {"read": _read, "check_mask": _find("_inputs.placement:check_mask")}
+    return private.get(name) or getattr(sys.modules["sinpe_fast"], name)
+
+
+class _FormerRope:
+    """Makes a Rope under its former name. torch fills it in only if the user allows `Rope`."""
+
+    def __new__(cls) -> Rope:  # type: ignore[misc]
+        return Rope.__new__(Rope)
+
+
+def _allow_former_names(torch: ModuleType) -> None:
+    """`torch.load` knows an allowed class by its present module, which was once `sinpe_fast`."""
+    if torch.__version__ >= "2.6":  # which first lets a class be allowed under another name
+        former = [(_FormerRope, "sinpe_fast.Rope"), (Plan, "sinpe_fast.Plan")]
+        torch.serialization.add_safe_globals(former)
+
+
+def install() -> None:
+    keep_names("sinpe_fast", "sinpe_fast.learned")
+    for name in _FORMER_MODULES.split():
+        former = sys.modules[f"sinpe_fast.{name}"] = ModuleType(f"sinpe_fast.{name}")
+        vars(former)["__getattr__"] = _in_former_module
+    methods: list[Callable[..., None]] = [_set_up, _read_config, _set_up_axial]
+    for method in methods:
+        setattr(Rope, method.__name__, method)
+    after_import("torch", _allow_former_names)

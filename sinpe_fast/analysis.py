@@ -5,34 +5,34 @@ Every function takes the convention keywords, for any convention with whole pair
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _compat as _stored
 from ._backends import contract
 from ._backends.contract import Array
-from ._encodings.keywords import AddOptions, Parser
-from ._encodings.public import public
+from ._encodings.public import public, public_module
 from ._engine import fill, memory
 from ._inputs import arrays, checks, dtypes
+from ._inputs.arrays import AnyArray
+from ._inputs.execution import Execution
 from ._inputs.positions import as_numbers
-from ._spec import conventions
+from ._spec import conventions, presets
+from ._spec.conventions import Convention, Layout, OddRule
 
 __all__ = ["decode", "min_distance", "rotation", "shift", "similarity", "wavelengths"]
-_stored.pickle_by_name(__name__)
+public_module(__name__)
 
 _BLOCK_VALUES = 1 << 18
 _DECODE_ROWS, _DECODE_PAIRS = 4096, 16
-_parsers = {name: Parser(f"analysis.{name}", AddOptions) for name in __all__}
 
 
 class _Pairs:
     """A convention at one width, seen as pairs."""
 
-    def __init__(self, call: str, dim: Any, options: Any) -> None:
-        _, convention, self.request, _ = _parsers[call].parse(options)
+    def __init__(self, convention: Convention, dim: Any, execution: Execution) -> None:
+        self.execution = execution
         self.sinusoid = conventions.sinusoid(convention, checks.size("dim", dim, 2))
         if self.sinusoid.width % 2:
             raise ValueError(
@@ -43,7 +43,7 @@ class _Pairs:
         )
 
     def checked(self, name: str, values: Any) -> Array:
-        array, self.request = as_numbers(name, values), self.request.on(values)
+        array = as_numbers(name, values)
         self.sinusoid.limits.check(name, array)
         return array
 
@@ -52,7 +52,7 @@ class _Pairs:
 
     def at(self, positions: Array) -> tuple[Array, Array]:
         return self.split(
-            fill.encodings(positions, self.sinusoid, dtypes.FLOAT64.dtype, self.request)
+            fill.encodings(positions, self.sinusoid, dtypes.FLOAT64.dtype, self.execution)
         )
 
     def blocks(self, count: int) -> Iterator[tuple[int, int]]:
@@ -69,23 +69,70 @@ def _check_encodings(encodings: Any) -> tuple[Array, dtypes.Element]:
 
 
 @public
-def wavelengths(dim: int, **options: Unpack[AddOptions]) -> Array:
+def wavelengths(
+    dim: int,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Array:
     """Return each pair's period in positions: from 2 pi up toward 2 pi * base.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
     >>> wavelengths(512)[[0, -1]].round().tolist()
     [6.0, 60611.0]
     """
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, dim, Execution.parse(backend, threads))
     with np.errstate(all="ignore"):
-        return np.divide(math.tau, np.abs(_Pairs("wavelengths", dim, options).sinusoid.radians))
+        return np.divide(math.tau, np.abs(pairs.sinusoid.radians))
 
 
 @public
-def rotation(k: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
+def rotation(
+    k: ArrayLike,
+    dim: int,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return M_k, which moves each pair's (sin, cos) on by k positions.
 
     The result is float64, of shape ``k.shape + (dim // 2, 2, 2)``.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -93,21 +140,43 @@ def rotation(k: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
     array([[[ 0.5403,  0.8415],
             [-0.8415,  0.5403]]])
     """
-    pairs = _Pairs("rotation", dim, options)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, dim, Execution.parse(backend, threads).on(k))
     sin, cos = pairs.at(pairs.checked("k", k))
     matrices = np.stack((cos, sin, 0.0 - sin, cos), axis=-1).reshape(*sin.shape, 2, 2)
     return arrays.like(k, matrices)
 
 
 @public
-def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> Any:
+def shift(
+    encodings: ArrayLike,
+    k: ArrayLike,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Turn `encodings` of pos into those of pos + k without knowing pos, keeping the dtype.
 
     `k` is a number, or an array that broadcasts against the positions of `encodings`.
+
+    Parameters
+    ----------
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
     """
     array, element = _check_encodings(encodings)
-    pairs = _Pairs("shift", array.shape[-1], options)
-    pairs.request = pairs.request.on(encodings)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, array.shape[-1], Execution.parse(backend, threads).on(encodings, k))
     offsets = pairs.checked("k", k)
     try:
         shape = np.broadcast_shapes(array.shape, (*offsets.shape, 1))
@@ -125,15 +194,39 @@ def shift(encodings: ArrayLike, k: ArrayLike, **options: Unpack[AddOptions]) -> 
 
 
 @public
-def similarity(offsets: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> Any:
+def similarity(
+    offsets: ArrayLike,
+    dim: int,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return PE(pos) . PE(pos + k) for each k of `offsets`, in float64, whatever pos is.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
     >>> similarity([0, 1], 512).round(2).tolist()
     [256.0, 249.1]
     """
-    pairs = _Pairs("similarity", dim, options)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, dim, Execution.parse(backend, threads).on(offsets))
     array = pairs.checked("offsets", offsets)
     result = memory.allocate(array.shape, np.dtype(np.float64))
     for top, bottom in pairs.blocks(array.size):
@@ -142,15 +235,39 @@ def similarity(offsets: ArrayLike, dim: int, **options: Unpack[AddOptions]) -> A
 
 
 @public
-def min_distance(length: int, dim: int, **options: Unpack[AddOptions]) -> float:
+def min_distance(
+    length: int,
+    dim: int,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> float:
     """Return the Euclidean distance between the nearest two of `length` consecutive encodings.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
     >>> round(min_distance(10000, 512), 4)
     3.7143
     """
-    pairs = _Pairs("min_distance", dim, options)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, dim, Execution.parse(backend, threads))
     pairs.sinusoid.limits.check_run(0, checks.size("length", length, least=2))
     # The chord 2 sin(k w / 2) keeps its precision where 2 - 2 cos(k w) would cancel.
     halves = (np.arange(top + 1, bottom + 1) / 2 for top, bottom in pairs.blocks(int(length) - 1))
@@ -173,10 +290,30 @@ def _refine(guess: Array, phases: Iterable[Array], frequencies: Array) -> tuple[
 
 
 @public
-def decode(encodings: ArrayLike, **options: Unpack[AddOptions]) -> Any:
+def decode(
+    encodings: ArrayLike,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return the positions of `encodings`, from 0 up to the longest wavelength.
 
     The result is float64, as near as the encodings' precision allows; round it for integers.
+
+    Parameters
+    ----------
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -185,7 +322,8 @@ def decode(encodings: ArrayLike, **options: Unpack[AddOptions]) -> Any:
     [0.0, 7.5, 60000.0]
     """
     array, _ = _check_encodings(encodings)
-    pairs = _Pairs("decode", array.shape[-1], options)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    pairs = _Pairs(convention, array.shape[-1], Execution.parse(backend, threads))
     radians = pairs.sinusoid.radians
     order = np.argsort(np.abs(radians))
     order = order[np.abs(radians[order]) > 1e-150]

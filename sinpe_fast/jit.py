@@ -1,23 +1,21 @@
 """Encode positions inside your own Numba functions. Importing this module imports Numba."""
 
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _compat as _stored
 from ._backends import contract, registry
 from ._backends.contract import Array
-from ._encodings.keywords import ConventionOptions, Parser
-from ._encodings.public import public
+from ._encodings.public import public, public_module
 from ._inputs import checks
 from ._inputs.positions import Limits
-from ._spec import conventions
+from ._spec import conventions, presets
+from ._spec.conventions import Layout, OddRule
 
 __all__ = ["Prepared", "encode", "prepare"]
-_stored.pickle_by_name(__name__)
-
-_prepare_options = Parser("jit.prepare", ConventionOptions)
+public_module(__name__)
 
 
 class Prepared(NamedTuple):
@@ -33,7 +31,7 @@ class Prepared(NamedTuple):
     layout: int
     waves: Array
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # NumPy's own pickle names its private modules, and comes back writable: another type
         # to Numba, and so another compile.
         return _assemble, (*self[:-1], self.waves.tolist())
@@ -42,7 +40,7 @@ class Prepared(NamedTuple):
         return f"Prepared(dim={self.dim}, reach={self.reach}, ...)"
 
 
-def _assemble(dim: int, reach: float, width: int, layout: int, waves: Any) -> Prepared:
+def _assemble(dim: int, reach: float, width: int, layout: int, waves: ArrayLike) -> Prepared:
     """Pickles name this. `waves` has each pair's high and low part, and is copied."""
     own = np.array(waves, np.float64, order="C")
     own.setflags(write=False)
@@ -77,17 +75,36 @@ def _check_row(out: Any, dim: int) -> None:
 
 
 @public
-def prepare(dim: int, **options: Unpack[ConventionOptions]) -> Prepared:
+def prepare(
+    dim: int,
+    *,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+) -> Prepared:
     """Return what `encode` needs for one width and convention. Call this in Python.
 
     The result may be an argument of a compiled function or a global, and it pickles.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
 
     Examples
     --------
     >>> prepare(384, preset="whisper").dim
     384
     """
-    convention, dim = _prepare_options.parse(options).convention, checks.width("dim", dim)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    dim = checks.width("dim", dim)
     sinusoid = conventions.sinusoid(convention, dim)
     waves = sinusoid.waves[: contract.STEP_SIN]
     return _assemble(dim, sinusoid.limits.reach, sinusoid.width, sinusoid.layout, waves)

@@ -2,25 +2,24 @@
 
 import functools
 import math
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _compat as _stored
-from ._backends.contract import Array, Positions
+from ._backends.contract import Array
 from ._encodings import bicubic
-from ._encodings.keywords import ExecutionOptions, Parser
-from ._encodings.public import public
-from ._engine import apply, lazy, memory, plans
+from ._encodings.public import public, public_module
+from ._engine import lazy, memory
+from ._engine.apply import apply
+from ._engine.operations import Add, check_x_scale
+from ._engine.tables import LearnedTable
 from ._inputs import arrays, checks, dtypes
-from ._inputs.placement import read_x
-from ._inputs.positions import TableLimits
+from ._inputs.arrays import AnyArray
+from ._inputs.execution import Execution
+from ._inputs.placement import Placement, read_x
 
 __all__ = ["add", "resize"]
-_stored.pickle_by_name(__name__)
-
-_add_options = Parser("learned.add", ExecutionOptions)
+public_module(__name__)
 
 
 def _as_rows(weights: Array) -> Array:
@@ -30,20 +29,6 @@ def _as_rows(weights: Array) -> Array:
     if weights.ndim != 2:
         raise ValueError(f"weights has shape {weights.shape}; pass (rows, dim) or (1, rows, dim)")
     return weights
-
-
-def _gather(weights: Array, _: Any, positions: Positions, working: np.dtype[Any]) -> Array:
-    if isinstance(positions, range):
-        rows = weights[positions.start : positions.stop]
-    else:
-        rows = weights[positions.astype(np.intp, copy=False)]
-    with np.errstate(all="ignore"):
-        return np.require(rows, working, ("C", "A"))
-
-
-def _add_to_block(x: Array, *, weights: Array, **keywords: Any) -> Any:
-    """Pickled Dask graphs name this."""
-    return add(x, weights, **keywords)
 
 
 @public
@@ -57,11 +42,29 @@ def add(
     mask: ArrayLike | None = None,
     x_scale: float = 1.0,
     out: Any = None,
-    **options: Unpack[ExecutionOptions],
-) -> Any:
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return ``x * x_scale + weights[positions]``, in one pass and in the dtype of `x`.
 
     `weights` has shape (rows, dim) or (1, rows, dim). A position outside it is an error.
+
+    Parameters
+    ----------
+    positions
+        Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+    start
+        The first position, if `positions` is left out: an integer, or one for each sample.
+    axis
+        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    mask
+        Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for a pad, which is not counted.
+    x_scale
+        Multiplies x first; it is often the square root of the width.
+    out
+        An array of the result's shape and dtype to fill and return.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -69,24 +72,23 @@ def add(
     array([[21.],
            [31.]])
     """
-    request = _add_options.parse(options).request
-    array = read_x(x)
+    execution, array = Execution.parse(backend, threads), read_x(x)
     table = _as_rows(arrays.as_array("weights", weights))
     dtypes.of_array("weights", table.dtype)
-    if table.shape[1] != array.shape[-1] or not len(table):
+    if table.shape[1] != checks.integer("dim", array.shape[-1]) or not len(table):
         raise ValueError(
-            f"weights has shape {table.shape}, but x of shape {array.shape} needs "
+            f"weights has shape {table.shape}, but x of shape {tuple(array.shape)} needs "
             f"at least one row of width {array.shape[-1]}"
         )
-    scale, limits = apply.check_x_scale(x_scale, array), TableLimits(len(table))
-    if type(array) is not np.ndarray:
-        call = functools.partial(_add_to_block, weights=table, x_scale=scale, **options)
-        return lazy.apply(call, limits, x, positions, start, axis, mask, out)
+    scale, placement = check_x_scale(x_scale, array), Placement(positions, start, mask, axis)
+    if arrays.is_dask(array):
+        call = functools.partial(
+            add, weights=table, x_scale=scale, backend=backend, threads=threads
+        )
+        return lazy.apply(call, Add(LearnedTable(table), scale), array, placement, out)
     if out is not None:
         table = memory.apart_from(table, memory.writable(out))
-    kind = plans.Kind("add", table.shape[1], width=0)
-    operation = plans.Operation(kind, limits, functools.partial(_gather, table))
-    return apply.apply(operation, scale, x, array, positions, start, axis, mask, out, request)
+    return apply(Add(LearnedTable(table), scale), (array,), placement, execution, out)[0]
 
 
 @public
@@ -98,7 +100,7 @@ def resize(
     prefix: int = 0,
     antialias: bool = False,
     out: Any = None,
-) -> Any:
+) -> AnyArray:
     """Resample a table for another length or grid, as torch's bicubic `interpolate` does.
 
     Parameters
@@ -111,6 +113,8 @@ def resize(
         The number of rows in front, such as a class token's, which are kept as they are.
     antialias
         As in `interpolate`; timm sets it.
+    out
+        An array of the result's shape and dtype to fill and return.
 
     Examples
     --------

@@ -1,32 +1,44 @@
 """PyTorch modules, with gradients, for any device. They need the `torch` extra."""
 
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
+from typing import Any, Literal, NoReturn, Self
 
-from . import Rope, table
-from ._encodings.keywords import AddOptions, Parser, TableOptions
-from ._encodings.public import documented
+from numpy.typing import ArrayLike
+
+from . import _compat
+from ._encodings import sinusoid
+from ._encodings.public import public, public_module
 from ._inputs import checks
+from ._inputs.placement import Placement
 from ._interop import extras
-from ._interop.float_mode import in_standard_mode
+from ._spec import presets
+from ._spec.conventions import Layout, OddRule
+from .rope import Rope
 
-if TYPE_CHECKING:
+with extras.needing("torch"):
     import torch
-else:
-    torch = extras.require("torch", "torch")
 
-from ._torch import formulas as _formulas
-from ._torch import patch as _patch
-from ._torch import routes as _routes
-from ._torch import specs as _specs
+from ._torch import calls, encoding, formulas, operators, specs  # noqa: F401 (it registers them)
+from ._torch.calls import AddCall, RotateCall
+from ._torch.patch import install, subclasses
 
 __all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding", "encode", "patch"]
 
-_sinusoid_options = Parser("SinusoidalEncoding", AddOptions)
-_learned_options = Parser("LearnedEncoding", AddOptions)
 
-
-@documented
-def encode(positions: torch.Tensor, dim: int, **options: Unpack[TableOptions]) -> torch.Tensor:
+def encode(
+    positions: torch.Tensor,
+    dim: int,
+    *,
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> torch.Tensor:
     """Return `sinpe_fast.encode`'s values on the positions' device, with derivatives to them.
 
     It is for timesteps and coordinates inside a model, and can be compiled and exported.
@@ -35,28 +47,59 @@ def encode(positions: torch.Tensor, dim: int, **options: Unpack[TableOptions]) -
     ----------
     positions
         Integers or reals of any sign, in any shape. The result has one more axis.
+    dim
+        The width of an encoding.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
     """
-    return _routes.encode(positions, dim, dict(options))
+    keywords = {
+        "dtype": dtype,
+        "preset": preset,
+        "base": base,
+        "layout": layout,
+        "freq_shift": freq_shift,
+        "odd": odd,
+        "scale": scale,
+        "frequencies": frequencies,
+        "backend": backend,
+        "threads": threads,
+    }
+    return encoding.encode(positions, dim, keywords)
 
 
-def patch(model: torch.nn.Module) -> _patch.Patch:
+class Patch:
+    """A patch in force. As a context manager, it ends with the model as it found it."""
+
+    def __init__(self, modules: list[torch.nn.Module], is_new: bool) -> None:
+        self._modules, self._is_new = modules, is_new
+
+    def remove(self) -> None:
+        """Restore the model exactly. A second call does nothing."""
+        while self._modules:
+            subclasses.restore(self._modules.pop())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_new:
+            self.remove()
+
+
+def patch(model: torch.nn.Module) -> Patch:
     """Give a loaded transformers model our RoPE, in place, and return a handle to `remove` it.
 
     Only `model` changes, and of a multimodal one only the text part. The patch is first checked
     against the model's own code; if they differ, this raises ValueError and changes nothing.
     """
-    return _patch.patch(model)
-
-
-# Pickles of a patched model name these two, so their names and arguments are a stored format.
-
-
-def _patched_module(original: type[torch.nn.Module]) -> object:
-    return object.__new__(_patch.subclasses.patched(original))
-
-
-def _patched_ropes(config: dict[str, Any], kinds: dict[str | None, str]) -> object:
-    return _patch.stand_ins.Ropes(config, kinds)
+    if earlier := install.patched_modules(model):
+        return Patch(earlier, is_new=False)
+    return Patch(install.patch(model), is_new=True)
 
 
 def _refuse_script(*_: object) -> NoReturn:
@@ -78,11 +121,10 @@ class _Fixed(_Module):
 
     axis: int
 
-    def __init__(self, spec: str, axis: int) -> None:
+    def __init__(self, spec: specs.Spec, axis: int) -> None:
         super().__init__()
         self.axis = checks.integer("axis", axis)
-        self._spec = spec
-        self._encoding = _specs.load(spec)  # keeps its tables on other devices alive
+        self._spec, self._encoding = spec.text, spec  # only the text is pickled
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()  # type: ignore[no-untyped-call]
@@ -90,51 +132,97 @@ class _Fixed(_Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._encoding = _specs.load(self._spec)
+        self._encoding = specs.load(self._spec)
 
 
-@documented
 class SinusoidalEncoding(_Fixed):
-    """Adds the sinusoidal encoding to its input, as `sinpe_fast.add` does."""
+    """Adds the sinusoidal encoding to its input, as `sinpe_fast.add` does.
 
+    Parameters
+    ----------
+    dim
+        The width of the input.
+    axis
+        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    x_scale
+        Multiplies x first; it is often the square root of the width.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    """
+
+    _encoding: specs.SinusoidSpec
     dim: int
     x_scale: float
 
-    @in_standard_mode
+    @public
     def __init__(
-        self, dim: int, *, axis: int = -2, x_scale: float = 1.0, **options: Unpack[AddOptions]
+        self,
+        dim: int,
+        *,
+        axis: int = -2,
+        x_scale: float = 1.0,
+        preset: str | None = None,
+        base: float | None = None,
+        layout: Layout | None = None,
+        freq_shift: float | None = None,
+        odd: OddRule | None = None,
+        scale: float | None = None,
+        frequencies: ArrayLike | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
     ) -> None:
         dim = checks.size("dim", dim)
-        super().__init__(_specs.of_sinusoid(dim, _sinusoid_options.parse(options)), axis)
+        convention = presets.find(preset).override(
+            base, layout, freq_shift, odd, scale, frequencies
+        )
+        super().__init__(specs.of_sinusoid(dim, convention, backend, threads), axis)
         self.dim = dim
         self.x_scale = checks.real("x_scale", x_scale)
 
-    @documented
     def forward(
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
-        """Return ``x * x_scale + PE``."""
-        return _routes.add(x, self._encoding, positions, start, self.axis, mask, self.x_scale)
+        """Return ``x * x_scale + PE``.
+
+        Parameters
+        ----------
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        mask
+            Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
+        """
+        placement = Placement(positions, start, mask, self.axis)
+        return calls.run(AddCall(self._encoding, self.x_scale), (x,), placement)[0]
 
     def extra_repr(self) -> str:
         return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
 
 
-@documented
 class RotaryEmbedding(_Fixed):
-    """Applies `rope`, a `sinpe_fast.Rope`, to queries or keys."""
+    """Applies `rope`, a `sinpe_fast.Rope`, to queries or keys.
+
+    Parameters
+    ----------
+    axis
+        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    """
+
+    _encoding: specs.RopeSpec
 
     def __init__(self, rope: Rope, *, axis: int = -2) -> None:
         if not isinstance(rope, Rope):
             raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
-        super().__init__(_specs.of_rope(rope), axis)
+        super().__init__(specs.of_rope(rope._rotary.settings), axis)
 
     @property
     def rope(self) -> Rope:
-        rope: Rope = self._encoding.rope
-        return rope
+        return self._encoding.rope
 
-    @documented
     def forward(
         self,
         x: torch.Tensor,
@@ -144,12 +232,23 @@ class RotaryEmbedding(_Fixed):
         points: Any = None,
         inverse: bool = False,
     ) -> torch.Tensor:
-        """Return `x` with each token turned by its position."""
-        by, places = self._encoding.rotation.placed(positions, points)
-        inverse = inverse is not False and checks.flag("inverse", inverse)
-        return _routes.turn(x, self._encoding, by, places, start, self.axis, inverse)
+        """Return `x` with each token turned by its position.
 
-    @documented
+        Parameters
+        ----------
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
+        inverse
+            Undo the call: turn back, and divide by the gain.
+        """
+        placement = self._encoding.rotary.place(positions, points, start, self.axis)
+        inverse = checks.flag("inverse", inverse)
+        return calls.run(RotateCall(self._encoding, inverse, inverse), (x,), placement)[0]
+
     def qk(
         self,
         q: torch.Tensor,
@@ -159,19 +258,29 @@ class RotaryEmbedding(_Fixed):
         start: Any = 0,
         points: Any = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return `q` and `k` turned, as two calls would. Their numbers of heads may differ."""
-        by, places = self._encoding.rotation.placed(positions, points)
-        return _routes.turn_pair(q, k, self._encoding, by, places, start, self.axis)
+        """Return `q` and `k` turned, as two calls would. Their numbers of heads may differ.
+
+        Parameters
+        ----------
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
+        """
+        placement = self._encoding.rotary.place(positions, points, start, self.axis)
+        q, k = calls.run(RotateCall(self._encoding), (q, k), placement)
+        return q, k
 
     def shift(self, x: torch.Tensor, by: Any) -> torch.Tensor:
         """Return turned keys, `x`, moved `by` so many positions, as `Rope.shift` does."""
-        return _routes.shift(x, self._encoding, by, self.axis)
+        return calls.shift(self._encoding, x, by, self.axis)
 
     def extra_repr(self) -> str:
         return f"{self.rope}, axis={self.axis}"
 
 
-@documented
 class LearnedEncoding(_Module):
     """Adds a trainable table, `weight`, to its input, as `sinpe_fast.learned.add` does.
 
@@ -181,6 +290,15 @@ class LearnedEncoding(_Module):
         The shape of the table.
     init
         "normal" (standard deviation 0.02), or "sinusoidal", which takes the convention keywords.
+    axis
+        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    x_scale
+        Multiplies x first; it is often the square root of the width.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
     """
 
     weight: torch.nn.Parameter
@@ -188,7 +306,7 @@ class LearnedEncoding(_Module):
     axis: int
     x_scale: float
 
-    @in_standard_mode
+    @public
     def __init__(
         self,
         length: int,
@@ -197,13 +315,37 @@ class LearnedEncoding(_Module):
         init: Literal["normal", "sinusoidal"] = "normal",
         axis: int = -2,
         x_scale: float = 1.0,
-        **options: Unpack[AddOptions],
+        preset: str | None = None,
+        base: float | None = None,
+        layout: Layout | None = None,
+        freq_shift: float | None = None,
+        odd: OddRule | None = None,
+        scale: float | None = None,
+        frequencies: ArrayLike | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
     ) -> None:
         super().__init__()
         self.init = checks.choice("init", init, ("normal", "sinusoidal"))
-        self._convention = _specs.keywords(_learned_options.parse(options))
-        if options and init != "sinusoidal":
-            raise ValueError(f"{', '.join(options)} would be ignored; pass init='sinusoidal' too")
+        convention = presets.find(preset).override(
+            base, layout, freq_shift, odd, scale, frequencies
+        )
+        self._convention = specs.options(convention, backend, threads)
+        given = {
+            "preset": preset,
+            "base": base,
+            "layout": layout,
+            "freq_shift": freq_shift,
+            "odd": odd,
+            "scale": scale,
+            "frequencies": frequencies,
+            "backend": backend,
+            "threads": threads,
+        }
+        if init != "sinusoidal" and (
+            names := [n for n, value in given.items() if value is not None]
+        ):
+            raise ValueError(f"{', '.join(names)} would be ignored; pass init='sinusoidal' too")
         self.axis = checks.integer("axis", axis)
         self.x_scale = checks.real("x_scale", x_scale)
         shape = checks.size("length", length, least=1), checks.size("dim", dim)
@@ -215,17 +357,32 @@ class LearnedEncoding(_Module):
             torch.nn.init.normal_(self.weight, std=0.02)
             return
         length, dim = self.weight.shape
-        values = table(length, dim, dtype=_formulas.working(self.weight.dtype), **self._convention)
+        dtype = formulas.working(self.weight.dtype)
+        values = sinusoid.table(length, dim, dtype=dtype, **self._convention)
         with torch.no_grad():
             self.weight.copy_(torch.from_numpy(values))
 
-    @documented
     def forward(
         self, x: torch.Tensor, positions: Any = None, *, start: Any = 0, mask: Any = None
     ) -> torch.Tensor:
-        """Return ``x * x_scale + weight[positions]``."""
-        return _routes.add_learned(x, self.weight, positions, start, self.axis, mask, self.x_scale)
+        """Return ``x * x_scale + weight[positions]``.
+
+        Parameters
+        ----------
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        mask
+            Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
+        """
+        placement = Placement(positions, start, mask, self.axis)
+        return calls.add_learned(x, self.weight, placement, self.x_scale)
 
     def extra_repr(self) -> str:
         length, dim = self.weight.shape
         return f"{length}, {dim}, init={self.init!r}, axis={self.axis}, x_scale={self.x_scale}"
+
+
+public_module(__name__)
+_compat.keep_names(__name__, f"{__name__}._patch")

@@ -18,7 +18,7 @@ import numpy as np
 import sinpe_fast as sp
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
-from sinpe_fast._engine import cores, costs, dispatch, executor, plans
+from sinpe_fast._engine import cores, costs, dispatch, executor, recipes
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"
@@ -119,7 +119,7 @@ def split_finely(threads, piece_bytes):
         mock.patch.dict(os.environ, SINPE_NUM_THREADS=str(threads)),
         mock.patch.object(cores, "count", return_value=threads),
         mock.patch.object(executor, "PIECE_BYTES", piece_bytes),
-        mock.patch.object(plans, "_TABLE_BYTES", piece_bytes),
+        mock.patch.object(recipes, "_TABLE_BYTES", piece_bytes),
     ):
         yield
 

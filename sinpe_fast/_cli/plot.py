@@ -2,21 +2,22 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import analysis, encode, table
-from .._encodings.keywords import AddOptions, Parser
 from .._engine import files
 from .._inputs import checks
 from .._interop import extras
-from .._spec import conventions
+from .._spec import conventions, presets
 from . import convention
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SUMMARY = "draw the encoding, its wavelengths, its similarity by offset and its error"
 _FARTHEST = 10**7
-_options = Parser("plot", AddOptions)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     convention.add_flags(parser)
 
 
-def _heat_map(axes: Any, length: int, dim: int, options: Any) -> None:
+def _heat_map(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
     image = axes.imshow(
         table(length, dim, **options), aspect="auto", cmap="RdBu_r", vmin=-1, vmax=1
     )
@@ -36,20 +37,21 @@ def _heat_map(axes: Any, length: int, dim: int, options: Any) -> None:
     axes.set(title="The encoding", xlabel="channel", ylabel="position")
 
 
-def _wavelengths(axes: Any, length: int, dim: int, options: Any) -> None:
+def _wavelengths(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
     axes.semilogy(analysis.wavelengths(dim, **options), ".")
     axes.set(title="Wavelengths", xlabel="pair", ylabel="positions per cycle")
 
 
-def _similarity(axes: Any, length: int, dim: int, options: Any) -> None:
+def _similarity(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
     offsets = np.arange(1 - length, length)
     axes.plot(offsets, analysis.similarity(offsets, dim, **options))
     axes.set(title="Similarity depends on the offset alone", xlabel="offset k")
     axes.set_ylabel("PE(pos) · PE(pos + k)")
 
 
-def _errors(axes: Any, length: int, dim: int, options: Any) -> None:
-    sinusoid = conventions.sinusoid(_options.parse(options).convention, dim)
+def _errors(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
+    changes = {key: value for key, value in options.items() if key != "preset"}
+    sinusoid = conventions.sinusoid(presets.find(options["preset"]).override(**changes), dim)
     positions = np.unique(np.geomspace(1, min(_FARTHEST, sinusoid.limits.reach), 200) // 1)
     options = options | {"layout": "sin_cos"}
     whole = 2 * (dim // 2)
@@ -67,7 +69,9 @@ def run(arguments: argparse.Namespace) -> None:
     length, dim = checks.size("length", arguments.length, 1), checks.size("dim", arguments.dim, 2)
     suffix = Path(arguments.output).suffix[1:].lower() or "png"
     form = checks.choice("picture format", suffix, ("png", "jpg", "jpeg", "svg", "pdf"))
-    figure = extras.require("matplotlib.figure", "plot").Figure((11, 7.5), layout="constrained")
+    with extras.needing("plot"):
+        from matplotlib.figure import Figure
+    figure = Figure((11, 7.5), layout="constrained")
     panels = _heat_map, _wavelengths, _similarity, _errors
     for axes, draw in zip(figure.subplots(2, 2).flat, panels, strict=True):
         draw(axes, length, dim, convention.keywords(arguments))

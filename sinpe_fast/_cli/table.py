@@ -4,8 +4,8 @@ import argparse
 import time
 
 from .. import explain, save_table
-from .._engine import dispatch
 from .._inputs import dtypes
+from .._inputs.execution import BACKEND_CHOICES
 from . import convention
 
 SUMMARY = "write a table of any size to a .npy file"
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE.npy")
     parser.add_argument("--start", type=int, default=0, help="the first position")
     parser.add_argument("--dtype", default=dtypes.NAMES[0], help="float32, float64 or float16")
-    parser.add_argument("--backend", choices=dispatch.BACKEND_CHOICES)
+    parser.add_argument("--backend", choices=BACKEND_CHOICES)
     parser.add_argument("--threads", type=int, help="an upper limit")
     convention.add_flags(parser)
 

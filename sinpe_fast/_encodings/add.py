@@ -1,25 +1,26 @@
 """Add the sinusoidal encoding to embeddings."""
 
 import functools
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import apply, fill, lazy
-from .._engine.plans import Kind, Operation
-from .._inputs.placement import read_x
-from .._spec import conventions
-from .keywords import AddOptions, Parser
+from .._engine import lazy
+from .._engine.apply import apply
+from .._engine.operations import Add, check_x_scale
+from .._engine.tables import SinusoidTable
+from .._inputs import arrays, checks
+from .._inputs.arrays import AnyArray
+from .._inputs.execution import Execution
+from .._inputs.placement import Placement, read_x
+from .._spec import conventions, presets
+from .._spec.conventions import Convention, Layout, OddRule
 from .public import public
-
-_add_options = Parser("add", AddOptions)
 
 
 @functools.lru_cache(maxsize=64)
-def adding(convention: conventions.Convention, dim: int) -> Operation:
-    sinusoid = conventions.sinusoid(convention, dim)
-    return Operation(Kind("add", dim, sinusoid.width), sinusoid.limits, fill.tabulator(sinusoid))
+def _table(convention: Convention, dim: int) -> SinusoidTable:
+    return SinusoidTable(conventions.sinusoid(convention, dim))
 
 
 @public
@@ -32,11 +33,39 @@ def add(
     mask: ArrayLike | None = None,
     x_scale: float = 1.0,
     out: Any = None,
-    **options: Unpack[AddOptions],
-) -> Any:
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return ``x * x_scale + PE``, in one pass and in the dtype of `x`.
 
     Pads get no encoding, and ``out=x`` works in place.
+
+    Parameters
+    ----------
+    positions
+        Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+    start
+        The first position, if `positions` is left out: an integer, or one for each sample.
+    axis
+        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    mask
+        Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for a pad, which is not counted.
+    x_scale
+        Multiplies x first; it is often the square root of the width.
+    out
+        An array of the result's shape and dtype to fill and return.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -45,10 +74,14 @@ def add(
            [10.  , 11.  ],
            [10.84, 10.54]])
     """
-    _, convention, request, _ = _add_options.parse(options)
-    array = read_x(x)
-    scale, operation = apply.check_x_scale(x_scale, array), adding(convention, array.shape[-1])
-    if type(array) is not np.ndarray:
-        call = functools.partial(add, x_scale=scale, **options)
-        return lazy.apply(call, operation.limits, x, positions, start, axis, mask, out)
-    return apply.apply(operation, scale, x, array, positions, start, axis, mask, out, request)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    execution, array = Execution.parse(backend, threads), read_x(x)
+    table = _table(convention, checks.integer("dim", array.shape[-1]))
+    operation = Add(table, check_x_scale(x_scale, array))
+    placement = Placement(positions, start, mask, axis)
+    if arrays.is_dask(array):
+        call = functools.partial(
+            add, x_scale=operation.scale, backend=backend, threads=threads, **convention.keywords()
+        )
+        return lazy.apply(call, operation, array, placement, out)
+    return apply(operation, (array,), placement, execution, out)[0]

@@ -1,7 +1,7 @@
 """ALiBi: a bias on attention scores, in proportion to the distance between tokens."""
 
 import functools
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from .._backends.contract import Array
 from .._engine import fill, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
+from .._inputs.execution import Execution
 from .._spec import frequencies
-from .keywords import DtypeOptions, Parser
 from .public import public
-
-_slopes_options = Parser("alibi_slopes", DtypeOptions)
-_bias_options = Parser("alibi", DtypeOptions)
 
 
 @functools.lru_cache(maxsize=16)
@@ -29,16 +26,33 @@ def _slopes(heads: int, max_bias: float) -> Array:
 
 @public
 def alibi_slopes(
-    heads: int, *, max_bias: float = 8.0, out: Any = None, **options: Unpack[DtypeOptions]
+    heads: int,
+    *,
+    max_bias: float = 8.0,
+    out: Any = None,
+    dtype: Any = None,
+    backend: str | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Return each head's slope, for any number of `heads`.
+
+    Parameters
+    ----------
+    max_bias
+        The least slope is 2^-max_bias.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    backend, threads
+        They are checked as in other calls, but so small a job has no use for them.
 
     Examples
     --------
     >>> alibi_slopes(3, max_bias=4).tolist()
     [0.25, 0.0625, 0.5]
     """
-    element = _slopes_options.parse(options).element
+    element, _ = dtypes.parse(dtype), Execution.parse(backend, threads)
     heads = checks.width("heads", heads, least=1)
     result = memory.result(out, (heads,), element)
     result[:] = dtypes.round_to(_slopes(heads, checks.positive("max_bias", max_bias)), element)
@@ -71,7 +85,9 @@ def alibi(
     max_bias: float = 8.0,
     view: bool = False,
     out: Any = None,
-    **options: Unpack[DtypeOptions],
+    dtype: Any = None,
+    backend: str | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Return the bias -slope * |i - j|, of shape (heads, queries, keys).
 
@@ -81,9 +97,17 @@ def alibi(
         The queries are the last of the keys, as with a cache; by default there are as many.
     causal
         Put -inf on future keys.
+    max_bias
+        The least slope is 2^-max_bias.
     view
         Return a read-only view that takes memory for heads * (queries + keys) values only.
         It has a negative stride, which torch refuses.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -91,7 +115,7 @@ def alibi(
     array([[[-0.5,  0. , -inf],
             [-1. , -0.5,  0. ]]], dtype=float32)
     """
-    element, _, request, _ = _bias_options.parse(options)
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     heads, queries = checks.width("heads", heads, least=1), checks.size("queries", queries)
     keys = queries if keys is None else checks.size("keys", keys)
     causal, max_bias = checks.flag("causal", causal), checks.positive("max_bias", max_bias)
@@ -115,7 +139,7 @@ def alibi(
         )
         result.flags.writeable = False
         if dense is not None:
-            fill.copy_blocks(dense, [(slice(None), result)], request.on(out))
+            fill.copy_blocks(dense, [(slice(None), result)], execution.on(out))
             result = dense
     filled: Array = arrays.like(out, result, out)
     return filled

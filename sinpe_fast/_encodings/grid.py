@@ -2,23 +2,21 @@
 
 import functools
 import math
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
 from .._engine import fill, lazy, memory
-from .._inputs import arrays, checks
+from .._inputs import arrays, checks, dtypes
+from .._inputs.arrays import AnyArray
+from .._inputs.execution import Execution
 from .._inputs.positions import EXACT, as_numbers
-from .._spec import conventions
-from .._spec.conventions import Sinusoid
+from .._spec import conventions, presets
+from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .._spec.presets import PRESETS
-from .keywords import Options, Parser, TableOptions
 from .public import public
-
-_grid_options = Parser("grid", TableOptions, on_grid=True)
-_points_options = Parser("encode_points", TableOptions, on_grid=True)
 
 
 class _Block(NamedTuple):
@@ -28,7 +26,7 @@ class _Block(NamedTuple):
     sinusoid: Sinusoid
 
 
-def _widths(axes: int, dim: int, widths: Any, preset: str) -> tuple[int, ...]:
+def _widths(axes: int, dim: int, widths: Any, preset: str | None) -> tuple[int, ...]:
     if widths is not None:
         given = checks.sizes("widths", widths)
         if len(given) != axes or sum(given) != dim:
@@ -36,7 +34,7 @@ def _widths(axes: int, dim: int, widths: Any, preset: str) -> tuple[int, ...]:
                 f"widths is {checks.brief(given)}, but must be {axes} widths that sum to dim={dim}"
             )
         return given
-    blocks = PRESETS[preset].blocks
+    blocks = PRESETS[preset].blocks if preset else None
     if blocks is None:
         return (2 * -(-dim // (2 * axes)),) * axes
     if dim % blocks.multiple:
@@ -47,11 +45,13 @@ def _widths(axes: int, dim: int, widths: Any, preset: str) -> tuple[int, ...]:
     return tuple(dim * share // sum(blocks.shares) for share in blocks.shares)
 
 
-def _blocks(axes: int, dim: int, order: Any, widths: Any, options: Options) -> list[_Block]:
-    blocks = PRESETS[options.preset].blocks
+def _blocks(
+    axes: int, dim: int, order: Any, widths: Any, preset: str | None, convention: Convention
+) -> list[_Block]:
+    blocks = PRESETS[preset].blocks if preset else None
     if blocks and len(blocks.order) != axes and (order is None or widths is None):
         raise ValueError(
-            f"preset {options.preset!r} is for {len(blocks.order)} axes, but got {axes}; "
+            f"preset {preset!r} is for {len(blocks.order)} axes, but got {axes}; "
             "choose another preset, or pass both order and widths"
         )
     if order is None:
@@ -62,9 +62,9 @@ def _blocks(axes: int, dim: int, order: Any, widths: Any, options: Options) -> l
             f"order is {checks.brief(order)}, but must list each axis from 0 to {axes - 1} once"
         )
     result, first = [], 0
-    for axis, width in zip(order, _widths(axes, dim, widths, options.preset), strict=True):
+    for axis, width in zip(order, _widths(axes, dim, widths, preset), strict=True):
         if kept := min(width, dim - first):
-            sinusoid = conventions.sinusoid(options.convention, width)
+            sinusoid = conventions.sinusoid(convention, width)
             result.append(_Block(axis, slice(first, first + kept), kept, sinusoid))
             first += kept
     return result
@@ -88,7 +88,16 @@ def grid(
     step: Any = 1.0,
     prefix: int = 0,
     out: Any = None,
-    **options: Unpack[TableOptions],
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Return the encodings of a grid's tokens in row-major order, after `prefix` zero rows.
 
@@ -96,18 +105,34 @@ def grid(
     ----------
     shape
         The grid, such as (height, width) or (frames, height, width).
+    dim
+        The width of an encoding.
+    order
+        The axis that each block of channels encodes; by default, the axes in order.
+    widths
+        The width of each block. By default they are equal and even, and cut to `dim`.
     step
         The distance between neighbours: one number, or one for each axis of `shape`.
     prefix
         The number of zero rows in front, for class tokens.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
     >>> grid((2, 3), 4, preset="mae", dtype="float64")[2].round(4)
     array([ 0.9093, -0.4161,  0.    ,  1.    ])
     """
-    parsed = element, _, request, _ = _grid_options.parse(options)
-    request = request.on(out)
+    convention = presets.find(preset, on_grid=True)
+    convention = convention.override(base, layout, freq_shift, odd, scale, frequencies)
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads).on(out)
     lengths, dim = checks.sizes("shape", shape), checks.size("dim", dim)
     if not lengths:
         raise ValueError("shape is (); a grid needs at least one axis")
@@ -115,17 +140,19 @@ def grid(
     prefix, steps = checks.size("prefix", prefix), _steps(step, len(lengths))
     result = memory.encodings_result(out, (prefix + math.prod(lengths), dim), element)
     tables = []
-    for axis, channels, kept, sinusoid in _blocks(len(lengths), dim, order, widths, parsed):
+    for axis, channels, kept, sinusoid in _blocks(
+        len(lengths), dim, order, widths, preset, convention
+    ):
         length = lengths[axis] if len(result) > prefix else 0
         name = f"step times the last index of axis {axis}"
         sinusoid.limits.check(name, np.array(max(length - 1, 0) * steps[axis]))
-        table = fill.encodings(np.arange(length) * steps[axis], sinusoid, element.dtype, request)
+        table = fill.encodings(np.arange(length) * steps[axis], sinusoid, element.dtype, execution)
         others = tuple(other for other in range(len(lengths)) if other != axis)
         tables.append((channels, np.expand_dims(table[:, :kept], others)))
 
     result[:prefix] = 0
     cells = result[prefix:].reshape(*lengths, dim)  # splitting an axis never copies
-    fill.copy_blocks(cells, tables, request)
+    fill.copy_blocks(cells, tables, execution)
     filled: Array = arrays.like(out, result, out)
     return filled
 
@@ -138,36 +165,75 @@ def encode_points(
     order: Any = None,
     widths: Any = None,
     out: Any = None,
-    **options: Unpack[TableOptions],
-) -> Any:
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return the encodings of real `points`, turning shape (..., axes) into (..., dim).
 
     The channels are laid out as in `grid`, with coordinate i in the part of axis i.
+
+    Parameters
+    ----------
+    dim
+        The width of an encoding.
+    order
+        The axis that each block of channels encodes; by default, the axes in order.
+    widths
+        The width of each block. By default they are equal and even, and cut to `dim`.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
     >>> bool((encode_points([[0, 2]], 8) == grid((2, 3), 8)[2]).all())
     True
     """
-    parsed = element, _, request, _ = _points_options.parse(options)
-    dim, request = checks.width("dim", dim), request.on(points, out)
+    convention = presets.find(preset, on_grid=True)
+    convention = convention.override(base, layout, freq_shift, odd, scale, frequencies)
+    element, dim = dtypes.parse(dtype), checks.width("dim", dim)
+    execution = Execution.parse(backend, threads).on(points, out)
     is_lazy = out is None and arrays.can_stay_lazy(points)
-    array: Any = points if is_lazy else as_numbers("points", points)
+    array: AnyArray = points if is_lazy else as_numbers("points", points)
     if array.ndim == 0 or array.shape[-1] == 0:
         raise ValueError(f"points has shape {array.shape}; its last axis must hold the coordinates")
     if is_lazy:
         order = None if order is None else checks.sizes("order", order)
         widths = None if widths is None else checks.sizes("widths", widths)
-        call = functools.partial(encode_points, dim=dim, order=order, widths=widths, **options)
+        call = functools.partial(
+            encode_points,
+            dim=dim,
+            order=order,
+            widths=widths,
+            dtype=dtype,
+            preset=preset,
+            backend=backend,
+            threads=threads,
+            **convention.keywords(),
+        )
         return lazy.map_rows(call, "points", array, inner=1)
     checks.width("the number of axes in points", array.shape[-1], most=checks.MOST_AXES)
     result = memory.encodings_result(out, (*array.shape[:-1], dim), element)
-    blocks = _blocks(array.shape[-1], dim, order, widths, parsed)
+    blocks = _blocks(array.shape[-1], dim, order, widths, preset, convention)
     limits = (block.sinusoid.limits for block in blocks)
     tightest = min(limits, key=lambda limit: limit.reach, default=EXACT)
-    fill.check_positions("points", array, tightest, request)
+    fill.check_positions("points", array, tightest, execution)
     if out is not None:
         array = memory.apart_from(array, result)
     for axis, channels, _, sinusoid in blocks:
-        fill.fill(result[..., channels], array[..., axis], sinusoid, request)
+        fill.fill(result[..., channels], array[..., axis], sinusoid, execution)
     return arrays.like(points, result, out)

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._engine import lazy, memory
-from .._inputs import arrays
-from .._inputs import placement as tokens
+from .._inputs import arrays, placement
+from .._inputs.arrays import AnyArray
 from .._inputs.positions import as_integers
 from .public import public
 
 
 @public
-def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:
+def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> AnyArray:
     """Number the real tokens along the last axis from `start`; pads get 0.
 
     Parameters
@@ -26,16 +26,18 @@ def positions_from_mask(mask: ArrayLike, *, start: Any = 0) -> Any:
     >>> positions_from_mask([0, 0, 1, 1, 1], start=2)
     array([0, 0, 2, 3, 4])
     """
-    real: Any = mask if arrays.can_stay_lazy(mask) else tokens.check_mask(mask)
+    real: AnyArray = mask if arrays.can_stay_lazy(mask) else placement.check_mask(mask)
     if real.ndim == 0:
         raise ValueError(f"mask is the scalar {mask!r}; it needs a sequence axis")
     if arrays.is_dask(real):
-        return lazy.count_real(real, start)
-    return arrays.like(mask, tokens.count_real(real, tokens.check_start(start, real.shape[:-1])))
+        return lazy.positions_from_mask(real, start)
+    return arrays.like(
+        mask, placement.count_real(real, placement.check_start(start, real.shape[:-1]))
+    )
 
 
 @public
-def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> Any:
+def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> AnyArray:
     """Number the tokens of packed sequences of these `lengths`, restarting from `start` in each.
 
     Parameters
@@ -54,7 +56,7 @@ def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> Any:
     if (counts < 0).any():
         index = counts.argmin()
         raise ValueError(f"lengths[{index}] is {counts[index]}; a length must be at least 0")
-    shifts = (counts - counts.cumsum())[:, None] + tokens.check_start(start, counts.shape)
+    shifts = (counts - counts.cumsum())[:, None] + placement.check_start(start, counts.shape)
     result = memory.allocate((int(counts.sum(dtype=np.float64)),), counts.dtype)
     np.add(np.arange(len(result)), np.repeat(shifts, counts), out=result)
     return arrays.like(lengths, result)

@@ -2,22 +2,22 @@
 
 import os
 import sys
-from typing import Unpack
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._backends import contract
 from .._engine import files, memory
 from .._engine.fill import fill
-from .._inputs import checks
-from .._spec import conventions
-from .keywords import Parser, TableOptions
+from .._inputs import checks, dtypes
+from .._inputs.execution import Execution
+from .._spec import conventions, presets
+from .._spec.conventions import Layout, OddRule
 from .public import public
 
 _BLOCK_BYTES = 8 << 20
 _BAR_WIDTH = 30
-
-_options = Parser("save_table", TableOptions)
 
 
 def _draw_bar(done: int, total: int) -> None:
@@ -34,7 +34,16 @@ def save_table(
     *,
     start: int = 0,
     progress: bool = False,
-    **options: Unpack[TableOptions],
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
 ) -> None:
     """Write ``table(length, dim)`` to a .npy file, a few megabytes at a time.
 
@@ -47,8 +56,16 @@ def save_table(
         The first position, of any sign.
     progress
         Draw a bar if standard error is a terminal.
+    dtype
+        float32 (the default), float64 or float16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
     """
-    element, convention, request, _ = _options.parse(options)
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     length, dim = checks.size("length", length), checks.size("dim", dim)
     start = checks.integer("start", start)
     show = checks.flag("progress", progress) and sys.stderr is not None and sys.stderr.isatty()
@@ -66,7 +83,7 @@ def save_table(
         try:
             for top in range(0, length, height):
                 rows = block[: length - top]
-                fill(rows, positions[top : top + height], sinusoid, request)
+                fill(rows, positions[top : top + height], sinusoid, execution)
                 file.write(rows.reshape(-1).data)
                 if show:
                     _draw_bar(top + len(rows), length)

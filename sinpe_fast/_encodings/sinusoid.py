@@ -1,62 +1,47 @@
 """The sinusoidal encoding of one axis."""
 
 import functools
-from typing import Any, Literal, Unpack
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backends import contract
 from .._backends.contract import Array
-from .._engine import dispatch, fill, memory, threads
-from .._inputs import arrays, checks
+from .._engine import dispatch, fill, lazy, memory
+from .._engine.dispatch import Method
+from .._engine.fill import Fill
+from .._engine.memory import Form
+from .._inputs import arrays, checks, dtypes
+from .._inputs.arrays import AnyArray
+from .._inputs.dtypes import Element
+from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
-from .._spec import conventions
-from .keywords import Options, Parser, TableOptions
+from .._interop import tensors
+from .._spec import conventions, presets
+from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .public import public
 
-_table_options = Parser("table", TableOptions)
-_encode_options = Parser("encode", TableOptions)
-_explain_options = Parser("explain", TableOptions)
 
+class Request(NamedTuple):
+    """The checked settings of a call that makes encodings."""
 
-def _check_table(length: Any, dim: Any, start: Any, method: Any) -> tuple[int, int, int]:
-    if method not in dispatch.METHOD_CHOICES:
-        checks.choice("method", method, dispatch.METHOD_CHOICES)
-    if type(length) is type(dim) is type(start) is int and length >= 0 and dim >= 0:
-        return length, dim, start
-    return checks.size("length", length), checks.size("dim", dim), checks.integer("start", start)
+    convention: Convention
+    element: Element
+    execution: Execution
+    method: str = "auto"
 
 
 @dispatch.remembered
 def _plan(
-    shape: tuple[int, ...], kind: str, method: str, options: Options, out: Any, default: str
-) -> tuple[conventions.Sinusoid, fill.FillPlan]:
-    """Check all but the positions' values, the cheap things first. `out` is a form, or None."""
-    element, convention, request, _ = options
+    request: Request, shape: tuple[int, ...], kind: str | None, out: Form | None
+) -> tuple[Sinusoid, Fill]:
+    """Check all but the positions' values, the cheap things first."""
+    convention, element, execution, method = request
     memory.check_encodings(shape, element.dtype, out is None)
     if out is not None:
         memory.check_out(out, shape, element)
     sinusoid = conventions.sinusoid(convention, shape[-1])
     form = out or memory.new_form(shape, element.dtype)
-    return sinusoid, fill.plan(form, sinusoid.width, kind, method, request, default)
-
-
-def _encode(
-    shape: tuple[int, ...], positions: Any, method: str, options: Options, out: Any
-) -> Array:
-    """Encode an array of positions, or a run of them from an integer."""
-    is_run = type(positions) is int
-    kind, form = "" if is_run else positions.dtype.kind, None if out is None else memory.form(out)
-    sinusoid, plan = _plan(shape, kind, method, options, form, dispatch.default_backend())
-    if is_run:
-        positions = sinusoid.limits.check_run(positions, shape[0])
-    else:
-        fill.check_positions("positions", positions, sinusoid.limits, options.request)
-        positions = positions if out is None else memory.apart_from(positions, out)
-    result: Array = plan.allocate() if out is None else out
-    plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
-    return result
+    return sinusoid, fill.plan(form, sinusoid.width, kind, method, execution)
 
 
 @public
@@ -65,9 +50,18 @@ def table(
     dim: int,
     *,
     start: int = 0,
-    method: Literal["auto", "direct", "recurrence"] = "auto",
+    method: Method = "auto",
     out: Any = None,
-    **options: Unpack[TableOptions],
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Return the encodings of `length` consecutive positions.
 
@@ -77,6 +71,30 @@ def table(
         The shape of the result.
     start
         The first position, of any sign.
+    method
+        "direct" or "recurrence". They differ only in float64, where "auto" is direct.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset
+        A model's convention by name, such as "whisper". The next six keywords override it.
+    base
+        Frequency k is base^(-k / (width/2 - freq_shift)); the base is 10000 by default.
+    layout
+        Where sines and cosines go: "interleaved" (the default), "sin_cos" or "cos_sin".
+    freq_shift
+        0 by default; 1 makes the last frequency exactly 1 / base.
+    odd
+        For an odd width: "natural" (the default), "round_up", or "zero" for a zero column.
+    scale
+        Multiplies the angle; 1 by default.
+    frequencies
+        Radians per position, one per pair, in place of `base` and `freq_shift`.
+    backend
+        "auto", "cython", "numba" or "numpy"; SINPE_BACKEND sets the default.
+    threads
+        The most threads to use; SINPE_NUM_THREADS sets the default.
 
     Examples
     --------
@@ -84,26 +102,55 @@ def table(
     array([[0.    , 1.    , 0.    , 1.    ],
            [0.8415, 0.5403, 0.01  , 1.    ]])
     """
-    parsed = _table_options.parse(options)
-    length, dim, start = _check_table(length, dim, start, method)
-    if out is None:
-        return _encode((length, dim), start, method, parsed, None)
-    parsed = parsed._replace(request=parsed.request.on(out))
-    result = _encode((length, dim), start, method, parsed, memory.writable(out))
-    filled: Array = arrays.like(out, result, out)
-    return filled
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    execution = Execution.parse(backend, threads, tensors.is_tensor(out))
+    checks.choice("method", method, dispatch.METHOD_CHOICES)
+    request = Request(convention, dtypes.parse(dtype), execution, method)
+    length, dim = checks.size("length", length), checks.size("dim", dim)
+    target = None if out is None else memory.writable(out)
+    sinusoid, plan = _plan(
+        request, (length, dim), None, None if target is None else memory.form(target)
+    )
+    positions = sinusoid.limits.check_run(checks.integer("start", start), length)
+    result = plan.allocate() if target is None else target
+    plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
+    return result if out is None else arrays.like(out, result, out)
 
 
 @public
 def encode(
-    positions: ArrayLike, dim: int, *, out: Any = None, **options: Unpack[TableOptions]
-) -> Any:
+    positions: ArrayLike,
+    dim: int,
+    *,
+    out: Any = None,
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> AnyArray:
     """Return the encodings of any positions, with shape ``positions.shape + (dim,)``.
 
     Parameters
     ----------
     positions
         Integers or reals of any sign, in any shape. An integer gets the bits that `table` gives.
+    dim
+        The width of an encoding.
+    out
+        An array of the result's shape and dtype to fill and return.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
 
     Examples
     --------
@@ -111,42 +158,26 @@ def encode(
     array([[-0.1411, -0.99  ],
            [ 0.4794,  0.8776]])
     """
-    parsed, dim = _encode_options.parse(options), checks.width("dim", dim)
-    if type(positions) is not np.ndarray and arrays.is_dask(positions):
-        from .._engine import lazy
-
-        return lazy.map_rows(
-            functools.partial(encode, dim=dim, **options), "positions", positions, out
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    execution = Execution.parse(backend, threads).on(positions, out)
+    request, dim = Request(convention, dtypes.parse(dtype), execution), checks.width("dim", dim)
+    if arrays.is_dask(positions):
+        call = functools.partial(
+            encode, dim=dim, dtype=dtype, backend=backend, threads=threads, **convention.keywords()
         )
-    array, target = as_numbers("positions", positions), out if out is None else memory.writable(out)
-    if array is not positions or target is not out:
-        parsed = parsed._replace(request=parsed.request.on(positions, out))
-    return arrays.like(positions, encode_array(array, dim, parsed, target), out)
+        return lazy.map_rows(call, "positions", positions, out)
+    array = as_numbers("positions", positions)
+    result = encode_array(array, dim, request, None if out is None else memory.writable(out))
+    return arrays.like(positions, result, out)
 
 
-def encode_array(positions: Array, dim: int, options: Options, out: Array | None = None) -> Array:
-    return _encode((*positions.shape, dim), positions, "auto", options, out)
-
-
-def describe(
-    length: Any, dim: Any, start: Any, method: Any, options: Any
-) -> tuple[str, str, str, int, str]:
-    """Return the fields of the public `Plan`, from the plan that `table` would follow."""
-    element, convention, request, _ = _explain_options.parse(options)
-    length, dim, start = _check_table(length, dim, start, method)
-    sinusoid = conventions.sinusoid(convention, dim)
-    sinusoid.limits.check_run(start, length)
-    _, route, _, _ = fill.plan_table(length, dim, sinusoid.width, element.dtype, request, method)
-    if method != "auto":
-        why_method = f"{method} was asked for"
-    elif route.kernel == "recurrence":
-        why_method = "the guarded recurrence is the faster method for consecutive positions"
-    elif element.code == contract.FLOAT64:
-        why_method = "only direct evaluation is exact in float64"
+def encode_array(positions: Array, dim: int, request: Request, out: Array | None = None) -> Array:
+    form = None if out is None else memory.form(out)
+    sinusoid, plan = _plan(request, (*positions.shape, dim), positions.dtype.kind, form)
+    fill.check_positions("positions", positions, sinusoid.limits, request.execution)
+    if out is None:
+        out = plan.allocate()
     else:
-        why_method = "the table is too small for the recurrence to pay"
-    most, source = threads.limit(request)
-    count = max(1, min(route.most_threads, most, length))
-    why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
-    reason = "; ".join((route.reason, why_method, why_threads))
-    return route.backend, route.kernel, route.loaded.isa, count, reason
+        positions = memory.apart_from(positions, out)
+    plan.job(out, positions, sinusoid.waves, sinusoid.layout, plan.code)
+    return out

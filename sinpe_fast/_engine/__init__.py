@@ -1,1 +1,1 @@
-"""Plans, and the executor that runs them: dispatch, threads, result memory, files and Dask."""
+"""Recipes for calls on x, and all that runs them: dispatch, threads, memory, files and Dask."""

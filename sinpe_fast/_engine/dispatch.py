@@ -7,19 +7,21 @@ import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 from .._backends import contract, registry
-from .._inputs import checks, environment
+from .._inputs import checks
+from .._inputs.execution import BACKEND_CHOICES
 from . import cores, costs, profile
 from .costs import Costs
 
-BACKEND_CHOICES = ("auto", *registry.NAMES)
-METHOD_CHOICES = ("auto", *costs.METHODS)
+Method: TypeAlias = Literal["auto", "direct", "recurrence"]
+METHOD_CHOICES = get_args(Method)
 
+MOST_PLANS = 1024  # in each cache
 STREAM_BYTES = 32 << 20  # a smaller result may stay in the cache for whoever reads it next
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class Route(NamedTuple):
@@ -42,19 +44,25 @@ class Route(NamedTuple):
 
 
 _warned = False
-_caches: list[Any] = []
+_forgetters: list[Callable[[], None]] = []
 _rule: tuple[Costs, str] | None = None  # the costs in force, and their source
 
 
+def on_forget(clear: Callable[[], None]) -> None:
+    """Have a cache of plans cleared whenever the dispatcher's choices may have changed."""
+    _forgetters.append(clear)
+
+
 def remembered(function: Function) -> Function:
-    """Cache a plan or a route until the dispatcher's choices may have changed."""
-    _caches.append(functools.lru_cache(maxsize=1024)(function))
-    return cast(Function, _caches[-1])
+    """Cache a function that plans or routes."""
+    cached = functools.lru_cache(MOST_PLANS)(function)
+    on_forget(cached.cache_clear)
+    return cast(Function, cached)
 
 
 def forget() -> None:
-    for cache in _caches:
-        cache.cache_clear()
+    for clear in _forgetters:
+        clear()
 
 
 def rule() -> tuple[Costs, str]:
@@ -91,7 +99,7 @@ def _kernels_for(task: str, element: int) -> tuple[str, ...]:
     return ("direct",) if element == contract.FLOAT64 else ("recurrence", "direct")
 
 
-def _warm_up(run: Callable[..., None], *arguments: Any) -> None:
+def _warm_up(run: Callable[..., None], *arguments: object) -> None:
     """Run a kernel that compiles first. Once it has, plans made without it are out of date."""
     run(*arguments)
     forget()
@@ -138,9 +146,6 @@ def _route(task: str, element: int, size_class: int, backend: str) -> Route:
             run = functools.partial(_warm_up, run)
         return Route(name, outcome, kernel, run, most_threads(name, kernel), reason)
     raise ImportError(missing[backend])
-
-
-default_backend = environment.reader("SINPE_BACKEND", "auto")
 
 
 def route(task: str, element: int, values: int, backend: str) -> Route:

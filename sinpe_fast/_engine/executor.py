@@ -3,18 +3,29 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
+from .._backends.contract import Array
+from .._inputs.execution import Execution
 from . import pool, threads
 
-Box = tuple[slice, ...]
+Box: TypeAlias = tuple[slice, ...]
 #: Runs on its operands, and leaves no thread at work. It holds none of them between calls.
-Job = Callable[..., None]
+Job: TypeAlias = Callable[..., None]
 
 PIECE_BYTES = 4 << 20  # bounds a thread's temporaries
 _PIECE_ROWS = 1 << 16  # a backend may hold several vectors with an entry per row
 _PIECES_PER_THREAD = 4  # so that a thread that wakes late can hand work over
 _ALL = slice(None)
+
+
+class Split(NamedTuple):
+    """How a job may be cut into pieces."""
+
+    most_rows: int  # in a piece
+    most_threads: int  # that the job's size repays
+    execution: Execution
+    grain: int = 1  # a piece holds a multiple of this many rows where it can
 
 
 def rows_per_piece(row_bytes: int) -> int:
@@ -37,39 +48,31 @@ def boxes(shape: tuple[int, ...], most_cells: int, grain: int = 1) -> list[Box]:
     return list(itertools.product(*cuts))
 
 
-def _part(operand: Any, box: Box) -> Any:
-    if operand is None or type(operand) is range:
-        return operand and operand[box[-1]]
+def _part(operand: Array | range | None, box: Box) -> Array | range | None:
+    if operand is None:
+        return None
+    if isinstance(operand, range):
+        return operand[box[-1]]
     return operand[tuple([s if n > 1 else _ALL for s, n in zip(box, operand.shape, strict=False)])]
 
 
-def job(
-    step: Job,
-    shape: tuple[int, ...],
-    cut: tuple[int, ...],
-    most_rows: int,
-    most_threads: int,
-    request: threads.Request,
-    grain: int = 1,
-) -> Job:
+def job(step: Job, shape: tuple[int, ...], cut: tuple[int, ...], split: Split) -> Job:
     """Return a job that runs `step` on each piece of its operands. With one piece, that is `step`.
 
     `shape` indexes the rows. The operands at the places `cut` lead with those axes, each in full
-    or with length 1; a range stands for the last axis, and an axis of length 1 is never cut. A
-    piece has at most `most_rows` rows, in whole grains where it can. `most_threads` is what the
-    size repays.
+    or with length 1. A range stands for the last axis, and an axis of length 1 is never cut.
     """
     rows = math.prod(shape)
-    most_threads = min(most_threads, rows, request.threads or rows)
-    if 0 < rows <= most_rows and most_threads <= 1:
+    most_threads = min(split.most_threads, rows, split.execution.threads or rows)
+    if 0 < rows <= split.most_rows and most_threads <= 1:
         return step
 
-    def execute(*operands: Any) -> None:
-        count = min(most_threads, threads.limit(request)[0]) if most_threads > 1 else 1
-        most = most_rows
+    def execute(*operands: Array | range | None) -> None:
+        count = min(most_threads, threads.limit(split.execution).most) if most_threads > 1 else 1
+        most = split.most_rows
         if count > 1:
             share = -(-rows // count)
-            most = min(most, share, max(-(-share // _PIECES_PER_THREAD), grain))
+            most = min(most, share, max(-(-share // _PIECES_PER_THREAD), split.grain))
 
         def run_piece(box: Box) -> None:
             parts = list(operands)
@@ -77,6 +80,6 @@ def job(
                 parts[place] = _part(parts[place], box)
             step(*parts)
 
-        pool.run(run_piece, boxes(shape, most, grain), count)
+        pool.run(run_piece, boxes(shape, most, split.grain), count)
 
     return execute

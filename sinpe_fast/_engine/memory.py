@@ -5,24 +5,51 @@ import itertools
 import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.contract import Array
 from .._inputs import arrays, checks, dtypes
-from .._inputs.dtypes import Element
+from .._inputs.dtypes import DType, Element
 from .._interop import tensors
 from . import recycling
-
-#: All that a plan knows of an array: its shape, strides, dtype, and whether it is aligned.
-Form: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any], bool]
 
 _SMALL_BYTES = 1 << 20
 _SURELY_FITS = 1 << 30
 _FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
+
+
+class Form(NamedTuple):
+    """All that a plan knows of an array."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+    aligned: bool
+
+    @property
+    def is_kernel_ready(self) -> bool:
+        is_dense = self.strides[-1] == self.dtype.itemsize or self.shape[-1] == 1
+        return is_dense and self.aligned and self.dtype.isnative
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether a kernel can write the array's rows where they are."""
+        axes = [axis for axis in zip(self.shape[:-1], self.strides, strict=False) if axis[0] > 1]
+        pairs = itertools.pairwise(axes)
+        return all(outer == n * step for (_, outer), (n, step) in pairs) and self.is_kernel_ready
+
+
+def form(array: Array) -> Form:
+    return Form(array.shape, array.strides, array.dtype, array.flags.aligned)
+
+
+def new_form(shape: tuple[int, ...], dtype: DType) -> Form:
+    strides = tuple(math.prod(shape[a + 1 :]) * dtype.itemsize for a in range(len(shape)))
+    return Form(shape, strides, dtype, True)
 
 
 def _machine_bytes() -> int:
@@ -36,7 +63,7 @@ def _machine_bytes() -> int:
         return sys.maxsize
 
 
-def _refuse(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemoryError:
+def _refuse(shape: tuple[int, ...], dtype: DType) -> MemoryError:
     needed = (math.prod(shape) or max(shape)) * dtype.itemsize
     return MemoryError(
         f"an array of shape {checks.brief(shape)} in {dtype} needs {checks.brief(needed)} bytes, "
@@ -44,7 +71,7 @@ def _refuse(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemoryError:
     )
 
 
-def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
     nbytes = math.prod(shape) * dtype.itemsize
     try:
         if nbytes < _FRESH_BYTES:
@@ -60,31 +87,15 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     raise _refuse(shape, dtype)
 
 
-def allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], Array]:
+def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
     """Return `allocate` for a plan, less the checks that the size settles."""
     is_small = 0 < math.prod(shape) * dtype.itemsize < _SMALL_BYTES
     return functools.partial(np.empty if is_small else allocate, shape, dtype)
 
 
-def form(array: Array) -> Form:
-    return array.shape, array.strides, array.dtype, array.flags.aligned
-
-
 def as_doubles(positions: Array) -> Array:
     """Return positions as the vector that kernels take, copied only if they are not one."""
     return positions.astype(np.float64, order="C", copy=not positions.flags.aligned).ravel()
-
-
-def kernel_ready(form: Form) -> bool:
-    shape, strides, dtype, aligned = form
-    return (strides[-1] == dtype.itemsize or shape[-1] == 1) and aligned and dtype.isnative
-
-
-def is_matrix(form: Form) -> bool:
-    """Return whether a kernel can write the array's rows where they are."""
-    axes = [axis for axis in zip(form[0][:-1], form[1], strict=False) if axis[0] > 1]
-    evenly_spaced = all(outer[1] == n * step for outer, (n, step) in itertools.pairwise(axes))
-    return evenly_spaced and kernel_ready(form)
 
 
 def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:
@@ -117,7 +128,10 @@ def writable(out: Any) -> Array:
     return array
 
 
-def writable_pair(out: Any) -> tuple[Array, Array]:
+def writable_each(out: Any, count: int) -> tuple[Array, ...]:
+    """Check the `out` of a call on x, or that of a call on q and k."""
+    if count == 1:
+        return (writable(out),)
     if not isinstance(out, tuple | list) or len(out) != 2:
         raise TypeError(f"out must be a pair of arrays, for q and k; got {checks.brief(out)}")
     first, second = map(writable, out)
@@ -139,7 +153,7 @@ def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
     return array
 
 
-def check_encodings(shape: tuple[int, ...], dtype: np.dtype[Any], is_new: bool) -> None:
+def check_encodings(shape: tuple[int, ...], dtype: DType, is_new: bool) -> None:
     """Refuse rows of encodings that are too wide, or new and too many, before any preparation."""
     nbytes, dim = is_new * math.prod(shape) * dtype.itemsize, shape[-1]
     if nbytes >= _SURELY_FITS and nbytes > _machine_bytes():
@@ -154,11 +168,6 @@ def encodings_result(out: Any, shape: tuple[int, ...], element: Element) -> Arra
     return result(out, shape, element)
 
 
-def new_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Form:
-    strides = tuple(math.prod(shape[a + 1 :]) * dtype.itemsize for a in range(len(shape)))
-    return shape, strides, dtype, True
-
-
 def _is_same(array: Array, out: Array) -> bool:
     """Return whether two arrays are one, element for element."""
     steps = zip(array.shape, array.strides, out.strides, strict=False)
@@ -166,21 +175,19 @@ def _is_same(array: Array, out: Array) -> bool:
     return alike and array.ctypes.data == out.ctypes.data
 
 
-def apart_from(array: Any, out: Array, unless_same: bool = False) -> Any:
-    """Return an array, or None, or a copy if writing to `out` could change the array.
-
-    With `unless_same`, one that is `out` element for element is safe.
-    """
-    if array is None or (unless_same and array is out) or not np.may_share_memory(array, out):
-        return array
-    if unless_same and _is_same(array, out):
-        return array
-    return array.copy()
+def apart_from(array: Array, *outs: Array) -> Array:
+    """Return the array, or a copy of it if writing to one of `outs` could change it."""
+    for out in outs:
+        if np.may_share_memory(array, out):
+            return array.copy()
+    return array
 
 
-def apart_from_both(array: Array, own: Array, other: Array) -> Array:
-    """Do as `apart_from` for an input whose result goes to `own`, which `other` does not touch."""
-    if array is own or _is_same(array, own):
-        return array
-    apart: Array = apart_from(apart_from(array, own), other)
-    return apart
+def inputs_apart_from(xs: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
+    """Do as `apart_from` for each x. One that is its own out, element for element, is safe."""
+    return [
+        x
+        if x is own or (np.may_share_memory(x, own) and _is_same(x, own))
+        else apart_from(x, *outs)
+        for x, own in zip(xs, outs, strict=True)
+    ]

@@ -4,28 +4,31 @@ OpenMP kills forked workers, and concurrent.futures can neither be dropped in a 
 let a caller finish without waiting for a helper that never started.
 """
 
+import functools
 import os
-from _thread import allocate_lock
+import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
-from .._backends import loading
 from .._interop.float_mode import in_standard_mode
 from . import cores
 
 Piece = TypeVar("Piece")
 
 
-class _Job:
+class _Batch(Generic[Piece]):
     """Pieces in one lane per thread, so that each thread faults in pages of its own."""
 
-    def __init__(self, task: Callable[[Any], None], pieces: Sequence[Any], threads: int) -> None:
-        self.task: Callable[[Any], None] | None = task
+    def __init__(
+        self, task: Callable[[Piece], None], pieces: Sequence[Piece], threads: int
+    ) -> None:
+        self.task: Callable[[Piece], None] | None = task
         edges = [len(pieces) * lane // threads for lane in range(threads + 1)]
         self.lanes = [deque(pieces[edges[lane] : edges[lane + 1]]) for lane in range(threads)]
         # A helper holds its lane's lock while it works; one that starts late finds no task.
-        self.busy = [allocate_lock() for _ in range(threads)]
+        self.busy = [threading.Lock() for _ in range(threads)]
         self.error: BaseException | None = None
 
     def drain(self, lane: int) -> None:
@@ -56,21 +59,19 @@ class _Job:
 
 class _Pool:
     def __init__(self) -> None:
-        self.calls: Any = None  # a queue of (job, lane), from the first helper on
-        self.growing = allocate_lock()
+        self.calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.growing = threading.Lock()
         self.size = 0
 
     @in_standard_mode  # a thread inherits the mode of the one that starts it
     def serve(self) -> None:
         cores.unpin_this_thread()
         while True:
-            _Job.help(*self.calls.get())
+            self.calls.get()()
 
     def grow(self, size: int) -> int:
         """Start helpers up to `size`, and return how many of them there are."""
-        threading, queue = loading.module("threading"), loading.module("queue")
         with self.growing:
-            self.calls = self.calls or queue.SimpleQueue()
             while self.size < size:
                 try:
                     threading.Thread(target=self.serve, name="sinpe_fast", daemon=True).start()
@@ -100,17 +101,17 @@ def run(task: Callable[[Piece], None], pieces: Sequence[Piece], threads: int) ->
             task(piece)
         return
     pool = _pool
-    job = _Job(task, pieces, 1 + pool.grow(threads - 1))
+    batch = _Batch(task, pieces, 1 + pool.grow(threads - 1))
     try:
-        for lane in range(1, len(job.lanes)):
-            pool.calls.put((job, lane))
-        job.drain(0)
+        for lane in range(1, len(batch.lanes)):
+            pool.calls.put(functools.partial(batch.help, lane))
+        batch.drain(0)
     finally:
         while True:
             try:
-                job.stop()
+                batch.stop()
                 break
             except BaseException as interrupt:  # Ctrl-C must wait until no thread is writing
-                job.error = interrupt
-    if job.error is not None:
-        raise job.error
+                batch.error = interrupt
+    if batch.error is not None:
+        raise batch.error

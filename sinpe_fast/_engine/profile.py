@@ -1,12 +1,17 @@
 """Load and save the costs that `sinpe-fast tune` measured on this machine."""
 
 import itertools
+import json
 import os
-import sys
+import platform
+import zlib
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from .._version import __version__
+from . import files
 from .costs import BUILT_IN, Cost, Costs
 
 _FORMAT = 1
@@ -16,16 +21,10 @@ _BUILT_IN_NAME = "the built-in rule"
 def _folder() -> Path:
     if chosen := os.environ.get("SINPE_CACHE_DIR"):
         return Path(chosen)
-    variable, fallback = {
-        "win32": ("LOCALAPPDATA", "AppData/Local"),
-        "darwin": ("XDG_CACHE_HOME", "Library/Caches"),
-    }.get(sys.platform, ("XDG_CACHE_HOME", ".cache"))
-    return Path(os.environ.get(variable) or Path.home() / fallback) / "sinpe_fast"
+    return platformdirs.user_cache_path("sinpe_fast", appauthor=False, opinion=False)
 
 
 def _cpu_model() -> str:
-    import platform
-
     try:
         with Path("/proc/cpuinfo").open(errors="replace") as file:
             first_cpu = [line.partition(":") for line in itertools.takewhile(str.strip, file)]
@@ -36,15 +35,13 @@ def _cpu_model() -> str:
     return " ".join([platform.machine(), *fields, f"x{os.cpu_count()}"])
 
 
-def _key() -> dict[str, Any]:
+def _key() -> dict[str, object]:
     """Return what must match for a profile's figures to hold."""
     isa = os.environ.get("SINPE_ISA") or None
     return {"format": _FORMAT, "version": __version__, "cpu": _cpu_model(), "isa": isa}
 
 
 def path() -> Path:
-    import zlib
-
     # Machines that share a home folder each keep a file of their own.
     return _folder() / f"profile-{zlib.crc32(repr(_key()).encode()):08x}.json"
 
@@ -63,8 +60,6 @@ def load() -> tuple[Costs, str]:
             return BUILT_IN, _BUILT_IN_NAME
     except (OSError, RuntimeError):  # the folder is unreadable, or there is no home
         return BUILT_IN, _BUILT_IN_NAME
-    import json
-
     try:
         saved = json.loads(file.read_bytes())
         if any(saved[name] != value for name, value in _key().items()):
@@ -79,10 +74,6 @@ def load() -> tuple[Costs, str]:
 
 
 def save(costs: Costs) -> None:
-    import json
-
-    from . import files
-
     table = {
         backend: {kernel: cost._asdict() for kernel, cost in kernels.items()}
         for backend, kernels in costs.items()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,11 +10,16 @@ from .._backends.contract import Array
 from .._interop import tensors
 from . import checks
 
+#: A Dask array, whose own annotations are too partial to check against.
+Lazy: TypeAlias = Any
+#: A NumPy array, a tensor or a Dask array, where the caller's input decides which.
+AnyArray: TypeAlias = Any
+
 _SCALARS = int, float, str, bytes, np.generic, type(None)
 _FLAT = str, bytes, bytearray, memoryview, range  # sequences that hide nothing
 
 
-def is_dask(value: Any) -> bool:
+def is_dask(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
@@ -22,7 +27,7 @@ def can_stay_lazy(value: Any) -> bool:
     return is_dask(value) and not np.isnan(value.shape).any()
 
 
-def check_chunks(name: str, array: Any) -> Any:
+def check_chunks(name: str, array: Lazy) -> Lazy:
     if np.isnan(array.shape).any():
         raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
     return array
@@ -56,7 +61,8 @@ def as_array(name: str, value: Any) -> Array:
     if type(value) is np.ndarray:
         return value
     if tensors.is_tensor(value):
-        return tensors.view(name, value)
+        tensors.check_readable(name, value)
+        return tensors.share(name, value)
     value = unpack(name, value)
     try:
         array = np.asanyarray(value)
@@ -66,7 +72,7 @@ def as_array(name: str, value: Any) -> Array:
     return np.asarray(array)
 
 
-def like(source: Any, result: Array, out: Any = None) -> Any:
+def like(source: object, result: Array, out: AnyArray = None) -> AnyArray:
     """Return what the caller expects: its own `out`, else a tensor if `source` is one."""
     if out is None:
         is_plain = type(source) is np.ndarray or not tensors.is_tensor(source)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._interop import tracers
+from .._interop import tensors
 
 # Limits, far above real use, on the sizes that cost time before any result is written.
 MOST_WIDTH = 1 << 20  # channels of an encoding, and heads
@@ -23,14 +23,14 @@ class _Brief(reprlib.Repr):
         return super().repr_int(x, level) if x.bit_length() < 4096 else f"~2**{x.bit_length()}"
 
 
-def brief(value: Any) -> str:
+def brief(value: object) -> str:
     """Return a value's repr, cut short enough for a message."""
     printer = _Brief()
     printer.maxlevel, printer.maxlong, printer.maxstring, printer.maxother = 2, 72, 72, 72
     return printer.repr(value)
 
 
-def refuse_masked(name: str, value: Any) -> None:
+def refuse_masked(name: str, value: object) -> None:
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked elements; fill them first, with {name}.filled(...)")
 
@@ -38,7 +38,7 @@ def refuse_masked(name: str, value: Any) -> None:
 def _refuse_hidden(name: str, value: Any) -> None:
     """Refuse a scalar whose conversion would drop a mask, a derivative or a trace."""
     refuse_masked(name, value)
-    tracers.check_setting(name, value)
+    tensors.check_setting(name, value)
 
 
 def is_scalar(value: Any) -> bool:
@@ -58,7 +58,7 @@ def integer(name: str, value: Any) -> int:
 
 
 def size(name: str, value: Any, least: int = 0) -> int:
-    number = value if type(value) is int else integer(name, value)
+    number = integer(name, value)
     if number < least:
         raise ValueError(f"{name} must be at least {least}, got {brief(number)}")
     return number
@@ -124,7 +124,7 @@ def flag(name: str, value: Any) -> bool:
     raise TypeError(f"{name} must be True or False, got {brief(value)}")
 
 
-def alternatives(value: Any, known: Collection[str]) -> str:
+def alternatives(value: object, known: Collection[str]) -> str:
     """Return the end of a message about an unknown name: the nearest one, then all."""
     import difflib
 

@@ -1,25 +1,28 @@
 """The four element types, and the type that each is computed in."""
 
-from typing import Any, NamedTuple
+import functools
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._backends import contract
-from .._interop.extras import require
+from .._interop.extras import register_dtype
 from .checks import brief
 
-_CODES = {
+DType: TypeAlias = np.dtype[Any]
+
+CODES = {
     "float32": contract.FLOAT32,
     "float64": contract.FLOAT64,
     "float16": contract.FLOAT16,
     "bfloat16": contract.BFLOAT16,
 }
-NAMES = tuple(_CODES)
+NAMES = tuple(CODES)
 FLOAT32_MAX = 2.0**128 - 2.0**104
 
 
 class Element(NamedTuple):
-    dtype: np.dtype[Any]  # in native byte order
+    dtype: DType  # in native byte order
     code: int
 
     @property
@@ -29,18 +32,16 @@ class Element(NamedTuple):
 
 FLOAT32 = Element(np.dtype(np.float32), contract.FLOAT32)
 FLOAT64 = Element(np.dtype(np.float64), contract.FLOAT64)
-_seen: dict[np.dtype[Any], Element] = {}  # reading a dtype's name takes a microsecond
 
 
-def find(dtype: np.dtype[Any]) -> Element | None:
-    element = _seen.get(dtype)
-    if element is None and dtype.name in _CODES:
-        native = dtype if dtype.isnative else dtype.newbyteorder("=")
-        element = _seen[dtype] = Element(native, _CODES[dtype.name])
-    return element
+@functools.lru_cache(maxsize=64)  # reading a dtype's name takes a microsecond
+def find(dtype: DType) -> Element | None:
+    if dtype.name not in CODES:
+        return None
+    return Element(dtype if dtype.isnative else dtype.newbyteorder("="), CODES[dtype.name])
 
 
-def of_array(name: str, dtype: np.dtype[Any]) -> Element:
+def of_array(name: str, dtype: DType) -> Element:
     element = find(dtype)
     if element is None:
         raise TypeError(f"{name} has dtype {dtype}; convert it to one of {', '.join(NAMES)}")
@@ -49,9 +50,11 @@ def of_array(name: str, dtype: np.dtype[Any]) -> Element:
 
 def parse(dtype: Any) -> Element:
     """Return the element that a `dtype` argument names, in NumPy's or torch's spelling."""
+    if dtype is None:
+        return FLOAT32
     named = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
-    if isinstance(named, str) and named == "bfloat16":
-        named = require("ml_dtypes", "bfloat16").bfloat16
+    if isinstance(named, str):
+        register_dtype(named)
     try:
         element = find(np.dtype(named))
     except (TypeError, ValueError, SyntaxError):

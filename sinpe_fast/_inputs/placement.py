@@ -1,29 +1,30 @@
 """Work out the position of each token in x, and which tokens are padding."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy import ndarray  # looking it up in NumPy each time shows in a one-token call
 
 from .._backends.contract import Array
 from .._interop import tensors
 from . import arrays, checks
+from .arrays import AnyArray
 from .positions import EXACT, Limits, as_integers, as_numbers
 
-#: The positions, and booleans of their shape that mark the real tokens, if there is padding. An
-#: array has shape (1, S) or (B, S), or one axis for each of x's but the last. Points have one more.
-Tokens: TypeAlias = tuple[range | Array, Array | None]
+Shape: TypeAlias = tuple[int, ...]
 
 _ALL = slice(None)
 
 
-class Placer(NamedTuple):
-    """The argument that gives each token its place."""
+class Role(NamedTuple):
+    """What the values that place the tokens are."""
 
-    name: str = "positions"
-    point: tuple[int, ...] = ()  # the shape of one place: () or (coordinates,)
+    name: str  # of the argument that they came as
+    point: Shape = ()  # the shape of one token's value: () or (coordinates,)
+    is_shift: bool = False  # they are distances, by which tokens that are already turned move
 
-    def check_point(self, given: tuple[int, ...]) -> None:
+    def check_point(self, given: Shape) -> None:
         if self.point and given[-1:] != self.point:
             raise ValueError(
                 f"{self.name} has shape {given}, but its last axis must hold this Rope's "
@@ -31,21 +32,60 @@ class Placer(NamedTuple):
             )
 
 
-BY_POSITIONS = Placer()
+POSITIONS = Role("positions")
+SHIFT = Role("by", is_shift=True)
 
 
-def read_x(x: Any, name: str = "x") -> Any:
-    """Return x as a NumPy array, or as it is if it is a Dask array."""
-    if type(x) is not ndarray:
+@dataclass(slots=True)
+class Placement:
+    """Where the tokens are, in the caller's own arguments. `TokenAxes.locate` checks them."""
+
+    positions: Any = None
+    start: Any = 0
+    mask: Any = None
+    axis: Any = -2
+    role: Role = POSITIONS
+
+
+@dataclass(slots=True)
+class Tokens:
+    """A checked placement."""
+
+    #: An array has shape (1, S) or (B, S), or an axis for each of x's but the last. Points have
+    #: one more axis.
+    positions: range | Array
+    #: If there is padding, booleans in the shape of the positions that mark the real tokens.
+    real: Array | None = None
+
+
+def read_x(x: Any, name: str = "x") -> AnyArray:
+    """Return x as a NumPy array, a tensor that may be read, or a Dask array."""
+    if type(x) is not np.ndarray:
         if tensors.is_tensor(x):
-            x = tensors.view(name, x)
+            tensors.check_readable(name, x)
         else:
             x = arrays.check_chunks(name, x) if arrays.is_dask(x) else arrays.as_array(name, x)
     if x.ndim < 2:
         raise ValueError(
-            f"{name} has shape {x.shape}, but needs a sequence axis and a channel axis"
+            f"{name} has shape {tuple(x.shape)}, but needs a sequence axis and a channel axis"
         )
     return x
+
+
+def names_of(xs: Sequence[object]) -> tuple[str, ...]:
+    """Return what messages call the one array of a call, or its two."""
+    return ("x",) if len(xs) == 1 else ("q", "k")
+
+
+def check_channels(name: str, shape: Shape, channels: int, are_heads: bool) -> None:
+    if len(shape) < 2 or shape[-1] != channels:
+        cure = (
+            f"; give the heads an axis of their own, as the last axis must be head_dim={channels}"
+        )
+        raise ValueError(
+            f"{name} has shape {shape}, but needs a sequence axis and a last axis of {channels}"
+            + (cure if are_heads else "")
+        )
 
 
 def check_mask(mask: Any) -> Array:
@@ -66,20 +106,17 @@ def check_mask(mask: Any) -> Array:
     return real
 
 
-def _is_among(shape: tuple[int, ...], allowed: Any) -> bool:
+def _is_among(shape: Shape, allowed: Sequence[Shape]) -> bool:
     """Compare as few sizes as possible, since a tracer holds a program to each comparison."""
-    for other in allowed:  # noqa: SIM110 (a generator would show in a one-token call)
-        if len(other) == len(shape) and other == shape:
-            return True
-    return False
+    return any(len(other) == len(shape) and other == shape for other in allowed)
 
 
-def check_start_shape(given: tuple[int, ...], samples: tuple[int, ...]) -> None:
+def check_start_shape(given: Shape, samples: Shape) -> None:
     if not _is_among(given, (samples, (), (1,) * len(samples))):
         raise ValueError(f"start has shape {given}; pass an integer, or shape {samples}")
 
 
-def check_start(start: Any, samples: tuple[int, ...]) -> Any:
+def check_start(start: Any, samples: Shape) -> int | Array:
     """Return one start as an int, or a start for each sample as an int64 column."""
     if checks.is_scalar(start):
         return EXACT.check_run(checks.integer("start", start), 1).start
@@ -88,15 +125,15 @@ def check_start(start: Any, samples: tuple[int, ...]) -> Any:
     return array[..., None]
 
 
-def check_no_start(start: Any, name: str = "positions") -> None:
-    if start if type(start) is int else start.any():
+def check_no_start(start: int | Array, name: str) -> None:
+    if start if isinstance(start, int) else start.any():
         raise ValueError(
             f"got both {name} and start={checks.brief(np.squeeze(start).tolist())}; "
             f"add start to the {name} instead"
         )
 
 
-def count_real(real: Any, start: Any) -> Any:
+def count_real(real: AnyArray, start: int | AnyArray) -> AnyArray:
     """Number the real tokens from `start`, and give pads 0. The arrays may be Dask's."""
     return (real.cumsum(-1, dtype=np.int64) - 1 + start) * real
 
@@ -104,9 +141,7 @@ def count_real(real: Any, start: Any) -> Any:
 class TokenAxes:
     """Where the tokens of an x with this shape lie: S along `sequence`, and B along `batch`."""
 
-    def __init__(
-        self, shape: tuple[int, ...], axis: Any, placer: Placer = BY_POSITIONS, name: str = "x"
-    ) -> None:
+    def __init__(self, shape: Shape, axis: Any, role: Role = POSITIONS, name: str = "x") -> None:
         ndim, index = len(shape), checks.integer("axis", axis)
         if not -ndim <= index < ndim:
             raise ValueError(
@@ -114,13 +149,13 @@ class TokenAxes:
             )
         if index in (-1, ndim - 1):
             raise ValueError(f"axis {index} is the channel axis of {name}; name its sequence axis")
-        self.shape, self.sequence, self.placer, self.name = shape, index % ndim, placer, name
+        self.shape, self.sequence, self.role, self.name = shape, index % ndim, role, name
         self.batch = 1 if self.sequence == 0 else 0  # a matrix has only its channels there
         self.length, self.samples = shape[self.sequence], shape[self.batch] if ndim > 2 else 1
         self._masks = (self.samples, self.length), (self.length,), (1, self.length)
-        self._places = [(*allowed, *placer.point) for allowed in self._masks]
+        self._places = [(*allowed, *role.point) for allowed in self._masks]
 
-    def spread(self, per_token: Any, inner: int = 0) -> Any:
+    def spread(self, per_token: AnyArray, inner: int = 0) -> AnyArray:
         """View an array of a checked shape with the axes of x, less its channels.
 
         Its last `inner` axes stay as they are. It may be NumPy's, Dask's or torch's.
@@ -136,45 +171,39 @@ class TokenAxes:
             return per_token.swapaxes(0, 1)[(_ALL, _ALL, *[None] * others)]
         return per_token[(_ALL, *[None] * (axis - 1), _ALL, *[None] * (others - axis + 1))]
 
-    def _misfit(self, name: str, given: tuple[int, ...], allowed: Any) -> str:
+    def _misfit(self, name: str, given: Shape, allowed: Sequence[Shape]) -> str:
         shapes = dict.fromkeys(map(str, sorted(allowed, key=lambda shape: (len(shape), shape))))
         return (
             f"{name} has shape {given}, but {self.name} of shape {self.shape} with its sequence on "
             f"axis {self.sequence} needs {' or '.join(shapes)}"
         )
 
-    def check_mask_shape(self, given: tuple[int, ...]) -> None:
+    def check_mask_shape(self, given: Shape) -> None:
         if not _is_among(given, self._masks):
             raise ValueError(self._misfit("mask", given, self._masks))
 
-    def check_places_shape(self, given: tuple[int, ...]) -> None:
+    def check_places_shape(self, given: Shape) -> None:
         if _is_among(given, self._places):
             return
-        self.placer.check_point(given)
-        lead, rows = given[: len(given) - len(self.placer.point)], self.shape[:-1]
+        self.role.check_point(given)
+        lead, rows = given[: len(given) - len(self.role.point)], self.shape[:-1]
         pairs = zip(lead[::-1], rows[::-1], strict=False)
         if not (2 < len(lead) <= len(rows) and all(n == 1 or n == full for n, full in pairs)):
             per_head = f", or three or more axes that broadcast to {rows}" * (len(rows) > 2)
-            message = self._misfit(self.placer.name, given, self._places) + per_head
-            if self.placer == BY_POSITIONS and len(given) == 3:
+            message = self._misfit(self.role.name, given, self._places) + per_head
+            if self.role == POSITIONS and len(given) == 3:
                 message += "; if its first axis holds coordinates, move that last and pass points="
             raise ValueError(message)
 
-    def check_same_length(self, other: "TokenAxes") -> None:
-        if self.length != other.length:
-            raise ValueError(
-                f"{self.name} has {self.length} tokens and {other.name} has {other.length}, so "
-                "they cannot share positions; check axis, or turn each by a call of its own"
-            )
-
-    def locate(self, positions: Any, start: Any, mask: Any, limits: Limits) -> Tokens:
+    def locate(self, placement: Placement, limits: Limits) -> Tokens:
         """Check the arguments that place the tokens."""
+        positions, start, mask = placement.positions, placement.start, placement.mask
         if type(start) is not int or mask is not None:
             start = check_start(start, (self.samples,))
-            if type(start) is not int and start.size == 1:
+            if not isinstance(start, int) and start.size == 1:
                 start = start.item()
         if positions is None and mask is None and type(start) is int:
-            return limits.check_run(start, self.length), None
+            return Tokens(limits.check_run(start, self.length))
 
         real = None
         if mask is not None:
@@ -182,10 +211,9 @@ class TokenAxes:
             self.check_mask_shape(real.shape)
             real = np.atleast_2d(real)
         if positions is not None:
-            name = self.placer.name
+            name = self.role.name
             array = as_numbers(name, positions)
-            if type(start) is not int or start:
-                check_no_start(start, name)
+            check_no_start(start, name)
             if array.shape not in self._places:
                 self.check_places_shape(array.shape)
             if real is not None:  # a pad's position is never used, so it may be anything
@@ -198,6 +226,19 @@ class TokenAxes:
             else:
                 array = start if self.length == 1 else start + np.arange(self.length)
         limits.check(name, array)
-        if (rank := array.ndim - (inner := len(self.placer.point))) != 2:
+        inner = len(self.role.point)
+        if (rank := array.ndim - inner) != 2:
             array = array[None] if rank == 1 else self.spread(array, inner)
-        return array, None if real is None else np.broadcast_to(real, array.shape)
+        return Tokens(array, None if real is None else np.broadcast_to(real, array.shape))
+
+
+def axes_of(shapes: Sequence[Shape], placement: Placement) -> list[TokenAxes]:
+    """Return the axes of x; or those of q and of k, which must have the same tokens."""
+    named = zip(names_of(shapes), shapes, strict=True)
+    each = [TokenAxes(shape, placement.axis, placement.role, name) for name, shape in named]
+    if len(each) == 2 and each[0].length != each[1].length:
+        raise ValueError(
+            f"q has {each[0].length} tokens and k has {each[1].length}, so they cannot share "
+            "positions; check axis, or turn each by a call of its own"
+        )
+    return each

@@ -75,7 +75,7 @@ class Limits:
         limit = "2**53" if exact else f"{self.reach:.17g} (an angle of 2**53)"
         return f"it must be finite and at most {limit} in size"
 
-    def refuse(self, where: str, value: Any) -> NoReturn:
+    def refuse(self, where: str, value: object) -> NoReturn:
         raise ValueError(f"{where} is {brief(value)}; {self._rule()}")
 
     def check(self, name: str, array: Array) -> None:
@@ -83,6 +83,9 @@ class Limits:
         if not (self._lowest <= low and high <= self.reach):
             worst = array.argmax() if self._lowest <= low else array.argmin()
             self.refuse(arrays.element_name(name, array.shape, worst), array.item(worst))
+
+    def holds_run(self, start: int, length: int) -> bool:
+        return self._first <= start < start + length <= self._stop
 
     def check_run(self, start: int, length: int) -> range:
         """Return the positions from `start` on, once both ends are known to be in range."""

@@ -6,14 +6,15 @@ So would torch.compile, which counts here as one more mode.
 """
 
 import contextlib
+import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from . import torch_internals as dynamo
+from .torch_internals import DYNAMO, is_dynamo_watching
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Names, so that the compiler cannot fold the test below. All are exact in any mode.
 _ONE, _TINY = 1.0, sys.float_info.epsilon / 8
@@ -26,14 +27,12 @@ def _has_default_floats() -> bool:
 
 
 def is_standard() -> bool:
-    return (dynamo.MODULE not in sys.modules or not dynamo.is_watching()) and _has_default_floats()
+    return (DYNAMO not in sys.modules or not is_dynamo_watching()) and _has_default_floats()
 
 
 @functools.cache
-def _c_library() -> tuple[Any, Callable[[], object], Callable[[], object]]:
+def _c_library() -> tuple[ctypes.PyDLL, Callable[[], object], Callable[[], object]]:
     """Return the library, a function that sets the default mode, and the type of a saved mode."""
-    import ctypes
-
     saved = ctypes.c_uint64 * 16  # larger than any platform's fenv_t
     if sys.platform == "win32":
         library = ctypes.PyDLL("ucrtbase")
@@ -63,7 +62,9 @@ def default_floats() -> Iterator[None]:
         library.fesetenv(callers)
 
 
-def _switch_and_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def _switch_and_call(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     with default_floats():
         return function(*args, **kwargs)
 
@@ -72,11 +73,11 @@ def in_standard_mode(function: Function) -> Function:
     """Make a function run in the default mode, and leave the caller's as it was."""
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> object:
         if is_standard():
             return function(*args, **kwargs)
-        if dynamo.MODULE in sys.modules and dynamo.is_watching():
-            return dynamo.unwatched(_switch_and_call)(function, args, kwargs)
+        if DYNAMO in sys.modules and is_dynamo_watching():  # it would rewrite our NumPy
+            return sys.modules["torch"].compiler.disable(_switch_and_call)(function, args, kwargs)
         return _switch_and_call(function, args, kwargs)
 
     return cast(Function, call)

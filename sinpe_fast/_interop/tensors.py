@@ -3,15 +3,28 @@
 import ctypes
 import functools
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import numpy as np
 
 from .._backends import loading
 from .._backends.contract import Array
-from .._inputs import dtypes
-from .tracers import USE_THE_FACE, has_derivative, refuse_tracing
-from .tracers import is_tensor as is_tensor
+from . import extras, torch_internals
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+_USE_THE_FACE = "use the modules or `encode` of sinpe_fast.torch, or pass"
+
+
+class Exchange(Protocol):
+    """Reads tensors in C. native/dlpack.pxi explains each method."""
+
+    def share(self, tensor: "Tensor", /) -> Array | None: ...
+    def are_plain(self, values: tuple[object, ...], /) -> bool: ...
+    def describe(self, tensors: tuple[object, ...], /) -> bytes | None: ...
+    def first_of_run(self, ids: object, samples: int, length: int, /) -> int | None: ...
 
 
 class _Memory(ctypes.Array[ctypes.c_char]):
@@ -21,21 +34,25 @@ class _Memory(ctypes.Array[ctypes.c_char]):
     __slots__ = ("owner",)
 
 
+def is_tensor(value: object) -> TypeGuard["Tensor"]:
+    # A framework that the caller never imported cannot have made the value.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 @functools.cache
-def _numpy_dtype(dtype: Any) -> np.dtype[Any] | None:
-    name = str(dtype).removeprefix("torch.")
-    if name in dtypes.NAMES:
-        return dtypes.parse(name).dtype
+def _numpy_dtype(dtype: "torch.dtype") -> np.dtype[Any] | None:
+    extras.register_dtype(name := str(dtype).removeprefix("torch."))
     return np.dtype(name) if name in np.sctypeDict else None
 
 
-def exchange_of(kernels: Any) -> Any:
+def exchange_of(build: Any) -> Exchange:
     """Return the quick way across, from one build of the Cython kernels."""
-    return kernels.Exchange(sys.modules["torch"], _numpy_dtype, wrap)
+    found: Exchange = build.Exchange(sys.modules["torch"], _numpy_dtype, wrap)
+    return found
 
 
 @functools.cache
-def exchange() -> Any:
+def exchange() -> Exchange | None:
     """Return an `exchange_of` any build, or None if there is no build."""
     try:
         return exchange_of(loading.module("sinpe_fast._backends.native.baseline"))
@@ -43,7 +60,7 @@ def exchange() -> Any:
         return None
 
 
-def refuse_special(name: str, tensor: Any) -> None:
+def refuse_special(name: str, tensor: "Tensor") -> None:
     """Refuse the tensors that are not a rectangular block of values."""
     if tensor.is_nested:
         raise TypeError(f"{name} is a nested tensor; pad it, with {name}.to_padded_tensor(0)")
@@ -53,7 +70,7 @@ def refuse_special(name: str, tensor: Any) -> None:
         raise TypeError(f"{name} has the layout {tensor.layout}; pass {name}.to_dense()")
 
 
-def _share(tensor: Any, dtype: np.dtype[Any]) -> Array:
+def _share(tensor: "Tensor", dtype: np.dtype[Any]) -> Array:
     """`Tensor.numpy()` would leave the storage unable to be resized, for good."""
     storage, size = tensor.untyped_storage(), dtype.itemsize
     address, nbytes = storage.data_ptr(), storage.nbytes()
@@ -66,11 +83,9 @@ def _share(tensor: Any, dtype: np.dtype[Any]) -> Array:
     return np.ndarray(tensor.shape, dtype, held, size * tensor.storage_offset(), strides)
 
 
-def share(name: str, tensor: Any) -> Array:
+def share(name: str, tensor: "Tensor") -> Array:
     """Return an array on a CPU tensor's memory. Keep it no longer than the call: that may move."""
-    quick = exchange()
-    array: Array | None = quick and quick.share(tensor)
-    if array is not None:
+    if (quick := exchange()) and (array := quick.share(tensor)) is not None:
         return array
     if tensor.is_neg():
         raise ValueError(f"{name} is a negated view of its memory; pass {name}.resolve_neg()")
@@ -85,46 +100,81 @@ def share(name: str, tensor: Any) -> Array:
     return np.empty(tensor.shape, dtype)
 
 
-def are_plain(values: tuple[Any, ...]) -> bool:
+def are_plain(values: tuple[object, ...]) -> bool:
     """Return whether each tensor among `values` is known to be nothing but memory on the CPU."""
-    return bool(quick := exchange()) and quick.are_plain(values)
+    return (quick := exchange()) is not None and quick.are_plain(values)
 
 
-def _holds_no_values(name: str, tensor: Any) -> TypeError:
+def describe(xs: tuple[object, ...]) -> bytes | None:
+    """Return bytes that stand for the forms of plain CPU tensors; for anything else, None."""
+    return quick.describe(xs) if (quick := exchange()) else None
+
+
+def _holds_no_values(name: str, tensor: "Tensor") -> TypeError:
     return TypeError(
         f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "
-        f"tracer or a transform; {USE_THE_FACE} a plain tensor"
+        f"tracer or a transform; {_USE_THE_FACE} a plain tensor"
     )
 
 
-def view(name: str, tensor: Any) -> Array:
-    """Read any tensor that can be read without losing a derivative or a trace."""
+def _has_derivative(tensor: "Tensor") -> bool:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    if not torch_internals.in_forward_mode():  # asking for a tangent is slow
+        return False
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _refuse_tracing(name: str, value: "Tensor") -> None:
+    if torch_internals.follows_traced_inputs(value):
+        raise TypeError(
+            f"{name} is being traced, and this function would freeze its present value into the "
+            f"graph; {_USE_THE_FACE} a NumPy array or a number if it is a constant"
+        )
+
+
+def check_setting(name: str, value: Any) -> None:
+    """Refuse a scalar of torch's that must not become a constant."""
+    if is_tensor(value):
+        if _has_derivative(value):
+            raise ValueError(
+                f"{name} requires gradients, and none flow to a setting; pass {name}.detach(), or "
+                "multiply by it in torch"
+            )
+    elif type(value).__name__ not in ("SymInt", "SymFloat"):
+        return
+    if not name.endswith("dim"):  # a model's widths are fixed, though they are read from a shape
+        _refuse_tracing(name, value)
+
+
+def check_readable(name: str, tensor: "Tensor") -> None:
+    """Refuse a tensor that cannot be read here without losing a derivative or a trace."""
     torch = sys.modules["torch"]
     if type(tensor) is not torch.Tensor:
         refuse_special(name, tensor)
         if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             raise _holds_no_values(name, tensor)
-    refuse_tracing(name, tensor)
-    if has_derivative(tensor):
+    _refuse_tracing(name, tensor)
+    if _has_derivative(tensor):
         raise ValueError(
             f"{name} requires gradients, which this function would lose; "
-            f"{USE_THE_FACE} {name}.detach()"
+            f"{_USE_THE_FACE} {name}.detach()"
         )
     if not tensor.is_cpu:
         raise ValueError(
             f"{name} is on the device {tensor.device}, and this function runs on the CPU; "
-            f"{USE_THE_FACE} {name}.cpu()"
+            f"{_USE_THE_FACE} {name}.cpu()"
         )
-    return share(name, tensor)
 
 
-def wrap(array: Array) -> Any:
+def wrap(array: Array) -> "Tensor":
     torch = sys.modules["torch"]
-    if array.dtype.kind == "V":  # bfloat16, which torch cannot take from NumPy
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+    is_bfloat16 = array.dtype.kind == "V"  # which torch cannot take from NumPy
+    tensor: Tensor = torch.from_numpy(array.view(np.int16) if is_bfloat16 else array)
+    return tensor.view(torch.bfloat16) if is_bfloat16 else tensor
 
 
-def mark_written(tensor: Any) -> None:
+def mark_written(tensor: "Tensor") -> None:
     """Let autograd notice that a tensor it saved was overwritten."""
     sys.modules["torch"].autograd.graph.increment_version(tensor)

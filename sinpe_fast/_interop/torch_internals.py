@@ -1,26 +1,123 @@
-"""Hide a call from torch.compile, which would rewrite our NumPy as torch operations."""
+"""Every private name of torch that we use. Call these only once torch has been imported."""
 
 import functools
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, TypeVar
 
-#: It can be at work only once this is in `sys.modules`.
-MODULE = "torch._dynamo"
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+#: Dynamo, the tracer of torch.compile, can be at work only once this is in `sys.modules`.
+DYNAMO = "torch._dynamo"
 
 
-def is_watching() -> bool:
+def is_dynamo_watching() -> bool:
     """Return whether Dynamo is tracing this very code, or would trace what it calls."""
-    torch = sys.modules["torch"]
-    return bool(torch.compiler.is_dynamo_compiling() or callback_getter()())
+    return bool(sys.modules["torch"].compiler.is_dynamo_compiling() or _callback_getter()())
 
 
 @functools.cache
-def callback_getter() -> Callable[[], object]:
+def _callback_getter() -> Callable[[], object]:
     frames = sys.modules["torch"]._C._dynamo.eval_frame
     return getattr(frames, "get_eval_frame_callback", lambda: None)  # an old torch lacks it
 
 
-def unwatched(function: Callable[..., Any]) -> Any:
-    """Return the function behind a graph break."""
-    return sys.modules["torch"].compiler.disable(function)
+def assume_constant_result(function: Function) -> Function:
+    """Do as the function of this name in `torch.compiler`, whose imports take a second."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+def in_forward_mode() -> bool:
+    """Return whether a tensor may carry a tangent."""
+    return bool(sys.modules["torch.autograd.forward_ad"]._current_level >= 0)
+
+
+def is_transforming() -> bool:
+    """Return whether a tensor may carry a tangent, or be wrapped by `torch.func`."""
+    return sys.modules["torch"]._C._are_functorch_transforms_active() or in_forward_mode()
+
+
+def is_eager() -> bool:
+    """Return whether nothing but reverse-mode autograd may need to see the operations."""
+    torch = sys.modules["torch"]
+    state = torch._C
+    return not (
+        torch.compiler.is_compiling()
+        or state._is_tracing()
+        or state._len_torch_dispatch_stack()
+        or state._is_torch_function_mode_enabled()
+        or is_transforming()
+    )
+
+
+def is_exporting() -> bool:
+    """Return whether the graph being recorded must run without this package."""
+    torch = sys.modules["torch"]
+    # Before torch 2.10, Dynamo takes `torch.compiler.is_exporting()` to be always true.
+    return bool(torch.compiler._is_exporting_flag or torch.jit.is_tracing())
+
+
+def below_autograd() -> AbstractContextManager[None]:
+    """Return a context in which an operator goes on to its kernel."""
+    guard: AbstractContextManager[None] = sys.modules["torch"]._C._AutoDispatchBelowAutograd()
+    return guard
+
+
+def library_path() -> str:
+    """Return the shared library through which torch's C interface and its OpenMP can be found."""
+    return str(sys.modules["torch"]._C.__file__)
+
+
+Node = Any  # of either tracer's graph
+
+
+def _reaches(
+    node: Node, sources: Callable[[Node], Iterable[Node]], varies: Callable[[Node], bool]
+) -> bool:
+    waiting, seen = [node], {node}
+    while waiting:
+        if varies(node := waiting.pop()):
+            return True
+        waiting += (new := set(sources(node)) - seen)
+        seen |= new
+    return False
+
+
+def _varies_in_trace(tensor: "Tensor") -> bool:
+    if tensor.requires_grad:  # the tracer cannot hold such a constant
+        return True
+    return _reaches(
+        sys.modules["torch"]._C._get_value_trace(tensor),
+        lambda value: () if value.node().kind() == "prim::GetAttr" else value.node().inputs(),
+        lambda value: value.node().kind() == "prim::Param" or value.node().isNondeterministic(),
+    )
+
+
+def _varies_in_fx(value: object) -> bool:
+    torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if not proxies or not (mode := proxies.get_proxy_mode()):
+        return False
+    if not isinstance(value, torch.Tensor):  # a symbol; torch.export guards it, make_fx does not
+        return not torch.compiler.is_compiling()
+    if (slot := proxies.get_proxy_slot(value, mode.tracer, None)) is None:
+        return False
+    random = torch.Tag.nondeterministic_seeded
+    return _reaches(
+        slot.proxy.node,
+        lambda node: node.all_input_nodes,
+        lambda node: node.op == "placeholder" or random in getattr(node.target, "tags", ()),
+    )
+
+
+def follows_traced_inputs(value: "Tensor") -> bool:
+    """Return whether a tensor or a symbol varies with the inputs of a program being traced."""
+    state = sys.modules["torch"]._C
+    if state._is_tracing():
+        return _varies_in_trace(value)
+    has_mode = state._len_torch_dispatch_stack() or state._is_torch_function_mode_enabled()
+    return bool(has_mode) and _varies_in_fx(value)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends.contract import DIGIT_BITS, MOST_PERIODS, MOST_TICKS, REAL_LENGTHS, Array, Backend
 from .._engine import dispatch, executor, memory
-from .._engine.threads import Request
+from .._engine.executor import Split
 from .._inputs import dtypes
+from .._inputs.execution import Execution
 from .._inputs.positions import bounds
 from .columns import Column
 
@@ -31,7 +32,7 @@ def _digits(phase: Fraction) -> tuple[int, int]:
     return divmod(int(phase % 1 * (1 << 2 * DIGIT_BITS)), 1 << DIGIT_BITS)
 
 
-def _in_python(value: Any, length: Fraction, edges: Array) -> tuple[int, int]:
+def _in_python(value: float | Fraction, length: Fraction, edges: Array) -> tuple[int, int]:
     """Do as the kernels, for what lies outside their ranges."""
     count = Fraction(value) / length
     if not len(edges):
@@ -87,12 +88,11 @@ def fill(
     cycles: Sequence[Cycle],
     offsets: Callable[[Array], Array] | None,
     filler: float | None,
-    request: Request,
+    execution: Execution,
 ) -> None:
     """Fill `out`, of any strides. `filler` is for missing values, and None if there are none."""
     element, width = dtypes.of_array("out", out.dtype), out.shape[-1]
-    backend = request.backend or dispatch.default_backend()
-    route = dispatch.route("harmonics", element.code, out.size, backend)
+    route = dispatch.route("harmonics", element.code, out.size, execution.backend)
     counts = np.array([cycle.harmonics for cycle in cycles], np.int64)
     starts = [_digits(cycle.start / cycle.length) for cycle in cycles]
 
@@ -111,7 +111,7 @@ def fill(
             _divide(route.loaded.kernels, phases, wall if cycle.on_wall_clock else values, cycle)
             if any(start):
                 phases -= np.array(start)[:, None]
-        direct = memory.is_matrix(memory.form(out))
+        direct = memory.form(out).is_matrix
         rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
         route.run(rows, digits, counts, element.code)
         if filler is not None:
@@ -125,4 +125,4 @@ def fill(
         shape, operands = (1,), [array if array is None else array[None] for array in operands]
     most = executor.rows_per_piece(width * out.itemsize)
     most = min(most, _DIGIT_BYTES // (16 * len(cycles)) or 1)
-    executor.job(step, shape, (0, 1, 2, 3), most, route.most_threads, request)(*operands)
+    executor.job(step, shape, (0, 1, 2, 3), Split(most, route.most_threads, execution))(*operands)

@@ -10,32 +10,40 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._backends.contract import Array
 from .._inputs import dtypes
+from .._inputs.execution import Execution
 from .._periodic.columns import Column
-from . import columns as _columns
+from . import columns
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     dtype: Any
+    backend: str | None
+    threads: int | None
     kinds_: list[str | None]
     zoned_: list[bool]
     missing = "raise"  # for pickles of format 1, which lack it and `zoned_`
+
+    def _execution(self) -> Execution:
+        return Execution.parse(self.backend, self.threads)
 
     def _names(self) -> list[str]:
         default = (f"x{i}" for i in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", default))
 
     def _read(self, X: Any, *, reset: bool) -> Iterator[tuple[str, Column]]:
-        parts = _columns.split(X, self)
+        parts = columns.split(X, self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         for name, part in zip(self._names(), parts, strict=True):
             yield (label := f"column {str(name)!r}"), self._read_column(label, part)
 
     def _read_column(self, name: str, values: Any) -> Column:
-        return _columns.read(name, values, takes_text=False)
+        return columns.read(name, values, takes_text=False)
 
     @contextlib.contextmanager
     def _fitting(self, X: Any) -> Iterator[list[tuple[str, Column]]]:
-        """Yield the columns. If the fit fails, an earlier one stays whole."""
+        """Check the shared settings, and yield the columns. A failed fit changes nothing."""
+        dtypes.parse(self.dtype)
+        self._execution()
         before = dict(vars(self))
         try:
             read = [
@@ -85,5 +93,5 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing != "raise"
-        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype or "float32").dtype.name]
+        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype).dtype.name]
         return tags

@@ -9,9 +9,9 @@ from .._backends import contract
 from .._backends.arithmetic import product_error
 from .._backends.contract import Array
 from .._engine import executor, fill
-from .._engine.threads import Request
 from .._inputs import dtypes
 from .._inputs.checks import brief
+from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
 from .._periodic import times
 from .._spec.conventions import Sinusoid
@@ -27,7 +27,7 @@ class Counts(NamedTuple):
     rest: Array | None = None  # what each of those lacks, if any does
 
 
-def as_origin(value: Any) -> Any:
+def as_origin(value: Any) -> np.datetime64 | None:
     if value is None:
         return None
     with contextlib.suppress(TypeError, ValueError):
@@ -71,11 +71,10 @@ def count(name: str, values: Array, origin: Any, unit: Any) -> Counts:
     return Counts(near, np.sign(ticks) * rest if rest.any() else None)
 
 
-def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, request: Request) -> Array:
+def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, execution: Execution) -> Array:
     """Return float64 encodings of near + rest, by the sums of angles."""
-    width = 2 * sinusoid.waves.shape[1]
-    pairs = sinusoid._replace(layout=contract.INTERLEAVED, width=width, dim=width)
-    a, b = (fill.encodings(p, pairs, dtypes.FLOAT64.dtype, request) for p in (near, rest))
+    pairs = sinusoid.whole_pairs(contract.INTERLEAVED)
+    a, b = (fill.encodings(p, pairs, dtypes.FLOAT64.dtype, execution) for p in (near, rest))
     turned = np.empty_like(a)
     turned[:, 0::2] = a[:, 0::2] * b[:, 1::2] + a[:, 1::2] * b[:, 0::2]
     turned[:, 1::2] = a[:, 1::2] * b[:, 1::2] - a[:, 0::2] * b[:, 0::2]
@@ -86,8 +85,8 @@ def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, request: Request) -
     return rows
 
 
-def encode(out: Array, counts: Counts, sinusoid: Sinusoid, request: Request) -> None:
-    fill.fill(out, counts.near, sinusoid, request)
+def encode(out: Array, counts: Counts, sinusoid: Sinusoid, execution: Execution) -> None:
+    fill.fill(out, counts.near, sinusoid, execution)
     if counts.rest is None or not sinusoid.width:
         return
     element, fastest = dtypes.of_array("out", out.dtype), np.abs(sinusoid.radians).max()
@@ -98,9 +97,9 @@ def encode(out: Array, counts: Counts, sinusoid: Sinusoid, request: Request) -> 
             beyond = np.nextafter(near + rest, np.copysign(np.inf, rest))
             is_close = np.abs(beyond - near) * fastest < _SHORT_ANGLE
             is_close &= np.abs(beyond) <= sinusoid.limits.reach
-            other = fill.encodings(np.where(is_close, beyond, near), sinusoid, out.dtype, request)
+            other = fill.encodings(np.where(is_close, beyond, near), sinusoid, out.dtype, execution)
             redo &= ~is_close | (other != rows).any(1)
         if redo.any():
             rows[redo] = dtypes.round_to(
-                _corrected(near[redo], rest[redo], sinusoid, request), element
+                _corrected(near[redo], rest[redo], sinusoid, execution), element
             )

@@ -1,7 +1,7 @@
 """A convention is data: its frequencies, and where the sines and cosines go."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
 from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
 
+Layout: TypeAlias = Literal["interleaved", "sin_cos", "cos_sin"]
+OddRule: TypeAlias = Literal["natural", "zero", "round_up"]
+
 LAYOUTS = {
     "interleaved": contract.INTERLEAVED,
     "sin_cos": contract.SIN_COS,
     "cos_sin": contract.COS_SIN,
 }
-ODD_RULES = ("natural", "zero", "round_up")
+ODD_RULES = get_args(OddRule)
 
 
 class Convention(NamedTuple):
@@ -26,6 +29,38 @@ class Convention(NamedTuple):
     odd: str = "natural"
     scale: float = 1.0
     frequencies: tuple[float, ...] | None = None  # replace base and freq_shift
+
+    def override(
+        self,
+        base: Any = None,
+        layout: Any = None,
+        freq_shift: Any = None,
+        odd: Any = None,
+        scale: Any = None,
+        frequencies: Any = None,
+    ) -> "Convention":
+        """Return this convention with the caller's keywords, checked. None changes nothing."""
+        if base is layout is freq_shift is odd is scale is frequencies is None:
+            return self
+        result = Convention(
+            self.base if base is None else checks.positive("base", base),
+            self.layout if layout is None else checks.choice("layout", layout, LAYOUTS),
+            self.freq_shift if freq_shift is None else checks.real("freq_shift", freq_shift),
+            self.odd if odd is None else checks.choice("odd", odd, ODD_RULES),
+            self.scale if scale is None else checks.real("scale", scale),
+            self.frequencies if frequencies is None else _check_frequencies(frequencies),
+        )
+        if frequencies is not None and (base is not None or freq_shift is not None):
+            given = f"freq_shift={result.freq_shift}" if base is None else f"base={result.base}"
+            raise ValueError(f"frequencies replaces {given}; pass only one of them")
+        return result
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the keywords that name this convention in a public call."""
+        fields = self._asdict()
+        if self.frequencies is not None:
+            del fields["base"], fields["freq_shift"]
+        return fields
 
 
 class Sinusoid(NamedTuple):
@@ -42,8 +77,13 @@ class Sinusoid(NamedTuple):
     def radians(self) -> Array:
         return in_radians(self.turns)
 
+    def whole_pairs(self, layout: int) -> "Sinusoid":
+        """Return these frequencies in another layout, each with both its sine and its cosine."""
+        width = 2 * self.waves.shape[1]
+        return self._replace(layout=layout, width=width, dim=width)
 
-def check_frequencies(values: Any) -> tuple[float, ...]:
+
+def _check_frequencies(values: Any) -> tuple[float, ...]:
     if not checks.is_scalar(values):
         checks.width("the number of frequencies", len(values), most=checks.MOST_WIDTH // 2)
     array = as_numbers("frequencies", values)
@@ -55,25 +95,6 @@ def check_frequencies(values: Any) -> tuple[float, ...]:
         where = arrays.element_name("frequencies", array.shape, index)
         raise ValueError(f"{where} is {array[index]}; frequencies must be finite")
     return tuple(array.tolist())
-
-
-_CHECKS: dict[str, Any] = {
-    "base": checks.positive,
-    "layout": lambda name, value: checks.choice(name, value, LAYOUTS),
-    "freq_shift": checks.real,
-    "odd": lambda name, value: checks.choice(name, value, ODD_RULES),
-    "scale": checks.real,
-    "frequencies": lambda name, value: check_frequencies(value),
-}
-
-
-def override(convention: Convention, keywords: dict[str, Any]) -> Convention:
-    """Return the convention with the caller's keywords, checked, in place of its own."""
-    given = {key: _CHECKS[key](key, value) for key, value in keywords.items() if key in _CHECKS}
-    for key in ("base", "freq_shift"):
-        if key in given and "frequencies" in given:
-            raise ValueError(f"frequencies replaces {key}={given[key]}; pass only one of them")
-    return convention._replace(**given)
 
 
 def _from_turns(turns: Exact, width: int, dim: int, layout: int, scale: float = 1.0) -> Sinusoid:

@@ -1,9 +1,9 @@
 """Frequencies to twice the precision of a double, in the form that the kernels take."""
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,25 +38,15 @@ def exact(values: Sequence[float]) -> Exact:
     return Exact(list(map(int, (fractions * 2.0**BITS).tolist())), exponents - BITS)
 
 
-@functools.lru_cache(maxsize=8)
-def _scaling(count: int, octaves: int, twos: int) -> tuple[Array, list[int]]:
-    """Return exponents that span some octaves, and the shift that takes a product to each.
-
-    Any exponents are right. These keep each mantissa near ONE, and bases close by share them.
-    """
-    exponents = (np.arange(count, dtype=np.int64) * octaves // max(count, 1) - BITS).astype(
-        np.int32
-    )
-    return exponents, (np.diff(exponents) - twos).tolist()
-
-
 def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE) -> Exact:
     """Return first / ONE times base^(k * top / bottom) for k = 0 to count - 1."""
     ratio, twos = wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
-    exponents, shifts = _scaling(count, round(count * (math.log2(ratio) + twos)), twos)
+    # Any exponents are right. These span the powers' octaves, which keeps each mantissa near ONE.
+    octaves = round(count * (math.log2(ratio) + twos))
+    exponents = [k * octaves // count - BITS for k in range(count)]
     value = first
-    mantissas = [value] + [value := value * ratio >> shift for shift in shifts]
-    return Exact(mantissas[:count], exponents)
+    later = [value := value * ratio >> new - old - twos for old, new in pairwise(exponents)]
+    return Exact([first, *later][:count], np.array(exponents, np.int32))
 
 
 def ladder(base: float, width: int, shift: float = 0.0) -> Exact:

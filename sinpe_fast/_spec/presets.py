@@ -1,6 +1,6 @@
 """The conventions of published models, as data."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._inputs import checks
 from .conventions import Convention
@@ -21,13 +21,14 @@ class Preset(NamedTuple):
     counterpart: str = ""  # the preset to name when this one is used on the wrong kind of call
 
 
+_VASWANI = Convention()
 _SIN_COS = Convention(layout="sin_cos")
 _ENDPOINT = Convention(layout="sin_cos", freq_shift=1.0, odd="zero")  # the last is 1 / base
 _GUIDED = Convention(layout="cos_sin", odd="zero")
 _COLUMN_FIRST = Blocks(order=(1, 0), shares=(1, 1), multiple=4)
 
 PRESETS = {
-    "vaswani": Preset(Convention()),
+    "vaswani": Preset(_VASWANI),
     "marian": Preset(_SIN_COS),
     "fairseq": Preset(_ENDPOINT),
     "whisper": Preset(_ENDPOINT),
@@ -42,7 +43,10 @@ PRESETS = {
 }
 
 
-def find(name: str, *, on_grid: bool) -> Preset:
+def find(name: Any, *, on_grid: bool = False) -> Convention:
+    """Return the convention of a preset that suits the call; by default, the original one."""
+    if name is None:
+        return _VASWANI
     preset = PRESETS[checks.choice("preset", name, PRESETS)]
     if preset.blocks and not on_grid:
         raise ValueError(
@@ -54,4 +58,4 @@ def find(name: str, *, on_grid: bool) -> Preset:
             f"preset {name!r} is for diffusion timesteps: call encode with it, "
             f"or use a grid preset such as {preset.counterpart!r}"
         )
-    return preset
+    return preset.convention

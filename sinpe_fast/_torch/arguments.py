@@ -1,43 +1,74 @@
 """Check a module's arguments, and make of them the tensors that a graph takes."""
 
-from typing import Any
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._inputs import arrays
-from .._inputs.placement import TokenAxes
+from .._inputs.placement import Placement, axes_of, check_channels, names_of
 from .._inputs.positions import EXACT, as_numbers
 from .._interop import tensors
 
 _INTEGERS = int, torch.SymInt
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
-def check_x(name: str, x: Tensor, dim: int) -> None:
-    if not isinstance(x, Tensor):
-        kind = type(x).__name__
-        raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
-    tensors.refuse_special(name, x)
-    if x.ndim < 2 or x.shape[-1] != dim:
-        raise ValueError(
-            f"{name} has shape {tuple(x.shape)}, but needs a sequence axis and a last axis of {dim}"
-        )
+def quiet(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """`torch.jit.trace` warns of every constant and check of a shape. Ours freeze no input."""
+
+    @functools.wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if not torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+            return function(*args, **kwargs)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+            return function(*args, **kwargs)
+
+    return call
 
 
-def refuse_meta(name: str, value: Any) -> None:
+def check_each(xs: tuple[Any, ...], dim: int, placement: Placement, are_heads: bool) -> None:
+    """Check x, or q and k."""
+    for name, x in zip(names_of(xs), xs, strict=True):
+        if not isinstance(x, Tensor):
+            kind = type(x).__name__
+            raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
+        tensors.refuse_special(name, x)
+        check_channels(name, tuple(x.shape), dim, are_heads)
+    axes_of([tuple(x.shape) for x in xs], placement)
+
+
+def refuse_meta(name: str, value: object) -> None:
     """Refuse an argument without values beside an x that has them."""
     if isinstance(value, Tensor) and value.is_meta:
         raise ValueError(f"{name} is on the meta device and x is not; give {name} real values")
 
 
-def check_heads(xs: dict[str, Tensor], dim: int, axis: int) -> None:
-    """Check x, or q and k."""
-    for name, x in xs.items():
-        check_x(name, x, dim)
-    if len(xs) == 2:
-        q, k = (TokenAxes(tuple(x.shape), axis, name=name) for name, x in xs.items())
-        q.check_same_length(k)
+def cpu_value(name: str, value: Any) -> Any:
+    if not isinstance(value, Tensor) or value.is_cpu:
+        return value
+    refuse_meta(name, value)
+    return value.cpu()
+
+
+def on_cpu(placement: Placement) -> Placement:
+    """Return the placement with its tensors where our checks can read them."""
+    positions, start, mask = placement.positions, placement.start, placement.mask
+    if mask is None and type(start) is int and getattr(positions, "is_cpu", True):
+        return placement
+    return Placement(
+        cpu_value(placement.role.name, positions),
+        cpu_value("start", start),
+        cpu_value("mask", mask),
+        placement.axis,
+        placement.role,
+    )
 
 
 def _leaves(value: Any) -> list[Any]:
@@ -98,15 +129,23 @@ def tensor(name: str, value: Any) -> Tensor | None:
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
-def placement(
-    positions: Any, start: Any, name: str = "positions"
-) -> tuple[Tensor | None, Tensor | None, Any]:
-    """Return the operators' positions, starts and start."""
+def as_tensors(placement: Placement) -> Placement:
+    """Return the placement as a graph holds it: in tensors, but for a start that is an integer."""
+    positions, start = tensor(placement.role.name, placement.positions), placement.start
     if not isinstance(start, _INTEGERS) or isinstance(start, bool):
-        return tensor(name, positions), tensor("start", start), 0
-    if type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
+        start = 0 if start is None else tensor("start", start)
+    elif type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
         EXACT.check_run(start, 1)
-    return tensor(name, positions), None, start
+    return Placement(
+        positions, start, tensor("mask", placement.mask), placement.axis, placement.role
+    )
+
+
+def flattened(placement: Placement) -> tuple[Tensor | None, Tensor | None, int, int]:
+    """Return the operators' `positions`, `starts`, `start` and `axis`."""
+    if isinstance(placement.start, Tensor):
+        return placement.positions, placement.start, 0, placement.axis
+    return placement.positions, None, placement.start, placement.axis
 
 
 def settled(value: Any) -> Any:

@@ -6,12 +6,11 @@ from torch import Tensor
 from .._backends import contract
 from .._backends.arithmetic import reduced_sincos
 from .._inputs import dtypes
-
-_DTYPES = tuple(getattr(torch, name) for name in dtypes.NAMES)
+from .specs import DTYPES, Constants
 
 
 def working(dtype: torch.dtype) -> torch.dtype:
-    if dtype not in _DTYPES:
+    if dtype not in DTYPES.values():
         raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(dtypes.NAMES)}")
     return torch.float64 if dtype == torch.float64 else torch.float32
 
@@ -51,10 +50,11 @@ def added_rows(x: Tensor, table: Tensor, rows: Tensor, x_scale: float) -> Tensor
     return added(x, entries, rows != contract.PAD, x_scale)
 
 
-def turned(x: Tensor, cos: Tensor, sin: Tensor, pairs: int, pairing: int, rest: bool) -> Tensor:
-    """Do what the `rotate` kernel does. With `rest`, x has channels that do not turn."""
+def turned(x: Tensor, cos: Tensor, sin: Tensor, spec: Constants) -> Tensor:
+    """Do what the `rotate` kernel does."""
+    pairs, pairing = len(spec.high), spec.pairing
     first, second = contract.channel_slices(2 * pairs, pairing)
     u, v = x[..., first].to(cos.dtype), x[..., second].to(cos.dtype)
     parts = (u * cos - v * sin).to(x.dtype), (u * sin + v * cos).to(x.dtype)
     joined = (torch.stack(parts, -1).flatten(-2),) if pairing == contract.INTERLEAVED else parts
-    return torch.cat((*joined, x[..., 2 * pairs :]) if rest else joined, -1).contiguous()
+    return torch.cat((*joined, x[..., 2 * pairs :]) if spec.has_rest else joined, -1).contiguous()

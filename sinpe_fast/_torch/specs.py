@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .. import Rope
 from .._backends import contract
-from .._encodings.add import adding
-from .._encodings.keywords import AddOptions, Options, Parser, TableOptions
-from .._engine import fill
-from .._engine.plans import Kind, Operation
-from .._engine.threads import Request
-from .._inputs import checks
+from .._engine.tables import SinusoidTable
+from .._inputs import checks, dtypes
+from .._inputs.execution import Execution
+from .._inputs.placement import POSITIONS, SHIFT, Role
 from .._interop.float_mode import in_standard_mode
-from .._spec import conventions
+from .._spec import conventions, presets, rope_settings
+from .._spec.conventions import Convention, Sinusoid
+from .._spec.rope_settings import RopeSettings
+from ..rope import Rope
 from .device import DeviceTables
 
-_parse = Parser("SinusoidalEncoding", AddOptions)
-_encode_options = Parser("encode", TableOptions)
+#: torch's dtype for each element code.
+DTYPES = {code: getattr(torch, name) for name, code in dtypes.CODES.items()}
 
 
 class Constants(NamedTuple):
@@ -43,92 +43,122 @@ class Constants(NamedTuple):
     has_rest: bool = False
 
 
+def _constants(text: str, sinusoid: Sinusoid) -> Constants:
+    high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
+    return Constants(text, float(sinusoid.limits.reach), high, low)
+
+
 class Spec:
-    dim: int  # the channels of x
-    request = Request(on_tensors=True)
+    """An encoding, ready for every route."""
 
-    def __init__(self, text: str, sinusoid: conventions.Sinusoid, **more: Any) -> None:
-        high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
-        self.constants = Constants(text, float(sinusoid.limits.reach), high, low, **more)
-        self.text, self.tables = text, DeviceTables()
+    constants: Constants
+    roles: tuple[Role, ...] = (POSITIONS,)
+    backend: str | None = None
+    threads: int | None = None
 
-    def pairs(self, by: str, divide: bool) -> Operation:
-        """Return the operation whose table holds the cosine of every pair, then the sine."""
+    def __init__(self, text: str, dim: int) -> None:
+        self.text, self.dim, self.kept = text, dim, DeviceTables()
+
+    def execution(self) -> Execution:
+        return Execution.parse(self.backend, self.threads, on_tensors=True)
+
+    def role(self, name: str) -> Role:
+        """Return the role that an operator's `by` names."""
+        roles = {role.name: role for role in self.roles}
+        return roles[checks.choice("by", name, roles)]
+
+    def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
+        """Return a table that holds the cosine of every pair, and then the sine."""
         raise NotImplementedError
 
 
 class SinusoidSpec(Spec):
     def __init__(self, text: str, dim: int, options: dict[str, Any]) -> None:
-        self.dim, self.options = dim, _parse.parse(options)
-        convention, self.request = (
-            self.options.convention,
-            self.options.request._replace(on_tensors=True),
-        )
-        self._sinusoid = sinusoid = conventions.sinusoid(convention, dim)
-        self.operation, count = adding(convention, dim), sinusoid.waves.shape[1]
+        super().__init__(text, dim)
+        self.backend, self.threads = options.pop("backend"), options.pop("threads")
+        self.convention = Convention().override(**options)
+        self._sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
+        self.table, count = SinusoidTable(sinusoid), sinusoid.waves.shape[1]
         sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
         order = np.full(dim, 2 * count)
         order[cosines], order[sines] = np.arange(sinusoid.width // 2), count + np.arange(count)
-        super().__init__(text, sinusoid, order=tuple(order.tolist()))
+        self.constants = _constants(text, sinusoid)._replace(order=tuple(order.tolist()))
 
-    def pairs(self, by: str, divide: bool) -> Operation:
-        width = 2 * len(self.constants.high)
-        whole = self._sinusoid._replace(layout=contract.COS_SIN, width=width, dim=width)
-        return Operation(Kind("add", width, width), whole.limits, fill.tabulator(whole))
+    def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
+        return SinusoidTable(self._sinusoid.whole_pairs(contract.COS_SIN))
 
 
 class RopeSpec(Spec):
-    def __init__(self, text: str, state: dict[str, Any]) -> None:
-        self.rope = Rope.__new__(Rope)
-        self.rope.__setstate__(state)
-        self.rotation = rotation = self.rope._rotation
-        self.dim, self.pairing = rotation.head_dim, rotation.layout
-        more = {"gain": rotation.gain, "axes": rotation.axes or (), "pairing": self.pairing}
-        super().__init__(text, rotation.sinusoid, has_rest=self.dim > self.rope.rotary_dim, **more)
+    def __init__(self, text: str, settings: RopeSettings) -> None:
+        super().__init__(text, settings.head_dim)
+        self.rope = Rope._of(settings)
+        self.rotary = rotary = self.rope._rotary
+        self.roles = (POSITIONS, SHIFT, rotary.points) if rotary.points else (POSITIONS, SHIFT)
+        self.constants = _constants(text, rotary.sinusoid)._replace(
+            gain=settings.gain,
+            axes=settings.axes or (),
+            pairing=rotary.pairing,
+            has_rest=settings.head_dim > settings.rotary_dim,
+        )
 
-    def pairs(self, by: str, divide: bool) -> Operation:
-        return self.rotation.operation(by, False, divide)
+    def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
+        return self.rotary.operation(role, divide=divide).table
 
 
 # The modules hold the only strong references, so device memory goes when they do.
 _live: weakref.WeakValueDictionary[str, Spec] = weakref.WeakValueDictionary()
 
 
-def keywords(options: Options) -> dict[str, Any]:
-    """Return plain keywords that mean what the parsed options do."""
-    fields = options.convention._asdict() | options.request._asdict()
-    del fields["on_tensors"]
-    if fields["frequencies"] is not None:
-        del fields["base"], fields["freq_shift"]
-    return fields
-
-
-def of_sinusoid(dim: int, options: Options) -> str:
-    return json.dumps({"dim": dim, "options": keywords(options)})
-
-
 @in_standard_mode
-def of_rope(rope: Rope) -> str:
-    return json.dumps({"rope": rope.__getstate__()})
-
-
-@in_standard_mode
-def load(text: str) -> Any:
-    found = _live.get(text)
-    if found is None:
+def load(text: str) -> Spec:
+    if (found := _live.get(text)) is None:
         fields = json.loads(text)
-        found = _live[text] = (
-            RopeSpec(text, fields["rope"]) if "rope" in fields else SinusoidSpec(text, **fields)
-        )
+        if "rope" in fields:
+            found = RopeSpec(text, rope_settings.from_state(fields["rope"]))
+        else:
+            found = SinusoidSpec(text, fields["dim"], fields["options"])
+        _live[text] = found
     return found
 
 
-@functools.lru_cache(maxsize=64)
-def _kept(dim: int, options: Options) -> tuple[SinusoidSpec, torch.dtype]:
-    return load(of_sinusoid(dim, options)), getattr(torch, options.element.dtype.name)
+def load_sinusoid(text: str) -> SinusoidSpec:
+    if not isinstance(found := load(text), SinusoidSpec):
+        raise ValueError(f"spec is a Rope's, but this operator needs a sinusoid's: {text}")
+    return found
+
+
+def load_rope(text: str) -> RopeSpec:
+    if not isinstance(found := load(text), RopeSpec):
+        raise ValueError(f"spec is a sinusoid's, but this operator needs a Rope's: {text}")
+    return found
+
+
+def options(convention: Convention, backend: Any, threads: Any) -> dict[str, Any]:
+    """Check the execution keywords, and return all the keywords of `table` as plain values."""
+    checked = Execution.parse(backend, threads)
+    return convention.keywords() | {"backend": backend, "threads": checked.threads}
+
+
+def of_sinusoid(dim: int, convention: Convention, backend: Any, threads: Any) -> SinusoidSpec:
+    return load_sinusoid(json.dumps({"dim": dim, "options": options(convention, backend, threads)}))
 
 
 @in_standard_mode
-def of_keywords(dim: Any, keywords: dict[str, Any]) -> tuple[SinusoidSpec, torch.dtype]:
+def of_rope(settings: RopeSettings) -> RopeSpec:
+    return load_rope(json.dumps({"rope": settings.state()}))
+
+
+_recent = functools.lru_cache(maxsize=64)(of_sinusoid)  # no module holds those of `encode`
+
+
+@in_standard_mode
+def of_keywords(
+    dim: Any, dtype: Any, backend: Any, threads: Any, preset: Any, **changes: Any
+) -> tuple[SinusoidSpec, torch.dtype]:
     """Return the encoding and the dtype that the arguments of `encode` name."""
-    return _kept(checks.width("dim", dim), _encode_options.parse(keywords))
+    convention, execution = (
+        presets.find(preset).override(**changes),
+        Execution.parse(backend, threads),
+    )
+    spec = _recent(checks.width("dim", dim), convention, backend, execution.threads)
+    return spec, DTYPES[dtypes.parse(dtype).code]

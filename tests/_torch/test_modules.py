@@ -12,7 +12,7 @@ import torch._lazy.ts_backend
 
 import sinpe_fast as sp
 from sinpe_fast._engine import cores, pool
-from sinpe_fast._torch import specs as _specs
+from sinpe_fast._torch import specs
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding
 from support import DTYPES, ROOT, array, assert_same_bits, random_array, run_python
 
@@ -142,7 +142,7 @@ def test_gradients_of_qk_and_shift():
 
 def test_device_tables_grow_and_go_with_their_module(lazy_device):
     module = SinusoidalEncoding(6, base=123)
-    tables, before = module._encoding.tables._kept, pickle.dumps(module)
+    tables, before = module._encoding.kept._kept, pickle.dumps(module)
     for length, kept in ((5, 8), (100, 128), (7, 128)):
         result = module(torch.zeros(length, 6, device=lazy_device))
         assert_same_bits(array(result), sp.table(length, 6, base=123))
@@ -151,7 +151,7 @@ def test_device_tables_grow_and_go_with_their_module(lazy_device):
     spec = module._spec
     del module
     gc.collect()
-    assert spec not in _specs._live
+    assert spec not in specs._live
 
 
 @each_module

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokeni
 
 import sinpe_fast.torch as st
 from sinpe_fast._engine import apply
-from sinpe_fast._torch import eager as _eager
+from sinpe_fast._torch import calls
 from sinpe_fast._torch.patch import stand_ins
 from support import examples_in
 
@@ -64,20 +64,20 @@ def tiny(name="llama", **more):
 @pytest.fixture
 def kernel_calls(monkeypatch):
     """Count the calls of our RoPE on q and k."""
-    calls, both, turn = [], stand_ins._apply_to_both, _eager.turn
+    made = []
 
     def count(function):
         def counted(*arguments, **keywords):
             if not torch.compiler.is_compiling():
-                calls.append(1)
+                made.append(1)
             return function(*arguments, **keywords)
 
         return functools.wraps(function)(counted)
 
     # Under the compiler the first is traced, and so is counted in the operator.
-    monkeypatch.setattr(stand_ins, "_apply_to_both", count(both))
-    monkeypatch.setattr(_eager, "turn", count(turn))
-    return calls
+    monkeypatch.setattr(stand_ins, "_apply_to_both", count(stand_ins._apply_to_both))
+    monkeypatch.setattr(calls, "on_kernels", count(calls.on_kernels))
+    return made
 
 
 def logits(model):
@@ -125,9 +125,9 @@ def test_layers_that_share_a_table_get_the_bits_of_training(dtype, length):
 
 @pytest.mark.parametrize("ids", [IDS[:1, :1], IDS[:1], IDS])
 def test_a_step_builds_one_table_for_all_its_layers(ids, monkeypatch):
-    model, built, build = tiny(num_hidden_layers=5), [], apply.whole_table
+    model, built, build = tiny(num_hidden_layers=5), [], apply.bind
     st.patch(model)
-    monkeypatch.setattr(apply, "whole_table", lambda *a: (built.append(1), build(*a))[1])
+    monkeypatch.setattr(apply, "bind", lambda *a: (built.append(1), build(*a))[1])
     with torch.inference_mode():
         model(ids), model(ids)
     assert len(built) == 2

@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._engine import apply, cores, dispatch, memory, plans, pool
-from sinpe_fast._interop import team, tensors
+from sinpe_fast._engine import apply, cores, dispatch, memory, pool, sweeps
+from sinpe_fast._interop import tensors
 from sinpe_fast.torch import RotaryEmbedding, SinusoidalEncoding
 from support import DTYPES, ISAS, array, assert_same_bits, fresh_dispatcher, run_python, running_on
 
@@ -39,14 +39,13 @@ def assert_turned(rope, turned, xs, positions=None, **keywords):
 @pytest.fixture
 def no_other_way(monkeypatch):
     """Fail a call on tensors that falls back to arrays."""
-    plain = apply.apply
+    plain = apply.Bound.apply
 
-    def on_arrays_only(operation, argument, source, *rest):
-        assert isinstance(source, np.ndarray)
-        return plain(operation, argument, source, *rest)
+    def on_arrays_only(bound, xs):
+        assert isinstance(xs[0], np.ndarray)
+        return plain(bound, xs)
 
-    monkeypatch.setattr(apply, "apply", on_arrays_only)
-    monkeypatch.delattr(apply, "apply_to_pair")
+    monkeypatch.setattr(apply.Bound, "apply", on_arrays_only)
 
 
 @pytest.fixture(params=[1, 2, 5])
@@ -55,7 +54,7 @@ def torchs_threads(request, monkeypatch):
     before = torch.get_num_threads()
     monkeypatch.setattr(cores, "count", lambda: request.param)
     monkeypatch.setattr(cores, "cgroup_quota", lambda: None)
-    monkeypatch.setattr(team, "_THREAD_VALUES", 1)
+    monkeypatch.setattr(sweeps, "_TEAM_VALUES", 1)
     torch.set_num_threads(request.param)
     with fresh_dispatcher():
         yield
@@ -91,7 +90,7 @@ def test_streaming_parts_too_short_for_a_block(
     no_other_way, torchs_threads, monkeypatch, shape, dtype
 ):
     monkeypatch.setattr(dispatch, "STREAM_BYTES", 0)
-    monkeypatch.setattr(plans, "_CACHED_BYTES", 0)
+    monkeypatch.setattr(sweeps, "_CACHED_BYTES", 0)
     rope, x = sp.Rope(shape[-1]), torch.randn(shape, dtype=dtype)
     for view in (x, x.transpose(-2, -3)):
         assert_turned(rope, [RotaryEmbedding(rope)(view)], [view])

@@ -83,7 +83,7 @@ def _tolerance(rotary: Any, angles: Angles, width: int, largest: Tensor) -> Tens
     rope = angles.whole.rope
     sizes = torch.tensor(rope.frequencies).abs() + coarsest.smallest_normal
     slack = torch.zeros(width, dtype=torch.float64)
-    for channels in contract.channel_slices(rope.rotary_dim, angles.whole.pairing):
+    for channels in contract.channel_slices(rope.rotary_dim, angles.whole.rotary.pairing):
         slack[channels] = coarsest.eps + 16 * torch.finfo(torch.float32).eps
         slack[channels] *= sizes
     return 2 * rope.gain * (1e-5 + largest[:, None] * slack)
@@ -94,8 +94,8 @@ def _compare(use: _Use, rotary: Any, ropes: stand_ins.Ropes, reach: int) -> None
     xs = [2 * torch.rand(shape, generator=generator, device="cpu") - 1 for shape in use.shapes]
     ids = torch.logspace(0, 1, _TOKENS, base=reach, device="cpu").long()[None]
     largest = ids[0]
-    if coordinates := ropes.angles(ids, use.layer_type).whole.rotation.coordinates:
-        ids = torch.stack([ids.roll(axis, 1) for axis in range(coordinates)])
+    if axes := ropes.angles(ids, use.layer_type).whole.rope.axes:
+        ids = torch.stack([ids.roll(axis, 1) for axis in range(max(axes) + 1)])
         largest = ids.amax((0, 1))
     angles, layer_type = ropes.angles(ids, use.layer_type), [use.layer_type] * bool(use.layer_type)
     ours = stand_ins.apply_like(use.apply)(*xs, angles, angles, **dict(use.rest))

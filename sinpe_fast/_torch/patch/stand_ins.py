@@ -1,18 +1,21 @@
 """What replaces a model's rotary module and its function that applies cos and sin."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ... import Rope
 from ..._configs.scaling import NEED_LENGTH
-from .. import routes as _routes
-from .. import specs as _specs
-from .. import state as _state
-from ..eager import Bound
+from ..._engine.apply import Bound
+from ..._inputs.placement import POSITIONS, Placement, Role
+from ..._interop.float_mode import in_standard_mode
+from ..._interop.torch_internals import is_exporting
+from ...rope import Rope
+from .. import calls, routes, specs
+from ..calls import RotateCall
+from ..routes import Route
 from ..specs import RopeSpec
 
 APPLY = "apply_rotary_pos_emb"
@@ -25,11 +28,14 @@ class Angles(NamedTuple):
 
     whole: RopeSpec
     narrow: RopeSpec  # for a model that passes only the channels that turn
-    by: str
+    role: Role
     places: Tensor
-    kept: dict[int, Bound]  # what the layers of this step share, by sequence axis
+    bound: dict[int, Bound]  # what the layers of this step share, by sequence axis
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def call_on(self, x: Tensor) -> RotateCall:
+        return RotateCall(self.whole if x.shape[-1] == self.whole.dim else self.narrow)
+
+    def __reduce__(self) -> tuple[object, ...]:
         return Angles, (*self[:-1], {})  # a sweep cannot be copied
 
 
@@ -38,14 +44,8 @@ def is_rotary(kind: type[torch.nn.Module]) -> bool:
     return list(names or ())[2:3] == ["position_ids"]
 
 
-def _specs_of(rope: Rope) -> tuple[RopeSpec, RopeSpec]:
-    narrow = Rope.__new__(Rope)
-    narrow.__setstate__(rope.__getstate__() | {"head_dim": rope.rotary_dim})
-    return _specs.load(_specs.of_rope(rope)), _specs.load(_specs.of_rope(narrow))
-
-
 class Ropes:
-    """A config's RoPE for each type of layer. Pickles hold the arguments, as a stored format."""
+    """A config's RoPE for each type of layer."""
 
     def __init__(self, config: dict[str, Any], kinds: dict[str | None, str]) -> None:
         self._arguments = config, kinds
@@ -56,7 +56,10 @@ class Ropes:
         self.varying = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
 
     def _read(self, layer_type: str | None, length: Any) -> tuple[RopeSpec, RopeSpec]:
-        return _specs_of(Rope.from_config(self._arguments[0], layer_type=layer_type, length=length))
+        """Return the RoPE of whole heads, and that of only the channels that turn."""
+        rope = Rope.from_config(self._arguments[0], layer_type=layer_type, length=length)
+        settings = rope._rotary.settings
+        return specs.of_rope(settings), specs.of_rope(settings._replace(head_dim=rope.rotary_dim))
 
     @classmethod
     def of(cls, rotary: Any) -> "Ropes":
@@ -70,22 +73,25 @@ class Ropes:
     def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
         layer_type = None if None in self._specs else layer_type
         if layer_type in self.varying:  # holding the last one spares the next step its set-up
-            self._specs[layer_type] = specs = self._read(
-                layer_type, position_ids.max().clamp(0) + 1
-            )
+            length = position_ids.max().clamp(0) + 1
+            whole, narrow = self._specs[layer_type] = self._read(layer_type, length)
         else:
-            specs = self._specs[layer_type]
+            whole, narrow = self._specs[layer_type]
         position_ids = position_ids.clone()  # a later edit would not reach cos and sin either
         if position_ids.ndim < 3:
-            return Angles(*specs, "positions", position_ids, {})
+            return Angles(whole, narrow, POSITIONS, position_ids, {})
         if position_ids.shape[0] == 1:
-            return Angles(*specs, "positions", position_ids[0], {})
-        return Angles(*specs, *specs[0].rotation.placed(None, position_ids.movedim(0, -1)), {})
+            return Angles(whole, narrow, POSITIONS, position_ids[0], {})
+        points = whole.rotary.place(None, position_ids.movedim(0, -1))
+        return Angles(whole, narrow, points.role, points.positions, {})
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from ...torch import _patched_ropes
+    def __reduce__(self) -> tuple[object, ...]:
+        return new_ropes, self._arguments
 
-        return _patched_ropes, self._arguments
+
+def new_ropes(config: dict[str, Any], kinds: dict[str | None, str]) -> Ropes:
+    """Pickles name this, so its arguments are a stored format."""
+    return Ropes(config, kinds)
 
 
 def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,7 +100,7 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
     def forward(self: Any, x: Tensor, position_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
         ropes = getattr(self, ROPES, None)
         # A wrapper may call this after the patch is gone. An exported graph cannot read a config.
-        if ropes is None or (ropes.varying and _state.is_exporting()):
+        if ropes is None or (ropes.varying and is_exporting()):
             return original(self, x, position_ids, *args, **kwargs)
         angles = ropes.angles(position_ids, args[0] if args else kwargs.get("layer_type"))
         return angles, angles
@@ -102,27 +108,31 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
     return forward
 
 
+def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
+    placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
+    if routes.choose(xs, placement) is Route.KERNELS:
+        return _on_kernels(xs, angles, placement)
+    return calls.run(angles.call_on(xs[0]), xs, placement)
+
+
+@in_standard_mode
+def _on_kernels(xs: tuple[Tensor, ...], angles: Angles, placement: Placement) -> Sequence[Tensor]:
+    """Only a step's first layer makes the table."""
+    bound = angles.bound.get(placement.axis)
+    if bound is None or not bound.fits(xs):
+        bound = angles.bound[placement.axis] = calls.bind(angles.call_on(xs[0]), xs, placement)
+    return bound.apply(xs)
+
+
 def _apply_to_both(
     q: Tensor, k: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1
 ) -> tuple[Tensor, Tensor]:
-    """Only a step's first layer builds the table.
-
-    A layer's weights push all else out of the CPU's caches, so here every line costs several times
-    what it does in a loop.
-    """
-    whole, narrow, by, places, kept = cos
-    axis = 3 - unsqueeze_dim
-    if _state.is_eager() and axis in kept and _state.is_unobserved(q, k, places):
-        sweep, table, rows = kept[axis]
-        if turned := sweep((q, k), table, rows, whole.pairing):
-            return turned[0], turned[1]
-    spec = whole if q.shape[-1] == whole.dim else narrow
-    return _routes.turn_pair(q, k, spec, by, places, 0, axis, kept)
+    q, k = _turn((q, k), cos, unsqueeze_dim)
+    return q, k
 
 
 def _apply_to_one(x: Tensor, cos: Angles, sin: Angles, unsqueeze_dim: int = 1) -> Tensor:
-    spec = cos.whole if x.shape[-1] == cos.whole.dim else cos.narrow
-    return _routes.turn(x, spec, cos.by, cos.places, 0, 3 - unsqueeze_dim, False)
+    return _turn((x,), cos, unsqueeze_dim)[0]
 
 
 def apply_like(original: Any) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ from . import stand_ins
 from .stand_ins import APPLY, ROPES, Ropes
 
 _MARK = "_sinpe_fast_original"
-_patched: dict[type, type] = {}
+_patched: dict[type, type[torch.nn.Module]] = {}
 
 
 def _body(kind: type[torch.nn.Module]) -> Any:
@@ -29,7 +29,7 @@ def scope(kind: type[torch.nn.Module]) -> Any:
     return _body(kind).__globals__
 
 
-def _calling(function: Any, apply: Callable[..., Any]) -> Any:
+def _calling(function: Any, apply: Callable[..., object]) -> Any:
     """Copy a function, through its decorators, so that the copy finds `apply` under APPLY."""
     scope, cells = function.__globals__, function.__closure__
     attributes = dict(vars(function))
@@ -50,20 +50,25 @@ def _calling(function: Any, apply: Callable[..., Any]) -> Any:
     return copy
 
 
-def _reduce(module: torch.nn.Module, protocol: Any) -> tuple[Any, ...]:
-    from ...torch import _patched_module
+def new_patched(original: type[torch.nn.Module]) -> object:
+    """Pickles name this, so its argument is a stored format."""
+    return object.__new__(patched(original))
 
-    return _patched_module, (getattr(module, _MARK),), module.__getstate__()  # type: ignore[no-untyped-call]
+
+def _reduce(module: torch.nn.Module, protocol: int) -> tuple[object, ...]:
+    return new_patched, (getattr(module, _MARK),), module.__getstate__()  # type: ignore[no-untyped-call]
 
 
-def subclass(kind: type[torch.nn.Module], apply: Callable[..., Any] | None) -> Any:
+def subclass(
+    kind: type[torch.nn.Module], apply: Callable[..., object] | None
+) -> type[torch.nn.Module]:
     """Return a subclass of attention that calls `apply`; without it, of a rotary module."""
     forward = _calling(kind.forward, apply) if apply else stand_ins.forward_like(kind.forward)
     members = {"forward": forward, "__reduce_ex__": _reduce, _MARK: kind}
     return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
 
 
-def patched(kind: type[torch.nn.Module]) -> Any:
+def patched(kind: type[torch.nn.Module]) -> type[torch.nn.Module]:
     if kind not in _patched:
         apply = None if stand_ins.is_rotary(kind) else stand_ins.apply_like(scope(kind)[APPLY])
         _patched[kind] = subclass(kind, apply)
@@ -74,7 +79,7 @@ def is_swapped(module: torch.nn.Module) -> bool:
     return _MARK in vars(type(module))
 
 
-def swap(module: torch.nn.Module, kind: Any) -> None:
+def swap(module: torch.nn.Module, kind: type[torch.nn.Module]) -> None:
     if stand_ins.is_rotary(kind):
         setattr(module, ROPES, Ropes.of(module))
     module.__class__ = kind

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._engine import executor, plans
+from sinpe_fast._engine import executor, recipes
 from support import assert_same_bits, fresh_dispatcher, random_array, read_only
 
 
@@ -16,7 +16,7 @@ def test_a_decoding_loop_makes_one_plan():
         for step in range(5):
             rope = sp.Rope(16, base=100 + step)
             rope(x, start=step), rope(x, start=[step, 9]), rope(x, positions=[[step], [0.5]])
-        assert plans.of_one.cache_info().misses == 1
+        assert len(recipes._recipes) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,53 @@
+"""What a call does to x. An operation names its kernel, and the kernel reads its parameter."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from .._inputs import checks, dtypes
+from .._inputs.arrays import AnyArray
+from .._inputs.dtypes import DType, Element
+from .._inputs.placement import Shape, check_channels
+from .tables import SinusoidTable, Table, TableForm
+
+
+class OperationForm(NamedTuple):
+    """All that a plan knows of an operation."""
+
+    kernel: str
+    table: TableForm
+    channels: int  # of x
+    on_heads: bool = False
+
+    def check(self, name: str, shape: Shape, dtype: DType) -> Element:
+        """Refuse an x that the operation cannot take, and return its element type."""
+        check_channels(name, shape, self.channels, self.on_heads)
+        return dtypes.of_array(name, dtype)
+
+
+class Add:
+    """Multiply x by `scale`, and add each token's row of the table."""
+
+    kernel = "add"
+
+    def __init__(self, table: Table, scale: float) -> None:
+        self.table, self.scale = table, scale
+        self.form = OperationForm(self.kernel, table.form, table.form.dim)
+
+
+class Rotate:
+    """Turn the pairs in each head of x by the angles in its token's row of the table."""
+
+    kernel = "rotate"
+
+    def __init__(self, table: SinusoidTable, pairing: int, head_dim: int) -> None:
+        self.table, self.pairing = table, pairing
+        self.form = OperationForm(self.kernel, table.form, head_dim, on_heads=True)
+
+
+Operation: TypeAlias = Add | Rotate
+
+
+def check_x_scale(x_scale: Any, x: AnyArray) -> float:
+    scale = checks.real("x_scale", x_scale)
+    if abs(scale) > dtypes.FLOAT32_MAX and x.dtype.itemsize < 8:
+        raise ValueError(f"x_scale is {scale}, beyond float32's range; use a smaller one")
+    return scale

@@ -1,0 +1,147 @@
+"""Plan a call on x, or on q and k, and keep the plan for later calls of the same form."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backends.contract import Array
+from .._inputs import checks
+from .._inputs.arrays import AnyArray
+from .._inputs.execution import Execution
+from .._inputs.placement import Placement, Shape, Tokens, axes_of, names_of
+from .._inputs.positions import Limits
+from .._interop import tensors, torch_internals
+from . import dispatch, memory, rows, sweeps
+from .fill import Fill
+from .operations import OperationForm
+from .sweeps import Operand, Sweep
+
+_TABLE_BYTES = 512 << 10  # such a table stays in the cache
+_MOST_REUSE = 8  # a table that serves many rows of x may be this many times larger
+_FEW_TOKENS = 64  # computing this many rows is quicker than looking for repeats among them
+MOST_TOKENS = 1 << 18  # bounds the index arrays
+
+
+class RowPerToken(NamedTuple):
+    """The plan of a small table that has a row for each token."""
+
+    rows: Array
+    fill: Fill
+
+
+class Recipe:
+    """All that follows from the shapes, strides, dtypes and settings of a call."""
+
+    def __init__(
+        self,
+        operation: OperationForm,
+        operands: Sequence[Operand],
+        execution: Execution,
+        description: bytes | None,
+    ) -> None:
+        self.execution = execution
+        self.sweeps = [Sweep(operation, operand, execution) for operand in operands]
+        self.axes, self.working = self.sweeps[0].axes, self.sweeps[0].working
+        axes = self.axes
+        #: Whether one table and one set of rows serves every sweep.
+        self.is_shared = all(
+            sweep.values
+            and (len(sweep.axes.shape), sweep.axes.samples) == (len(axes.shape), axes.samples)
+            and sweep.working == self.working
+            for sweep in self.sweeps
+        )
+        self.description = description
+        self.native = None
+        if description and self.is_shared:
+            self.native = sweeps.on_tensors(self.sweeps, description, execution)
+
+        # Past `most_rows`, each stretch of tokens gets a table of its own.
+        row_bytes = operation.table.dim * max(sweep.working.itemsize for sweep in self.sweeps)
+        stretch = max(1, _TABLE_BYTES // max(row_bytes, 1))
+        worth = math.isqrt(stretch * math.prod(axes.shape[:-1]))
+        self.stretch_rows = min(stretch, MOST_TOKENS)
+        self.most_rows = min(max(stretch, min(worth, _MOST_REUSE * stretch)), MOST_TOKENS)
+
+        def row_per_token(samples: int, most: int) -> RowPerToken | None:
+            if not 0 < (count := samples * axes.length) <= min(most, self.most_rows):
+                return None
+            fill = operation.table.plan(count, self.working, execution)
+            return RowPerToken(rows.counting(axes, samples), fill)
+
+        self.for_run = row_per_token(1, rows.READY)
+        # The kernels find runs by themselves, so repeats matter across samples, and in a shift.
+        most_alone = _FEW_TOKENS if axes.role.is_shift else rows.READY
+        self.for_shape: dict[Shape, RowPerToken | None] = {
+            (axes.samples, axes.length, *axes.role.point): row_per_token(axes.samples, _FEW_TOKENS),
+            (1, axes.length, *axes.role.point): row_per_token(1, most_alone),
+        }
+
+    def locate(self, placement: Placement, limits: Limits) -> Tokens:
+        """Return the tokens of a shared recipe."""
+        if self.native and (first := self._first_of_run(placement, limits)) is not None:
+            return Tokens(range(first, first + self.axes.length))
+        tokens = self.axes.locate(placement, limits)
+        if len(self.sweeps) > 1 and getattr(tokens.positions, "ndim", 0) > 2:
+            self.sweeps[1].axes.locate(placement, limits)  # positions by head must fit k too
+        return tokens
+
+    def _first_of_run(self, placement: Placement, limits: Limits) -> int | None:
+        """A model's ids mostly say no more than a start does, which is far quicker to check."""
+        axes, exchange = self.axes, tensors.exchange()
+        has_start = type(placement.start) is not int or placement.start != 0
+        if has_start or placement.mask is not None or axes.role.point or not exchange:
+            return None
+        first = exchange.first_of_run(placement.positions, axes.samples, axes.length)
+        return first if first is not None and limits.holds_run(first, axes.length) else None
+
+
+_recipes: dict[Hashable, Recipe] = {}
+dispatch.on_forget(_recipes.clear)
+
+
+def as_arrays(xs: Sequence[AnyArray]) -> list[Array]:
+    """View the tensors among xs as arrays."""
+    named = zip(names_of(xs), xs, strict=True)
+    return [x if type(x) is np.ndarray else tensors.share(name, x) for name, x in named]
+
+
+def find(
+    operation: OperationForm,
+    xs: tuple[AnyArray, ...],
+    placement: Placement,
+    execution: Execution,
+    outs: Sequence[Array] = (),
+    whole_bytes: tuple[int, ...] = (),
+) -> Recipe:
+    """Return the recipe for arrays or tensors. A stretch passes the sizes of the whole results."""
+    description = None
+    if type(xs[0]) is type(xs[-1]) is np.ndarray:
+        forms = tuple(map(memory.form, (*xs, *outs)))
+    else:
+        execution = execution.on(*xs)
+        # Tensors that are made in C escape the notice of a tracer.
+        description = tensors.describe(xs) if torch_internals.is_eager() else None
+        forms = () if description else tuple(map(memory.form, as_arrays(xs)))
+    axis = checks.integer("axis", placement.axis)
+    key = operation, placement.role, axis, execution, description, forms, len(xs), whole_bytes
+    if recipe := _recipes.get(key):
+        return recipe
+
+    x_forms = [memory.form(x) for x in as_arrays(xs)]
+    for name, form in zip(names_of(xs), x_forms, strict=True):
+        operation.check(name, form.shape, form.dtype)
+    operands = [
+        Operand(
+            axes,
+            x_forms[i],
+            memory.form(outs[i]) if outs else None,
+            whole_bytes[i] if whole_bytes else None,
+        )
+        for i, axes in enumerate(axes_of([form.shape for form in x_forms], placement))
+    ]
+    if len(_recipes) >= dispatch.MOST_PLANS:
+        _recipes.clear()
+    recipe = _recipes[key] = Recipe(operation, operands, execution, description)
+    return recipe

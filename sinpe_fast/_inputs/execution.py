@@ -1,0 +1,32 @@
+"""Who does a call's work. This never changes a result."""
+
+import os
+from typing import Any, NamedTuple
+
+from .._backends import registry
+from .._interop import tensors
+from . import checks
+
+BACKEND_CHOICES = ("auto", *registry.NAMES)
+
+
+class Execution(NamedTuple):
+    backend: str
+    threads: int | None  # None leaves the limit to the environment
+    on_tensors: bool = False  # then torch's own limit counts too
+
+    @staticmethod
+    def parse(backend: Any, threads: Any, on_tensors: bool = False) -> "Execution":
+        if backend is None:  # the dispatcher checks this one, since not every call needs it
+            backend = os.environ.get("SINPE_BACKEND") or "auto"
+        else:
+            checks.choice("backend", backend, BACKEND_CHOICES)
+        if threads is not None:
+            threads = checks.size("threads", threads, least=1)
+        return Execution(backend, threads, on_tensors)
+
+    def on(self, *values: object) -> "Execution":
+        """Return the execution of a call with these inputs and outputs."""
+        if self.on_tensors or not any(map(tensors.is_tensor, values)):
+            return self
+        return Execution(self.backend, self.threads, True)

@@ -1,0 +1,202 @@
+"""The custom operators. Importing this module registers them as `torch.ops.sinpe_fast`.
+
+Stored programs name them, so their schemas stay. A schema has no records: each operator's first
+step is to make them again.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._engine import rows
+from .._inputs import dtypes
+from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
+from .._inputs.positions import TableLimits, as_numbers
+from .._interop import tensors, torch_internals
+from .._interop.float_mode import in_standard_mode
+from . import arguments, calls, encoding, routes, specs, traceable
+from .calls import AddCall, Call, RotateCall
+
+Kernel: TypeAlias = Callable[..., Tensor]
+
+_PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
+_DIRECTION = "bool backward, bool divide"
+_library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
+
+
+def _define(name: str, parameters: str, kernel: Kernel, fake: Kernel) -> Kernel:
+    _library.define(f"{name}({parameters}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    names = [each.split()[1].replace("starts", "start") for each in parameters.split(",")]
+
+    def shape_only(first: Tensor, *rest: object) -> Tensor:
+        """One argument on the meta device leads here, and must not yield an unwritten result."""
+        if not first.is_meta:
+            for argument, value in zip(names[1:], rest, strict=True):
+                arguments.refuse_meta(argument, value)
+        return fake(first, *rest)
+
+    torch.library.register_fake(f"sinpe_fast::{name}", shape_only, lib=_library)
+    operator: Kernel = getattr(torch.ops.sinpe_fast, name).default
+    return operator
+
+
+def _placement(
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    axis: int,
+    mask: Tensor | None = None,
+    role: Role = POSITIONS,
+) -> Placement:
+    return Placement(positions, start if starts is None else starts, mask, axis, role)
+
+
+class _Parsed(NamedTuple):
+    call: Call
+    placement: Placement
+
+
+def _define_on_x(name: str, parameters: str, parse: Callable[..., _Parsed]) -> Kernel:
+    """Define an operator with derivatives. `parse` takes its arguments after x."""
+
+    def kernel(x: Tensor, *rest: object) -> Tensor:
+        call, placement = parse(*rest)
+        return (calls.on_kernels if x.is_cpu else calls.on_device)(call, (x,), placement)[0]
+
+    def as_formulas(x: Tensor, *rest: object) -> Tensor:
+        call, placement = parse(*rest)
+        return call.as_formulas((x,), placement)[0]
+
+    def with_autograd(x: Tensor, *rest: object) -> Tensor:
+        call, placement = parse(*rest)
+        if routes.needs_formulas(placement.positions):
+            return call.as_formulas((x,), placement)[0]
+        with torch_internals.below_autograd():
+            result = operator(x, *rest)
+        is_recorded = torch.is_grad_enabled() and x.requires_grad
+        return call.recorded(x, placement, result) if is_recorded else result
+
+    operator = _define(name, f"Tensor x, {parameters}", kernel, lambda x, *_: x.new_empty(x.shape))
+    _library.impl(name, with_autograd, "Autograd")
+    _library.impl(name, as_formulas, "FuncTorchBatchedDecomposition")
+    return operator
+
+
+def _parse_add(
+    spec: str,
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    axis: int,
+    mask: Tensor | None,
+    x_scale: float,
+) -> _Parsed:
+    placement = _placement(positions, starts, start, axis, mask)
+    return _Parsed(AddCall(specs.load_sinusoid(spec), x_scale), placement)
+
+
+def _parse_turn(
+    spec: str,
+    by: str,
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    axis: int,
+    backward: bool,
+    divide: bool,
+) -> _Parsed:
+    rope = specs.load_rope(spec)
+    placement = _placement(positions, starts, start, axis, role=rope.role(by))
+    return _Parsed(RotateCall(rope, backward, divide), placement)
+
+
+_define_on_x("add", f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
+_turn = _define_on_x("turn", f"str spec, str by, {_PLACEMENT}, {_DIRECTION}", _parse_turn)
+
+# `rotate` is `turn` by positions, as format 1 stored it.
+_library.define(f"rotate(Tensor x, str spec, {_PLACEMENT}, {_DIRECTION}) -> Tensor")
+for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
+    _library.impl("rotate", lambda x, spec, *rest: _turn(x, spec, POSITIONS.name, *rest), _key)
+
+
+def _encode_as_formulas(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
+    return traceable.encode(specs.load(spec).constants, positions, dtype)
+
+
+def _encode_with_autograd(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
+    if routes.needs_formulas(positions):
+        return _encode_as_formulas(positions, spec, dtype)
+    with torch_internals.below_autograd():
+        return _encode(positions, spec, dtype)
+
+
+_encode = _define(
+    "encode",
+    "Tensor positions, str spec, ScalarType dtype",
+    lambda positions, spec, dtype: encoding.on_kernels(positions, specs.load_sinusoid(spec), dtype),
+    lambda positions, spec, dtype: positions.new_empty(
+        (*positions.shape, specs.load(spec).dim), dtype=dtype
+    ),
+)
+_library.impl("encode", _encode_with_autograd, "Autograd")
+_library.impl("encode", _encode_as_formulas, "FuncTorchBatchedDecomposition")
+
+
+def _rows_shape(x: Tensor, placement: Placement) -> list[int]:
+    axes = TokenAxes(tuple(x.shape), placement.axis)
+    is_by_head = placement.positions is not None and placement.positions.ndim > 2
+    kept = range(x.ndim) if is_by_head else (axes.sequence, axes.batch)
+    return [n if a in kept else 1 for a, n in enumerate(x.shape[:-1])]
+
+
+def _learned_rows(x: Tensor, length: int, placement: Placement) -> Tensor:
+    """Return each token's checked row in a learned table, or PAD."""
+    axes = TokenAxes(tuple(x.shape), placement.axis)
+    tokens = axes.locate(arguments.on_cpu(placement), TableLimits(length))
+    found = np.broadcast_to(rows.by_position(axes, tokens), _rows_shape(x, placement))
+    return torch.from_numpy(found.astype(np.int64, order="C")).to(x.device)
+
+
+_define(
+    "learned_rows",
+    f"Tensor x, SymInt length, {_PLACEMENT}, Tensor? mask",
+    lambda x, length, *rest: _learned_rows(x, length, _placement(*rest)),
+    lambda x, length, *rest: x.new_empty(_rows_shape(x, _placement(*rest)), dtype=torch.int64),
+)
+
+
+def _table_shape(places: Tensor, spec: str, by: str) -> tuple[int, ...]:
+    found = specs.load(spec)
+    return *places.shape[: places.ndim - len(found.role(by).point)], 2 * len(found.constants.high)
+
+
+@in_standard_mode
+def _make_table(places: Tensor, spec: str, by: str, divide: bool, dtype: torch.dtype) -> Tensor:
+    """Return the cosines, then the sines, at checked places."""
+    found = specs.load(spec)
+    role, working = found.role(by), dtypes.parse(dtype).dtype
+    array = as_numbers(by, tensors.share(by, places.cpu()))
+    values = found.cos_sin(role, divide).at(array, role, working, found.execution())
+    return torch.from_numpy(values.reshape(_table_shape(places, spec, by))).to(places.device)
+
+
+_table = _define(
+    "table",
+    "Tensor places, str spec, str by, bool divide, ScalarType dtype",
+    _make_table,
+    lambda places, spec, by, divide, dtype: places.new_empty(
+        _table_shape(places, spec, by), dtype=dtype
+    ),
+)
+
+
+@functools.partial(torch.library.register_vmap, "sinpe_fast::table", lib=_library)
+def _table_of_batch(
+    _: object, axes: tuple[int, ...], places: Tensor, *rest: object
+) -> tuple[Tensor, int]:
+    return _table(places.movedim(axes[0], 0), *rest), 0

@@ -1,0 +1,95 @@
+"""Find out how a call would run."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ._backends import contract, registry
+from ._encodings.public import public, public_module
+from ._engine import dispatch, fill, memory
+from ._engine import threads as thread_limits
+from ._engine.dispatch import Method
+from ._inputs import checks, dtypes
+from ._inputs.execution import Execution
+from ._spec import conventions, presets
+from ._spec.conventions import Layout, OddRule
+
+__all__ = ["Plan", "backends", "explain"]
+public_module(__name__)
+
+
+class Plan(NamedTuple):
+    """How a table would be computed, and why."""
+
+    backend: str
+    method: str
+    isa: str
+    threads: int
+    reason: str
+
+
+@public
+def explain(
+    length: int,
+    dim: int,
+    *,
+    start: int = 0,
+    method: Method = "auto",
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Plan:
+    """Return how `table` would run with these arguments, and why, without running it.
+
+    Parameters
+    ----------
+    length, dim, start, method
+        The shape of the table, its first position, and the method that is asked for.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
+
+    Examples
+    --------
+    >>> plan = explain(512, 512, backend="numpy")
+    >>> plan.backend, plan.method, plan.threads
+    ('numpy', 'recurrence', 1)
+    """
+    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
+    checks.choice("method", method, dispatch.METHOD_CHOICES)
+    length, dim = checks.size("length", length), checks.size("dim", dim)
+    sinusoid = conventions.sinusoid(convention, dim)
+    sinusoid.limits.check_run(checks.integer("start", start), length)
+    form = memory.new_form((length, dim), element.dtype)
+    route = fill.plan(form, sinusoid.width, None, method, execution).route
+    if method != "auto":
+        why_method = f"{method} was asked for"
+    elif route.kernel == "recurrence":
+        why_method = "the guarded recurrence is the faster method for consecutive positions"
+    elif element.code == contract.FLOAT64:
+        why_method = "only direct evaluation is exact in float64"
+    else:
+        why_method = "the table is too small for the recurrence to pay"
+    most, source = thread_limits.limit(execution)
+    count = max(1, min(route.most_threads, most, length))
+    why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
+    reason = "; ".join((route.reason, why_method, why_threads))
+    return Plan(route.backend, route.kernel, route.loaded.isa, count, reason)
+
+
+@public
+def backends() -> tuple[str, ...]:
+    """Return the names of the usable backends. To find out, this imports Numba."""
+    return tuple(name for name in registry.NAMES if not isinstance(registry.probe(name), str))

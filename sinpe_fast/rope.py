@@ -1,0 +1,375 @@
+"""Rotary position embedding."""
+
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._backends.contract import Array
+from ._encodings.public import public, public_constructor, public_module
+from ._encodings.rotary import Rotary
+from ._engine import lazy, memory
+from ._engine.apply import apply
+from ._inputs import arrays, checks, dtypes
+from ._inputs.arrays import AnyArray
+from ._inputs.execution import Execution
+from ._inputs.placement import SHIFT, Placement, TokenAxes, axes_of, read_x
+from ._inputs.positions import as_numbers
+from ._interop.float_mode import in_standard_mode
+from ._spec import rope_settings
+from ._spec.rope_settings import Pairing, RopeSettings
+
+__all__ = ["Rope"]
+public_module(__name__)
+
+
+class Rope:
+    """Rotary position embedding: turns pairs of channels by their position's angles.
+
+    It is immutable, keeps nothing between calls and has no maximum length.
+
+    Parameters
+    ----------
+    head_dim
+        The width of a head, which is the last axis of `x`.
+    base
+        Pair k turns by base^(-2k / rotary_dim) radians per position; 10000 by default.
+    pairing
+        "half" pairs channel k with k + rotary_dim/2 (Llama), and "interleaved" pairs 2k
+        with 2k + 1 (GPT-J).
+    rotary_dim
+        How many channels turn, counted from the first; all of them by default.
+    frequencies
+        Radians per position, one per pair, in place of `base`.
+    gain
+        Multiplies the turned channels.
+    axes
+        For each pair, the coordinate of `points` that it follows, counted from 0. `positions`
+        and `start` then put every coordinate at the same place, as for text.
+
+    Examples
+    --------
+    >>> Rope(4)([[1.0, 2, 3, 4]], start=1).round(4)
+    array([[-1.9841,  1.9599,  2.4624,  4.0198]])
+    """
+
+    __slots__ = ("_rotary",)
+
+    @public
+    def __init__(
+        self,
+        head_dim: int,
+        *,
+        base: float | None = None,
+        pairing: Pairing = "half",
+        rotary_dim: int | None = None,
+        frequencies: ArrayLike | None = None,
+        gain: float = 1.0,
+        axes: ArrayLike | None = None,
+    ) -> None:
+        settings = rope_settings.check(
+            head_dim=head_dim,
+            rotary_dim=rotary_dim,
+            pairing=pairing,
+            base=base,
+            frequencies=frequencies,
+            gain=gain,
+            axes=axes,
+        )
+        self._rotary = Rotary(settings)
+
+    @classmethod
+    def _of(cls, settings: RopeSettings) -> Self:
+        rope = cls.__new__(cls)
+        rope._rotary = Rotary(settings)
+        return rope
+
+    @classmethod
+    @public_constructor
+    def axial(
+        cls,
+        widths: Sequence[int],
+        *,
+        base: float | None = None,
+        pairing: Pairing = "half",
+        head_dim: int | None = None,
+    ) -> Self:
+        """Return a RoPE in which each coordinate of `points` has a ladder of its own.
+
+        Parameters
+        ----------
+        widths
+            For each coordinate, how many channels it turns. Pairs are numbered axis by axis.
+        base
+            Pair k of an axis of width w turns by base^(-2k / w); 10000 by default.
+        pairing
+            As for `Rope`, over the whole rotary width.
+        head_dim
+            The width of a head; the sum of `widths` by default.
+
+        Examples
+        --------
+        >>> rope = Rope.axial([2, 4], base=100)
+        >>> rope.axes, rope.frequencies.tolist()
+        ((0, 1, 1), [1.0, 1.0, 0.1])
+        """
+        return cls._of(rope_settings.axial(widths, base, pairing, head_dim))
+
+    @classmethod
+    @public_constructor
+    def from_config(
+        cls,
+        config: str | os.PathLike[str] | Any,
+        *,
+        length: int | None = None,
+        pairing: Pairing | None = None,
+        layer_type: str | None = None,
+    ) -> Self:
+        """Return the RoPE of a transformers or diffusers config, or refuse it by name.
+
+        Parameters
+        ----------
+        config
+            A config object, a dict, or the path of a config.json or its folder.
+        length
+            The sequence length, which the dynamic and longrope kinds need.
+        pairing
+            Overrides the pairing of the config's family.
+        layer_type
+            Picks one of several sets of frequencies, as in Gemma 3.
+        """
+        from ._configs import read  # most programs have no use for its tables of families
+
+        found = rope_settings.RopeSettings(**read(config, length, pairing, layer_type))  # TEMP
+        return cls._of(rope_settings.check(**found._asdict()))
+
+    @property
+    def head_dim(self) -> int:
+        return self._rotary.settings.head_dim
+
+    @property
+    def rotary_dim(self) -> int:
+        return self._rotary.settings.rotary_dim
+
+    @property
+    def pairing(self) -> str:
+        return self._rotary.settings.pairing
+
+    @property
+    def gain(self) -> float:
+        return self._rotary.settings.gain
+
+    @property
+    def axes(self) -> tuple[int, ...] | None:
+        """The coordinate that each pair follows, or None if there is only the position."""
+        return self._rotary.settings.axes
+
+    @property
+    @in_standard_mode
+    def frequencies(self) -> Array:
+        """Radians per position for each pair, rounded to float64 and read-only."""
+        return self._rotary.radians.view()
+
+    @public
+    def __call__(
+        self,
+        x: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        start: Any = 0,
+        points: ArrayLike | None = None,
+        axis: int = -2,
+        inverse: bool = False,
+        out: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> AnyArray:
+        """Return `x` with each token turned by its position, in the dtype of `x`.
+
+        Parameters
+        ----------
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
+        axis
+            The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+        inverse
+            Undo the call: turn back, and divide by the gain.
+        out
+            An array of the result's shape and dtype to fill and return.
+        backend, threads
+            The backend to use, and the most threads to use. Neither changes a bit of the result.
+        """
+        execution, inverse = Execution.parse(backend, threads), checks.flag("inverse", inverse)
+        array, placement = read_x(x), self._rotary.place(positions, points, start, axis)
+        operation = self._rotary.operation(placement.role, backward=inverse, divide=inverse)
+        if arrays.is_dask(array):
+            call = functools.partial(
+                self.__call__, inverse=inverse, backend=backend, threads=threads
+            )
+            return lazy.apply(call, operation, array, placement, out)
+        return apply(operation, (array,), placement, execution, out)[0]
+
+    @public
+    def qk(
+        self,
+        q: ArrayLike,
+        k: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        start: Any = 0,
+        points: ArrayLike | None = None,
+        axis: int = -2,
+        out: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> tuple[AnyArray, AnyArray]:
+        """Return queries and keys turned, with the bits of two calls and one table for both.
+
+        Parameters
+        ----------
+        q, k
+            They have the same tokens, and may differ in their number of heads.
+        positions
+            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
+        start
+            The first position, if `positions` is left out: an integer, or one for each sample.
+        points
+            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
+        axis
+            The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+        out
+            A pair of arrays to fill and return; ``out=(q, k)`` works in place.
+        backend, threads
+            The backend to use, and the most threads to use. Neither changes a bit of the result.
+        """
+        execution, xs = Execution.parse(backend, threads), (read_x(q, "q"), read_x(k, "k"))
+        placement = self._rotary.place(positions, points, start, axis)
+        operation = self._rotary.operation(placement.role)
+        if arrays.is_dask(q) or arrays.is_dask(k):  # then no table can be shared
+            lazy.refuse_out("q" if arrays.is_dask(q) else "k", out)
+            for name, x in zip("qk", xs, strict=True):
+                array = x if arrays.is_dask(x) else arrays.as_array(name, x)
+                operation.form.check(name, array.shape, array.dtype)
+            axes_of([tuple(x.shape) for x in xs], placement)
+            turn = functools.partial(
+                self, positions=positions, start=start, points=points, axis=axis
+            )
+            q, k = (turn(x, backend=backend, threads=threads) for x in xs)
+        else:
+            q, k = apply(operation, xs, placement, execution, out)
+        return q, k
+
+    @public
+    def shift(
+        self,
+        x: ArrayLike,
+        by: ArrayLike,
+        *,
+        axis: int = -2,
+        out: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> AnyArray:
+        """Return turned keys moved to other positions, without applying the gain again.
+
+        Parameters
+        ----------
+        x
+            Keys that this Rope has turned, such as a cache.
+        by
+            How far each token moves: a number, or any shape that `positions` may have. With
+            several axes, every coordinate moves.
+        axis
+            The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+        out
+            An array of the result's shape and dtype to fill and return.
+        backend, threads
+            The backend to use, and the most threads to use. Neither changes a bit of the result.
+        """
+        execution, array = Execution.parse(backend, threads), read_x(x)
+        operation = self._rotary.operation(SHIFT)
+        if checks.is_scalar(by):
+            operation.table.limits.check("by", by := as_numbers("by", by))
+            by = np.broadcast_to(by, TokenAxes(tuple(array.shape), axis).length)
+        placement = Placement(by, axis=axis, role=SHIFT)
+        if arrays.is_dask(array):
+            call = functools.partial(self.shift, backend=backend, threads=threads)
+            return lazy.apply(call, operation, array, placement, out)
+        return apply(operation, (array,), placement, execution, out)[0]
+
+    @public
+    def tables(
+        self,
+        positions: ArrayLike | None = None,
+        *,
+        points: ArrayLike | None = None,
+        dtype: Any = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> tuple[AnyArray, AnyArray]:
+        """Return cos and sin times the gain, each with a last axis of rotary_dim // 2 pairs.
+
+        Parameters
+        ----------
+        positions
+            Integers or reals, in any shape.
+        points
+            In place of `positions`, for a Rope with axes. The pairs replace its last axis.
+        dtype
+            float32 (the default), float64, float16 or bfloat16.
+        backend, threads
+            The backend to use, and the most threads to use. Neither changes a bit of the result.
+        """
+        element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
+        placement = self._rotary.place(positions, points)
+        given, role = placement.positions, placement.role
+        if arrays.can_stay_lazy(given):
+            role.check_point(given.shape)
+            call = lazy.by_name(
+                self.tables, role.name, dtype=dtype, backend=backend, threads=threads
+            )
+            cos, sin = lazy.map_rows(call, role.name, given, inner=len(role.point))
+            return cos, sin
+        array, pairs = as_numbers(role.name, given), self.rotary_dim // 2
+        role.check_point(array.shape)
+        shape = *array.shape[: array.ndim - len(role.point)], pairs
+        cos, sin = (memory.allocate(shape, element.dtype) for _ in range(2))
+        table = self._rotary.operation(role).table
+        rows = table.at(array, role, element.working.dtype, execution.on(given))
+        with np.errstate(all="ignore"):
+            cos.reshape(-1, pairs)[:], sin.reshape(-1, pairs)[:] = np.split(rows, 2, axis=1)
+        return arrays.like(given, cos), arrays.like(given, sin)
+
+    def __getstate__(self) -> dict[str, object]:
+        return self._rotary.settings.state()
+
+    @in_standard_mode
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._rotary = Rotary(rope_settings.from_state(state))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rope) and self._rotary.settings == other._rotary.settings
+
+    def __hash__(self) -> int:
+        if not hasattr(self, "_rotary"):  # torch.compile asks early, and expects this error
+            raise TypeError("this Rope is not set up yet")
+        return hash(self._rotary.settings)
+
+    def __repr__(self) -> str:
+        settings = self._rotary.settings
+        base, is_ladder = settings.base, settings.base is not None and settings.factors is None
+        if settings.widths and is_ladder:
+            arguments = f"base={base}, pairing={self.pairing!r}, head_dim={self.head_dim}"
+            return f"Rope.axial({settings.widths}, {arguments})"
+        source = f"base={base}" if is_ladder else "frequencies=..."
+        return (
+            f"Rope({self.head_dim}, {source}, pairing={self.pairing!r}, "
+            f"rotary_dim={self.rotary_dim}, gain={self.gain}{', axes=...' if self.axes else ''})"
+        )
