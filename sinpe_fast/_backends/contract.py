@@ -122,6 +122,24 @@ REAL_LENGTHS: Final = 2.0**-200, 2.0**200
 MOST_PERIODS: Final = 2.0**50
 
 
+class Adding(Protocol):
+    """The operation that `add` takes. Its `kernel` is "add"."""
+
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def scale(self) -> float: ...
+
+
+class Rotating(Protocol):
+    """The operation that `rotate` takes. Its `kernel` is "rotate"."""
+
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def pairing(self) -> int: ...
+
+
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
@@ -174,7 +192,7 @@ class Backend(Protocol):
         """
 
     def add(
-        self, out: Array, x: Array, table: Array, rows: Array, scale: float, element: int, /
+        self, out: Array, x: Array, table: Array, rows: Array, operation: Adding, element: int, /
     ) -> None:
         """Set `out[i] = x[i] * scale + table[rows[i]]`, unfused; a PAD row adds nothing.
 
@@ -184,7 +202,7 @@ class Backend(Protocol):
         """
 
     def rotate(
-        self, out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int, /
+        self, out: Array, x: Array, table: Array, rows: Array, operation: Rotating, element: int, /
     ) -> None:
         """Turn each pair (u, v) of `x[i]` into (u cos - v sin, u sin + v cos), unfused.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import contract, phases
 from .arithmetic import reduced_sincos
-from .contract import Array, Positions
+from .contract import Adding, Array, Positions, Rotating
 
 BLOCK_PAIRS = 8192
 
@@ -151,17 +151,19 @@ def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
         (np.divide if divide else np.multiply)(table, gain, out=out)
 
 
-def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
+def add(out: Array, x: Array, table: Array, rows: Array, operation: Adding, element: int) -> None:
     with np.errstate(all="ignore"):
-        result = x.astype(table.dtype, copy=False) * table.dtype.type(scale)
+        result = x.astype(table.dtype, copy=False) * table.dtype.type(operation.scale)
         real = rows != contract.PAD
         np.add(result, table[rows], out=result, where=True if real.all() else real[..., None])
         out[...] = result
 
 
-def rotate(out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int) -> None:
+def rotate(
+    out: Array, x: Array, table: Array, rows: Array, operation: Rotating, element: int
+) -> None:
     width = table.shape[1]
-    first, second = contract.channel_slices(width, pairing)
+    first, second = contract.channel_slices(width, operation.pairing)
     entries = table[rows]
     cos, sin = entries[..., : width // 2], entries[..., width // 2 :]
     with np.errstate(all="ignore"):

@@ -3,18 +3,28 @@
 from libc.stdlib cimport free, malloc
 
 
-cdef inline Operation rotation(int pairing) noexcept:
-    return ROTATE_NEIGHBOURS if pairing == INTERLEAVED else ROTATE_HALVES
+cdef Operation read_operation(record) except *:
+    kernel = record.kernel
+    if kernel == "add":
+        return Operation(ADD, record.scale)
+    if kernel != "rotate":
+        raise ValueError(f"unknown kernel {kernel!r}; use 'add' or 'rotate'")
+    cdef int pairing = record.pairing
+    if pairing == INTERLEAVED:
+        return Operation(ROTATE_NEIGHBOURS, 1.0)
+    if pairing == SIN_COS:
+        return Operation(ROTATE_HALVES, 1.0)
+    raise ValueError(f"unknown pairing {pairing}; use INTERLEAVED or SIN_COS")
 
 
 cdef inline Sweep new_sweep(
-    Operation operation, double scale, int element, PyArrayObject* out, char* x,
+    Operation operation, int element, PyArrayObject* out, char* x,
     PyArrayObject* table, PyArrayObject* rows, Axis* axes,
 ) noexcept:
     """Return a sweep that still needs its axes, and then `settle`."""
     cdef Py_ssize_t channels = PyArray_DIM(out, PyArray_NDIM(out) - 1)
     return Sweep(
-        operation=operation, scale=scale, element=element, stream=False, in_registers=False,
+        operation=operation, element=element, stream=False, in_registers=False,
         is_staged=False, looks_ahead=False, out=PyArray_BYTES(out), x=x, table=PyArray_BYTES(table),
         rows=PyArray_BYTES(rows), width=PyArray_DIM(table, 1), channels=channels,
         row_bytes=channels * item_bytes(element), values=channels, axes=axes, count=0, height=0,
@@ -47,7 +57,7 @@ cdef void settle(Sweep* job, bint stream) noexcept:
         and written.out_step == job.row_bytes and written.length * job.width >= BLOCK_VALUES
     )
     job.in_registers = (
-        job.element == BFLOAT16 and job.operation == ROTATE_HALVES and not in_place
+        job.element == BFLOAT16 and job.operation.formula == ROTATE_HALVES and not in_place
         and can_rotate_bfloat16(job.width // 2)
     )
     job.is_staged = (half and not job.in_registers) or in_place or job.stream
@@ -72,11 +82,12 @@ cdef bint run_sweep(Sweep* job) noexcept nogil:
 
 
 cdef apply(
-    Operation operation, PyArrayObject* out, PyArrayObject* x, PyArrayObject* table,
-    PyArrayObject* rows, double scale, int element, bint stream,
+    PyArrayObject* out, PyArrayObject* x, PyArrayObject* table, PyArrayObject* rows, record,
+    int element, bint stream,
 ):
+    cdef Operation operation = read_operation(record)
     cdef Axis axes[MOST_AXES]
-    cdef Sweep job = new_sweep(operation, scale, element, out, PyArray_BYTES(x), table, rows, axes)
+    cdef Sweep job = new_sweep(operation, element, out, PyArray_BYTES(x), table, rows, axes)
     cdef int a
     for a in range(PyArray_NDIM(x) - 1):
         add_axis(&job, out, PyArray_STRIDE(x, a), rows, a)
@@ -90,13 +101,12 @@ cdef apply(
         raise MemoryError
 
 
-def add(out, x, table, rows, double scale, int element, bint stream=False, /):
-    apply(ADD, fields(out), fields(x), fields(table), fields(rows), scale, element, stream)
+def add(out, x, table, rows, operation, int element, bint stream=False, /):
+    apply(fields(out), fields(x), fields(table), fields(rows), operation, element, stream)
 
 
-def rotate(out, x, table, rows, int pairing, int element, bint stream=False, /):
-    cdef Operation operation = rotation(pairing)
-    apply(operation, fields(out), fields(x), fields(table), fields(rows), 1.0, element, stream)
+def rotate(out, x, table, rows, operation, int element, bint stream=False, /):
+    apply(fields(out), fields(x), fields(table), fields(rows), operation, element, stream)
 
 
 cdef void scale_values(

@@ -67,6 +67,7 @@ cdef int FLOAT32 = contract.FLOAT32
 cdef int FLOAT16 = contract.FLOAT16
 cdef int BFLOAT16 = contract.BFLOAT16
 cdef int INTERLEAVED = contract.INTERLEAVED
+cdef int SIN_COS = contract.SIN_COS
 
 
 cdef inline bint is_half(int element) noexcept nogil:

@@ -4,7 +4,6 @@ from libc.math cimport fabs, floor
 from libc.stdlib cimport free, malloc
 
 cdef int RUN_ROWS = contract.RUN_ROWS
-cdef int SIN_COS = contract.SIN_COS
 cdef int HIGH = contract.HIGH
 cdef int LOW = contract.LOW
 cdef int STEP_SIN = contract.STEP_SIN

@@ -14,10 +14,14 @@ cdef enum:
     CACHED_VALUES = 1 << 21  # up to here, prefetching such an x costs more than it saves
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
 
-cdef enum Operation:
+cdef enum Formula:
     ADD
     ROTATE_NEIGHBOURS
     ROTATE_HALVES
+
+cdef struct Operation:
+    Formula formula
+    double scale
 
 cdef struct Axis:
     Py_ssize_t length, index, out_step, x_step, rows_step
@@ -27,7 +31,6 @@ cdef struct Steps:  # from one row of a block to the next
 
 cdef struct Sweep:
     Operation operation
-    double scale
     int element
     bint stream
     bint in_registers  # bfloat16 rows need no staging
@@ -98,19 +101,19 @@ cdef inline inlined rotate_row(
 
 
 cdef inline inlined rotate_rows(
-    Operation operation, reals out, reals x, reals table, char* rows, Steps steps, bint flat,
+    Formula formula, reals out, reals x, reals table, char* rows, Steps steps, bint flat,
     Py_ssize_t n,
 ) noexcept nogil:
     cdef Py_ssize_t i
     if flat:
         entry = table + (<Py_ssize_t*>rows)[0] * 2 * n
-        if operation == ROTATE_HALVES:
+        if formula == ROTATE_HALVES:
             for i in range(steps.count):
                 rotate_row(True, out + i * 2 * n, x + i * 2 * n, entry + i * 2 * n, n)
         else:
             for i in range(steps.count):
                 rotate_row(False, out + i * 2 * n, x + i * 2 * n, entry + i * 2 * n, n)
-    elif operation == ROTATE_HALVES:
+    elif formula == ROTATE_HALVES:
         for i in range(steps.count):
             entry = table + (<Py_ssize_t*>(rows + i * steps.rows))[0] * 2 * n
             if n <= 3:
@@ -132,15 +135,15 @@ cdef void apply_rows(
 ) noexcept nogil:
     """Apply the table to evenly spaced rows of the working type; these steps count values."""
     cdef Py_ssize_t i, row, width = job.width
-    cdef double scale = job.scale
+    cdef double scale = job.operation.scale
     cdef Steps steps = Steps(out_step, x_step, rows_step, count)
     table = <reals>job.table
     cdef bint flat = width <= 64 and out_step == x_step == width
     flat = flat and are_consecutive(rows, rows_step, count)
     # A loop for each operation, so that a narrow row pays for no choice.
-    if job.operation == ADD and flat:
+    if job.operation.formula == ADD and flat:
         add_row(out, x, table + (<Py_ssize_t*>rows)[0] * width, scale, count * width)
-    elif job.operation == ADD:
+    elif job.operation.formula == ADD:
         for i in range(count):
             row = (<Py_ssize_t*>(rows + i * rows_step))[0]
             entry = <reals>NULL if row == PAD else table + row * width
@@ -149,17 +152,17 @@ cdef void apply_rows(
     elif width == 2:
         rotate_rows(ROTATE_NEIGHBOURS, out, x, table, rows, steps, flat, 1)
     elif width == 4:
-        rotate_rows(job.operation, out, x, table, rows, steps, flat, 2)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, flat, 2)
     elif width == 6:
-        rotate_rows(job.operation, out, x, table, rows, steps, flat, 3)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, flat, 3)
     elif width == 8:
-        rotate_rows(job.operation, out, x, table, rows, steps, False, 4)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, False, 4)
     elif width == 64:
-        rotate_rows(job.operation, out, x, table, rows, steps, False, 32)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, False, 32)
     elif width == 128:
-        rotate_rows(job.operation, out, x, table, rows, steps, False, 64)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, False, 64)
     else:
-        rotate_rows(job.operation, out, x, table, rows, steps, False, width // 2)
+        rotate_rows(job.operation.formula, out, x, table, rows, steps, False, width // 2)
 
 
 cdef inline void copy_rows(
@@ -180,6 +183,7 @@ cdef void apply_block(
     cdef Py_ssize_t x_step = along.x_step, out_step = along.out_step
     cdef Py_ssize_t kept, i
     cdef float* staged
+    cdef bint safe
     if out != x and job.channels > width:
         kept = job.channels * item - changed
         copy_rows(out + changed, out_step, x + changed, x_step, count, kept)
@@ -200,9 +204,10 @@ cdef void apply_block(
             job, staged, width, <float*>job.scratch, width, rows, along.rows_step, count
         )
         # Only a learned table can bring a NaN with a bit set in its low half.
-        store_half_rows(out, out_step, staged, count, width, job.element, job.operation != ADD)
+        safe = job.operation.formula != ADD
+        store_half_rows(out, out_step, staged, count, width, job.element, safe)
         return
-    if out == x and job.operation != ADD:  # a rotation's input and output must not overlap
+    if out == x and job.operation.formula != ADD:  # a rotation's input and output must not overlap
         copy_rows(job.scratch, changed, x, x_step, count, changed)
         x, x_step = job.scratch, changed
     cdef char* target = job.scratch if job.stream else out

@@ -19,19 +19,18 @@ cdef class TensorSweep:
 
     cdef Exchange exchange
     cdef bytes description
-    cdef bint rotates
     cdef Operand operands[MOST_TENSORS]
     cdef list allocators
     cdef object count_threads
     cdef ParallelFor loop
 
     def __cinit__(
-        self, Exchange exchange not None, bytes description not None, str kernel, plans,
-        count_threads, uintptr_t loop,
+        self, Exchange exchange not None, bytes description not None, plans, count_threads,
+        uintptr_t loop,
     ):
         cdef int i, a
         self.exchange, self.description = exchange, description
-        self.rotates, self.allocators = kernel == "rotate", []
+        self.allocators = []
         self.count_threads, self.loop = count_threads, <ParallelFor>loop
         for i, (order, element, stream, allocate) in enumerate(plans):
             self.operands[i].ndim = len(order) + 1
@@ -40,11 +39,12 @@ cdef class TensorSweep:
                 self.operands[i].order[a] = axis
             self.allocators.append(allocate)
 
-    def run(self, tuple xs not None, table, rows, double argument, /):
+    def run(self, tuple xs not None, table, rows, operation, /):
         """Return the results, or None if these are not such tensors or `rows` does not fit them.
 
         The other arguments are those of the kernel. The rows follow the axes of x as they are.
         """
+        cdef Operation known = read_operation(operation)
         cdef Description described
         cdef Sweep jobs[MOST_TENSORS]
         cdef Axis axes[MOST_TENSORS][MOST_TENSOR_AXES]
@@ -69,8 +69,8 @@ cdef class TensorSweep:
             if storages[i] is None:
                 return None
             jobs[i] = new_sweep(
-                rotation(<int>argument) if self.rotates else ADD, argument, operand.element,
-                fields(outs[i]), described.data[i], fields(table), fields(rows), axes[i],
+                known, operand.element, fields(outs[i]), described.data[i], fields(table),
+                fields(rows), axes[i],
             )
             if not add_axes(&jobs[i], operand, words + 2, fields(outs[i]), fields(rows)):
                 return None

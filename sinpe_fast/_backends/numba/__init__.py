@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from .. import contract, loading
-from ..contract import Array, Positions
+from ..contract import Adding, Array, Positions, Rotating
 from ..numpy import scale as scale  # one pass over a small table does not repay a compile
 from . import apply, cache, encode, periodic, points
 
@@ -134,9 +134,11 @@ def _apply(
     )
 
 
-def add(out: Array, x: Array, table: Array, rows: Array, scale: float, element: int) -> None:
-    _apply(out, x, table, rows, element, apply.ADD, scale)
+def add(out: Array, x: Array, table: Array, rows: Array, operation: Adding, element: int) -> None:
+    _apply(out, x, table, rows, element, apply.ADD, operation.scale)
 
 
-def rotate(out: Array, x: Array, table: Array, rows: Array, pairing: int, element: int) -> None:
-    _apply(out, x, table, rows, element, pairing, 1.0)
+def rotate(
+    out: Array, x: Array, table: Array, rows: Array, operation: Rotating, element: int
+) -> None:
+    _apply(out, x, table, rows, element, operation.pairing, 1.0)
