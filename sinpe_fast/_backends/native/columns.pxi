@@ -3,9 +3,6 @@
 
 from libc.math cimport fabs, floor
 
-cdef extern from "machine.h" nogil:
-    void transpose "sinpe_transpose"(char*, Py_ssize_t, float*, Py_ssize_t, Py_ssize_t, Py_ssize_t)
-
 cdef double TURN_ERROR = contract.TURN_ERROR
 cdef Py_ssize_t NARROW_WIDTH = contract.NARROW_WIDTH
 cdef Py_ssize_t WHOLE_WIDTH = contract.WHOLE_WIDTH
@@ -73,23 +70,24 @@ cdef bint suit_shortcut(doubles positions, Py_ssize_t n, double reach) noexcept 
 
 
 cdef void fill_block(
-    Job* job, Block* b, char* out, double* positions, Py_ssize_t n, Py_ssize_t height, bint run
+    Encoding* encoding, Block* b, char* out, double* positions, Py_ssize_t n, Py_ssize_t height,
+    bint run,
 ) noexcept nogil:
     """Fill n rows. With `run`, they count up from the first, and the offsets are ready."""
-    cdef Py_ssize_t k, j, sin_at, cos_at, pairs = (job.width + 1) // 2
-    cdef bint quick = HAS_FMA and not run and suit_shortcut(positions, n, job.shortcut_reach)
+    cdef Py_ssize_t k, j, sin_at, cos_at, pairs = (encoding.width + 1) // 2
+    cdef bint quick = HAS_FMA and not run and suit_shortcut(positions, n, encoding.shortcut_reach)
     cdef double reach = max(fabs(positions[0]), fabs(positions[0] + (n - 1))), margin
     cdef float* sines
     cdef float* cosines
     if run:
-        evaluate(positions[0], job.high, job.low, b.first_sin, b.first_cos, pairs)
+        evaluate(positions[0], encoding.high, encoding.low, b.first_sin, b.first_cos, pairs)
     for k in range(pairs):
-        sin_at = job.sin_at + k if job.gap else 2 * k
+        sin_at = encoding.sin_at + k if encoding.gap else 2 * k
         # The last sine of an odd width has its cosine in a spare column.
-        cos_at = sin_at + (job.gap or 1) if 2 * k + 1 < job.width else job.width
+        cos_at = sin_at + (encoding.gap or 1) if 2 * k + 1 < encoding.width else encoding.width
         sines, cosines = b.columns + sin_at * height, b.columns + cos_at * height
         if run:
-            margin = TURN_ERROR * min(1.0, SINE_SLOPE * reach * fabs(job.high[k]))
+            margin = TURN_ERROR * min(1.0, SINE_SLOPE * reach * fabs(encoding.high[k]))
             if turn_column(
                 b.first_sin[k], b.first_cos[k], margin, b.offset_sin + k * height,
                 b.offset_cos + k * height, sines, cosines, n,
@@ -98,42 +96,37 @@ cdef void fill_block(
             count_from(positions[0], b.positions, n)
             positions = &b.positions[0]
         elif quick and shortcut_column(
-            positions, job.high[k], job.low[k], b.sin, b.cos, sines, cosines, n
+            positions, encoding.high[k], encoding.low[k], b.sin, b.cos, sines, cosines, n
         ):
             continue
-        evaluate_column(positions, job.high[k], job.low[k], b.sin, b.cos, n)
-        if job.element != FLOAT64:
+        evaluate_column(positions, encoding.high[k], encoding.low[k], b.sin, b.cos, n)
+        if encoding.element != FLOAT64:
             store[floats](sines, cosines, b.sin, b.cos, n)
             continue
         for j in range(n):
-            (<double*>(out + j * job.row_bytes))[sin_at] = b.sin[j]
-            if cos_at < job.width:
-                (<double*>(out + j * job.row_bytes))[cos_at] = b.cos[j]
-
-    if job.element == FLOAT32:
-        transpose(out, job.row_bytes, b.columns, height, n, job.width)
-    elif job.element != FLOAT64:
-        transpose(<char*>b.staged, 4 * job.width, b.columns, height, n, job.width)
-        store_half_rows(out, job.row_bytes, b.staged, n, job.width, job.element, True)
+            (<double*>(out + j * encoding.row_bytes))[sin_at] = b.sin[j]
+            if cos_at < encoding.width:
+                (<double*>(out + j * encoding.row_bytes))[cos_at] = b.cos[j]
+    store_columns(encoding, out, b.columns, height, b.staged, n, encoding.width)
 
 
-cdef void fill_narrow(Job* job, Block* b) noexcept nogil:
+cdef void fill_narrow(Encoding* encoding, Block* b) noexcept nogil:
     """Where the guard is allowed, a run of integers is its first row turned by each M_j."""
-    cdef Py_ssize_t k, n, top = 0, pairs = (job.width + 1) // 2
-    # The offsets cost as much as a block, so a short job gets short blocks.
-    cdef Py_ssize_t height = min(BLOCK_PAIRS // pairs, BLOCK_ROWS, job.rows // 8 + 16) & ~15
+    cdef Py_ssize_t k, n, top = 0, pairs = (encoding.width + 1) // 2
+    # The offsets cost as much as a block, so a short call gets short blocks.
+    cdef Py_ssize_t height = min(BLOCK_PAIRS // pairs, BLOCK_ROWS, encoding.rows // 8 + 16) & ~15
     cdef bint run, have_offsets = False
     cdef double* positions
     cdef double first
     # An offset may lie farther out than any position, and must still be evaluated exactly.
-    cdef bint guarded = height < job.shortcut_reach
-    while top < job.rows:
-        n = min(height, job.rows - top)
-        if job.positions != NULL:
-            positions = job.positions + top
+    cdef bint guarded = height < encoding.shortcut_reach
+    while top < encoding.rows:
+        n = min(height, encoding.rows - top)
+        if encoding.positions != NULL:
+            positions = encoding.positions + top
             run = guarded and is_run(positions, n)
         else:
-            first, run = job.start + top, guarded
+            first, run = encoding.start + top, guarded
             positions = &first if run else &b.positions[0]
             if not run:
                 count_from(first, positions, n)
@@ -142,8 +135,8 @@ cdef void fill_narrow(Job* job, Block* b) noexcept nogil:
             count_from(0.0, b.positions, height)
             for k in range(pairs):
                 evaluate_column(
-                    b.positions, job.high[k], job.low[k], b.offset_sin + k * height,
+                    b.positions, encoding.high[k], encoding.low[k], b.offset_sin + k * height,
                     b.offset_cos + k * height, height,
                 )
-        fill_block(job, b, job.out + top * job.row_bytes, positions, n, height, run)
+        fill_block(encoding, b, encoding.out + top * encoding.row_bytes, positions, n, height, run)
         top += n

@@ -11,8 +11,7 @@ cdef extern from "Python.h" nogil:
     void PyErr_Clear()
 
 cdef extern from "numpy/arrayobject.h":
-    ctypedef struct PyArray_Descr:
-        char kind
+    ctypedef struct PyArray_Descr
     ctypedef Py_ssize_t npy_intp
     PyTypeObject PyArray_Type
     int NPY_ARRAY_WRITEABLE
@@ -21,16 +20,11 @@ cdef extern from "numpy/arrayobject.h":
         PyTypeObject*, PyArray_Descr*, int, npy_intp*, npy_intp*, void*, int, PyObject*
     )
     int PyArray_SetBaseObject(PyArrayObject*, PyObject*) except -1
-    PyArray_Descr* PyArray_DESCR(PyArrayObject*)
-    npy_intp PyArray_ITEMSIZE(PyArrayObject*)
 
 # These numbers and structures are fixed for all of DLPack's major version 1.
 cdef enum:
     DL_VERSION = 1
     DL_CPU = 1
-    DL_INT = 0
-    DL_FLOAT = 2
-    DL_BFLOAT = 4
 
 cdef struct Tensor:
     char* data
@@ -207,16 +201,15 @@ cdef class Exchange:
                 return None
         return <int64_t>first
 
-    cdef wrap(self, array):
-        """Return a tensor on a new array of floats, where the kind "V" stands for bfloat16.
+    cdef wrap(self, array, Format format):
+        """Return a tensor on a new array.
 
         No tracer may be watching: unlike `torch.from_numpy`, this does not tell it of a new tensor.
         """
         if self.functions == NULL:
             return self.slow_wrap(array)
         cdef PyArrayObject* source = fields(array)
-        cdef char kind = PyArray_DESCR(source).kind
-        cdef int a, ndim = PyArray_NDIM(source), size = PyArray_ITEMSIZE(source)
+        cdef int a, ndim = PyArray_NDIM(source)
         owned = <OwnedTensor*>PyMem_RawMalloc(sizeof(OwnedTensor) + 2 * ndim * sizeof(int64_t))
         if owned == NULL:
             raise MemoryError
@@ -228,8 +221,8 @@ cdef class Exchange:
         owned[0] = OwnedTensor(
             DL_VERSION, 0, <void*>array, release_array, 0,
             Tensor(
-                PyArray_BYTES(source), DL_CPU, 0, ndim, DL_FLOAT if kind == b"f" else DL_BFLOAT,
-                8 * size, 1, shape, shape + ndim, 0,
+                PyArray_BYTES(source), DL_CPU, 0, ndim, format.dlpack_code, 8 * format.item_bytes,
+                1, shape, shape + ndim, 0,
             ),
         )
         Py_INCREF(array)

@@ -153,18 +153,8 @@ cdef bint step_and_repair(Waves* w, uint64_t harmonic, float* sines, Py_ssize_t 
     return True
 
 
-cdef void write_columns(
-    Job* job, Waves* w, char* out, Py_ssize_t n, Py_ssize_t width
-) noexcept nogil:
-    if job.element == FLOAT32:
-        transpose(out, job.row_bytes, w.columns, WAVE_ROWS, n, width)
-    elif job.element != FLOAT64:
-        transpose(<char*>w.staged, 4 * width, w.columns, WAVE_ROWS, n, width)
-        store_half_rows(out, job.row_bytes, w.staged, n, width, job.element, True)
-
-
 cdef void fill_waves(
-    Job* job, Waves* w, char* out, int64_t* digits, int64_t* counts, Py_ssize_t periods,
+    Encoding* encoding, Waves* w, char* out, int64_t* digits, int64_t* counts, Py_ssize_t periods,
     Py_ssize_t n,
 ) noexcept nogil:
     """Fill n rows. Below float64, a harmonic is the last one turned, under the usual guard."""
@@ -173,41 +163,40 @@ cdef void fill_waves(
     cdef float* sines
     cdef double* wide
     cdef char* ahead = out
-    cdef Py_ssize_t share = 2 * n * job.item_bytes * (job.row_bytes == job.width * job.item_bytes)
+    cdef bint is_contiguous = encoding.row_bytes == encoding.width * encoding.item_bytes
+    cdef Py_ssize_t share = 2 * n * encoding.item_bytes * is_contiguous
     for period in range(periods):
-        second = digits + job.rows
+        second = digits + encoding.rows
         for j in range(n):
             w.high[j] = (<uint64_t>digits[j] << (64 - DIGIT_BITS)) + <uint64_t>(second[j] >> 32)
             w.low[j] = <uint32_t>second[j]
-        digits = second + job.rows
+        digits = second + encoding.rows
         for harmonic in range(1, counts[period] + 1):
             sines = w.columns + width * WAVE_ROWS
             prefetch(ahead, share)  # a little at a time, so that memory works while we compute
             ahead += share
-            if job.element == FLOAT64 or harmonic % RUN_ROWS == 1 or not step_and_repair(
+            if encoding.element == FLOAT64 or harmonic % RUN_ROWS == 1 or not step_and_repair(
                 w, harmonic, sines, n
             ):
                 evaluate_harmonic(w.high, w.low, harmonic, w.sin, w.cos, n)
                 store[floats](sines, sines + WAVE_ROWS, w.sin, w.cos, n)
             if harmonic == 1:
                 store[doubles](w.first_sin, w.first_cos, w.sin, w.cos, n)
-            if job.element == FLOAT64:
+            if encoding.element == FLOAT64:
                 for j in range(n):
-                    wide = <double*>(out + j * job.row_bytes) + width
+                    wide = <double*>(out + j * encoding.row_bytes) + width
                     wide[0], wide[1] = w.sin[j], w.cos[j]
             width += 2
             if width == WAVE_COLUMNS:
-                write_columns(job, w, out, n, width)
-                out, width = out + width * job.item_bytes, 0
+                store_columns(encoding, out, w.columns, WAVE_ROWS, w.staged, n, width)
+                out, width = out + width * encoding.item_bytes, 0
     if width:
-        write_columns(job, w, out, n, width)
+        store_columns(encoding, out, w.columns, WAVE_ROWS, w.staged, n, width)
 
 
 def harmonics(out, digits, counts, int element, /):
-    cdef Job job
-    job.out, job.rows = PyArray_BYTES(fields(out)), PyArray_DIM(fields(out), 0)
-    job.row_bytes, job.item_bytes = PyArray_STRIDE(fields(out), 0), item_bytes(element)
-    job.element, job.width = element, PyArray_DIM(fields(out), 1)
+    cdef Encoding encoding
+    set_rows(&encoding, fields(out), element)
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(digits))
     cdef int64_t* how_many = <int64_t*>PyArray_BYTES(fields(counts))
     cdef Py_ssize_t top = 0, periods = PyArray_DIM(fields(counts), 0)
@@ -215,10 +204,10 @@ def harmonics(out, digits, counts, int element, /):
     if memory == NULL:
         raise MemoryError
     with nogil:
-        while top < job.rows:
+        while top < encoding.rows:
             fill_waves(
-                &job, <Waves*>cache_aligned(memory), job.out + top * job.row_bytes, given + top,
-                how_many, periods, min(job.rows - top, <Py_ssize_t>WAVE_ROWS),
+                &encoding, <Waves*>cache_aligned(memory), encoding.out + top * encoding.row_bytes,
+                given + top, how_many, periods, min(encoding.rows - top, <Py_ssize_t>WAVE_ROWS),
             )
             top += WAVE_ROWS
     free(memory)

@@ -74,6 +74,8 @@ cdef void fill_points_of(
 
 
 def at_points(out, points, waves, axes, int element, /):
+    if element != FLOAT64 and element != FLOAT32:
+        raise ValueError(f"unknown element {element} for at_points; use FLOAT64 or FLOAT32")
     cdef PyArrayObject* table = fields(out)
     cdef PyArrayObject* given = fields(points)
     cdef PyArrayObject* wave_rows = fields(waves)

@@ -12,34 +12,34 @@ ctypedef void (*LoopBody)(int64_t, int64_t, void*) noexcept nogil
 ctypedef int32_t (*ParallelFor)(int64_t, int64_t, int64_t, LoopBody, void*) noexcept nogil
 
 cdef struct Team:
-    Sweep* jobs
+    Sweep* sweeps
     int count, parts
     bint lacks_memory
 
 
-cdef Axis* axis_to_cut(Sweep* job, int parts) noexcept nogil:
+cdef Axis* axis_to_cut(Sweep* sweep, int parts) noexcept nogil:
     """Return the outermost axis that divides about evenly, or else the longest."""
-    cdef Axis* longest = job.axes
+    cdef Axis* longest = sweep.axes
     cdef int a
-    for a in range(job.count):
-        if job.axes[a].length % parts == 0 or job.axes[a].length >= 8 * parts:
-            return &job.axes[a]
-        if job.axes[a].length > longest.length:
-            longest = &job.axes[a]
+    for a in range(sweep.count):
+        if sweep.axes[a].length % parts == 0 or sweep.axes[a].length >= 8 * parts:
+            return &sweep.axes[a]
+        if sweep.axes[a].length > longest.length:
+            longest = &sweep.axes[a]
     return longest
 
 
-cdef bint sweep_part(Sweep job, int part, int parts) noexcept nogil:
+cdef bint sweep_part(Sweep sweep, int part, int parts) noexcept nogil:
     cdef Axis axes[MOST_AXES]
-    memcpy(axes, job.axes, job.count * sizeof(Axis))
-    job.axes = axes
-    cdef Axis* cut = axis_to_cut(&job, parts)
+    memcpy(axes, sweep.axes, sweep.count * sizeof(Axis))
+    sweep.axes = axes
+    cdef Axis* cut = axis_to_cut(&sweep, parts)
     cdef Py_ssize_t first = cut.length * part // parts
     cut.length = cut.length * (part + 1) // parts - first
-    job.out += first * cut.out_step
-    job.x += first * cut.x_step
-    job.rows += first * cut.rows_step
-    return cut.length == 0 or run_sweep(&job)
+    sweep.out += first * cut.out_step
+    sweep.x += first * cut.x_step
+    sweep.rows += first * cut.rows_step
+    return cut.length == 0 or run_sweep(&sweep)
 
 
 cdef void sweep_parts(int64_t begin, int64_t end, void* shared) noexcept nogil:
@@ -50,19 +50,19 @@ cdef void sweep_parts(int64_t begin, int64_t end, void* shared) noexcept nogil:
     fesetenv(FE_DFL_ENV)
     for part in range(begin, end):
         for i in range(team.count):
-            if not sweep_part(team.jobs[i], part, team.parts):
+            if not sweep_part(team.sweeps[i], part, team.parts):
                 team.lacks_memory = True
     fesetenv(&own_mode)
 
 
-cdef sweep_together(Sweep* jobs, int count, ParallelFor loop, int parts):
+cdef sweep_together(Sweep* sweeps, int count, ParallelFor loop, int parts):
     """Run in the standard floating-point mode, whatever that of any thread is."""
-    cdef Team team = Team(jobs, count, parts, False)
+    cdef Team team = Team(sweeps, count, parts, False)
     cdef bint failed = False
     if parts > 1:
         with nogil:
             failed = loop(0, parts, 1, sweep_parts, &team)
-    elif jobs.values < BRIEF_VALUES and jobs[count - 1].values < BRIEF_VALUES:
+    elif sweeps.values < BRIEF_VALUES and sweeps[count - 1].values < BRIEF_VALUES:
         sweep_parts(0, 1, &team)
     else:
         with nogil:

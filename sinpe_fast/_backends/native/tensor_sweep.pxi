@@ -3,8 +3,9 @@
 from libc.string cimport memcmp
 
 
-cdef struct Operand:
+cdef struct SweepPlan:
     int ndim, element
+    Format format
     bint stream
     int order[MOST_TENSOR_AXES]  # of the sweep over all axes but the last
 
@@ -19,7 +20,7 @@ cdef class TensorSweep:
 
     cdef Exchange exchange
     cdef bytes description
-    cdef Operand operands[MOST_TENSORS]
+    cdef SweepPlan plans[MOST_TENSORS]
     cdef list allocators
     cdef object count_threads
     cdef ParallelFor loop
@@ -33,20 +34,21 @@ cdef class TensorSweep:
         self.allocators = []
         self.count_threads, self.loop = count_threads, <ParallelFor>loop
         for i, (order, element, stream, allocate) in enumerate(plans):
-            self.operands[i].ndim = len(order) + 1
-            self.operands[i].element, self.operands[i].stream = element, stream
+            self.plans[i].ndim = len(order) + 1
+            self.plans[i].element, self.plans[i].stream = element, stream
+            self.plans[i].format = format_of(element)
             for a, axis in enumerate(order):
-                self.operands[i].order[a] = axis
+                self.plans[i].order[a] = axis
             self.allocators.append(allocate)
 
-    def run(self, tuple xs not None, table, rows, operation, /):
+    def run(self, tuple xs not None, table, rows, record, /):
         """Return the results, or None if these are not such tensors or `rows` does not fit them.
 
         The other arguments are those of the kernel. The rows follow the axes of x as they are.
         """
-        cdef Operation known = read_operation(operation)
+        cdef Operation operation = read_operation(record)
         cdef Description described
-        cdef Sweep jobs[MOST_TENSORS]
+        cdef Sweep sweeps[MOST_TENSORS]
         cdef Axis axes[MOST_TENSORS][MOST_TENSOR_AXES]
         cdef int i, count = len(xs)
         cdef int parts = 1 if self.count_threads is None else self.count_threads()
@@ -61,36 +63,36 @@ cdef class TensorSweep:
         ):
             return None
         cdef int64_t* words = described.words
-        cdef Operand* operand
+        cdef SweepPlan* plan
         storages = []  # another thread could take one from its tensor
         for i in range(count):
-            operand = &self.operands[i]
-            storages.append(checked_storage(xs[i], described.span[i], item_bytes(operand.element)))
+            plan = &self.plans[i]
+            storages.append(checked_storage(xs[i], described.span[i], plan.format.item_bytes))
             if storages[i] is None:
                 return None
-            jobs[i] = new_sweep(
-                known, operand.element, fields(outs[i]), described.data[i], fields(table),
+            sweeps[i] = new_sweep(
+                operation, plan.element, fields(outs[i]), described.data[i], fields(table),
                 fields(rows), axes[i],
             )
-            if not add_axes(&jobs[i], operand, words + 2, fields(outs[i]), fields(rows)):
+            if not add_axes(&sweeps[i], plan, words + 2, fields(outs[i]), fields(rows)):
                 return None
-            settle(&jobs[i], operand.stream)
-            words += 2 + 2 * operand.ndim
+            settle(&sweeps[i], plan.stream)
+            words += 2 + 2 * plan.ndim
 
-        sweep_together(jobs, count, self.loop, parts)
-        return tuple([self.exchange.wrap(out) for out in outs])
+        sweep_together(sweeps, count, self.loop, parts)
+        return tuple([self.exchange.wrap(outs[i], self.plans[i].format) for i in range(count)])
 
 
 cdef bint add_axes(
-    Sweep* job, Operand* operand, int64_t* shape, PyArrayObject* out, PyArrayObject* rows
+    Sweep* sweep, SweepPlan* plan, int64_t* shape, PyArrayObject* out, PyArrayObject* rows
 ) noexcept:
     """Return whether the rows fit x, whose strides follow its shape."""
     cdef int a, axis
-    if PyArray_NDIM(rows) != operand.ndim - 1:
+    if PyArray_NDIM(rows) != plan.ndim - 1:
         return False
-    for a in range(operand.ndim - 1):
-        axis = operand.order[a]
+    for a in range(plan.ndim - 1):
+        axis = plan.order[a]
         if PyArray_DIM(rows, axis) != 1 and PyArray_DIM(rows, axis) != shape[axis]:
             return False
-        add_axis(job, out, shape[operand.ndim + axis], rows, axis)
+        add_axis(sweep, out, shape[plan.ndim + axis], rows, axis)
     return True

@@ -1,0 +1,100 @@
+# The element formats. Kernels read and write float64 and float32 as they are. A half type is
+# loaded into float32, and stored from it, by the functions here.
+
+cdef extern from "half.h" nogil:
+    void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
+    void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)
+    bint can_rotate_bfloat16 "sinpe_can_rotate_bfloat16"(Py_ssize_t)
+    void rotate_bfloat16 "sinpe_rotate_bfloat16"(uint16_t*, uint16_t*, float*, Py_ssize_t)
+    void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
+    void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
+
+cdef int FLOAT64 = contract.FLOAT64
+cdef int FLOAT32 = contract.FLOAT32
+cdef int FLOAT16 = contract.FLOAT16
+cdef int BFLOAT16 = contract.BFLOAT16
+
+cdef enum:  # DLPack's codes
+    DL_INT = 0
+    DL_FLOAT = 2
+    DL_BFLOAT = 4
+
+cdef struct Format:
+    int item_bytes, dlpack_code
+
+
+cdef Format format_of(int element) except *:
+    """Every kernel asks this first, so the functions below meet no unknown element."""
+    if element == FLOAT64:
+        return Format(8, DL_FLOAT)
+    if element == FLOAT32:
+        return Format(4, DL_FLOAT)
+    if element == FLOAT16:
+        return Format(2, DL_FLOAT)
+    if element == BFLOAT16:
+        return Format(2, DL_BFLOAT)
+    raise ValueError(f"unknown element {element}; use one of those in contract.py")
+
+
+cdef inline bint is_half(int element) noexcept nogil:
+    return element != FLOAT64 and element != FLOAT32
+
+
+cdef inline void store_half(
+    void* out, float* x, Py_ssize_t n, int element, bint safe
+) noexcept nogil:
+    if element == FLOAT16:
+        store_float16(<uint16_t*>out, x, n)
+    elif element == BFLOAT16:
+        store_bfloat16(<uint16_t*>out, x, n, safe)
+
+
+cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexcept nogil:
+    if element == FLOAT16:
+        load_float16(out, <uint16_t*>x, n)
+    elif element == BFLOAT16:
+        load_bfloat16(out, <uint16_t*>x, n)
+
+
+# The next two convert rows that are `step` bytes apart; in one sweep, if no gap lies between.
+
+cdef inline void store_half_rows(
+    char* out, Py_ssize_t step, float* x, Py_ssize_t rows, Py_ssize_t n, int element, bint safe
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 2 * n:
+        rows, n = 1, rows * n
+    for i in range(rows):
+        store_half(out + i * step, x + i * n, n, element, safe)
+
+
+cdef inline void load_half_rows(
+    float* out, char* x, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t n, int element
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 2 * n:
+        rows, n = 1, rows * n
+    for i in range(rows):
+        load_half(out + i * n, x + i * step, n, element)
+
+
+cdef inline void store_columns(
+    Encoding* encoding, char* out, float* columns, Py_ssize_t height, float* staged,
+    Py_ssize_t rows, Py_ssize_t n,
+) noexcept nogil:
+    """Transpose n columns, `height` values apart, into rows. float64 rows are written already."""
+    if encoding.element == FLOAT32:
+        transpose(out, encoding.row_bytes, columns, height, rows, n)
+    elif is_half(encoding.element):
+        transpose(<char*>staged, 4 * n, columns, height, rows, n)
+        store_half_rows(out, encoding.row_bytes, staged, rows, n, encoding.element, True)
+
+
+cdef inline void store_one(char* out, double value, int element) noexcept nogil:
+    cdef float single = <float>value
+    if element == FLOAT64:
+        (<double*>out)[0] = value
+    elif element == FLOAT32:
+        (<float*>out)[0] = single
+    else:
+        store_half(out, &single, 1, element, True)
