@@ -4,15 +4,18 @@ Only IEEE add and multiply appear, in a fixed order, so the bits are the same ev
 native/direct.pxi repeats them in Cython.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from .contract import COSINE, ROUNDER, SINE, SPLITTER, TWO_PI
+
+#: A NumPy array or a tensor; in compiled code, one scalar.
+Number: TypeAlias = Any
 
 S0, S1, S2, S3, S4, S5 = SINE
 C0, C1, C2, C3, C4, C5 = COSINE
 
 
-def product_error(a: Any, b: Any, product: Any) -> Any:
+def product_error(a: Number, b: Number, product: Number) -> Number:
     """Return a * b - product exactly, by Dekker's split, as an FMA does."""
     a_top = a * SPLITTER - (a * SPLITTER - a)
     b_top = b * SPLITTER - (b * SPLITTER - b)
@@ -21,7 +24,7 @@ def product_error(a: Any, b: Any, product: Any) -> Any:
     return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
 
 
-def polynomials(x: Any) -> tuple[Any, Any]:
+def polynomials(x: Number) -> tuple[Number, Number]:
     """Return the sine and cosine of an angle within pi/4."""
     # Estrin's scheme: its chains of dependent operations are half as long as Horner's.
     z = x * x
@@ -32,7 +35,7 @@ def polynomials(x: Any) -> tuple[Any, Any]:
     return s, c
 
 
-def reduced_sincos(position: Any, high: Any, low: Any) -> tuple[Any, Any, Any]:
+def reduced_sincos(position: Number, high: Number, low: Number) -> tuple[Number, Number, Number]:
     """Split position * (high + low) turns into q quarter turns and a rest within pi/4.
 
     Returns the rest's sine and cosine, and q + ROUNDER, whose two low bits are the quadrant.

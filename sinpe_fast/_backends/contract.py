@@ -1,10 +1,12 @@
 """What every backend provides, and the constants that they all compute with.
 
-A backend is a module of serial kernels over validated arrays. It has no defaults,
-messages or threads. Every array is aligned and in native byte order, with a contiguous
-last axis; other axes may have any stride. No array is empty.
+A backend is a module of serial kernels over validated arrays. It has no defaults or
+threads. Every array is aligned and in native byte order, with a contiguous last axis;
+other axes may have any stride. No array is empty. A kernel checks only its codes: an
+unknown element, layout or pairing is a ValueError, raised before anything is written.
 """
 
+from collections.abc import Container
 from typing import Any, Final, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -23,6 +25,8 @@ BFLOAT16: Final = 3
 INTERLEAVED: Final = 0
 SIN_COS: Final = 1
 COS_SIN: Final = 2
+LAYOUTS: Final = INTERLEAVED, SIN_COS, COS_SIN
+PAIRINGS: Final = INTERLEAVED, SIN_COS
 
 # The rows of `waves`, a float64 array with one column per pair: the frequency in turns
 # per position as a high and a low part, then the two entries of M_1.
@@ -212,8 +216,13 @@ class Backend(Protocol):
         """
 
 
+def check_code(name: str, code: int, known: Container[int]) -> None:
+    if code not in known:
+        raise ValueError(f"unknown {name} {code!r}; use one of those in contract.py")
+
+
 def channel_slices(width: int, layout: int) -> tuple[slice, slice]:
-    """Return the channels of a row that hold its sines, and those that hold its cosines."""
+    """Return the channels of a row's sines, and those of its cosines, for one of LAYOUTS."""
     if layout == INTERLEAVED:
         return slice(0, width, 2), slice(1, width, 2)
     if layout == SIN_COS:

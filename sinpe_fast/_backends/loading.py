@@ -5,7 +5,7 @@ import importlib
 import os
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 _LOADING = RLock()
 
@@ -22,7 +22,7 @@ def locked(load: Callable[[], None]) -> None:
 
 
 @functools.cache
-def module(name: str) -> Any:
+def module(name: str) -> ModuleType:
     """Import on first use, to spare start-up. A fork in mid-import would hang the child."""
     with _LOADING:
         return importlib.import_module(name)

@@ -1,6 +1,7 @@
 """The kernels in plain NumPy, in blocks so that temporaries stay in the cache."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,39 @@ from .arithmetic import reduced_sincos
 from .contract import Adding, Array, Positions, Rotating
 
 BLOCK_PAIRS = 8192
+
+# The type that each element is computed in. An array's own dtype does the last rounding.
+_WORKING: dict[int, np.dtype[np.floating]] = {
+    contract.FLOAT64: np.dtype(np.float64),
+    contract.FLOAT32: np.dtype(np.float32),
+    contract.FLOAT16: np.dtype(np.float32),
+    contract.BFLOAT16: np.dtype(np.float32),
+}
+
+
+def _working(element: int) -> np.dtype[np.floating]:
+    contract.check_code("element", element, _WORKING)
+    return _WORKING[element]
+
+
+class _Columns(NamedTuple):
+    """The parts of a result that take its sines and its cosines."""
+
+    sines: Array
+    cosines: Array
+    working: np.dtype[np.floating]
+
+    def store(self, rows: slice | Array, s: Array, c: Array) -> None:
+        if self.sines.itemsize < self.working.itemsize:
+            s, c = s.astype(self.working, copy=False), c.astype(self.working, copy=False)
+        self.sines[rows] = s
+        self.cosines[rows] = c[:, : self.cosines.shape[1]]
+
+
+def _columns(out: Array, layout: int, element: int) -> _Columns:
+    contract.check_code("layout", layout, contract.LAYOUTS)
+    sines, cosines = contract.channel_slices(out.shape[1], layout)
+    return _Columns(out[:, sines], out[:, cosines], _working(element))
 
 
 def sincos(positions: Array, waves: Array) -> tuple[Array, Array]:
@@ -31,29 +65,22 @@ def _as_vector(positions: Positions) -> Array:
     return positions
 
 
-def _tiles(out: Array, waves: Array, layout: int) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield the sine columns, cosine columns and waves of at most BLOCK_PAIRS pairs."""
-    sines, cosines = contract.channel_slices(out.shape[1], layout)
+def _tiles(columns: _Columns, waves: Array) -> Iterator[tuple[_Columns, Array]]:
+    """Yield the columns and waves of at most BLOCK_PAIRS pairs."""
+    sines, cosines, working = columns
     for first in range(0, waves.shape[1], BLOCK_PAIRS):
         pairs = slice(first, first + BLOCK_PAIRS)
-        yield out[:, sines][:, pairs], out[:, cosines][:, pairs], waves[:, pairs]
-
-
-def _store(sines: Array, cosines: Array, rows: slice | Array, s: Array, c: Array) -> None:
-    if sines.itemsize == 2:  # the half types round through float32
-        s, c = s.astype(np.float32, copy=False), c.astype(np.float32, copy=False)
-    sines[rows] = s
-    cosines[rows] = c[:, : cosines.shape[1]]
+        yield _Columns(sines[:, pairs], cosines[:, pairs], working), waves[:, pairs]
 
 
 def direct(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
     column = _as_vector(positions)[:, None]
     with np.errstate(all="ignore"):
-        for sines, cosines, tile in _tiles(out, waves, layout):
+        for columns, tile in _tiles(_columns(out, layout, element), waves):
             height = BLOCK_PAIRS // tile.shape[1]
             for top in range(0, len(out), height):
                 rows = slice(top, top + height)
-                _store(sines, cosines, rows, *sincos(column[rows], tile))
+                columns.store(rows, *sincos(column[rows], tile))
 
 
 def _runs(positions: Array) -> tuple[Array, Array]:
@@ -80,11 +107,11 @@ def _round_guarded(values: Array, margins: Array, positions: Array, waves: Array
 
 
 def _step_runs(
-    sines: Array, cosines: Array, waves: Array, firsts: Array, lengths: Array, origins: Array
+    columns: _Columns, waves: Array, firsts: Array, lengths: Array, origins: Array
 ) -> None:
     """Advance many runs side by side, a row of each at a time."""
     values = np.stack(sincos(origins[:, None], waves), axis=-1)
-    _store(sines, cosines, firsts, values[..., 0], values[..., 1])
+    columns.store(firsts, values[..., 0], values[..., 1])
     # On sin + i cos, M_1 is a multiplication by cos w - i sin w.
     state = values.view(np.complex128)[..., 0]
     m_1 = waves[contract.STEP_COS] - 1j * waves[contract.STEP_SIN]
@@ -94,33 +121,31 @@ def _step_runs(
     for step in range(1, lengths[0]):
         live = np.count_nonzero(lengths > step)
         state[:live] *= m_1
-        if sines.itemsize == 8:
+        if columns.working == np.float64:
             row = np.clip(values[:live], -1.0, 1.0)
         else:
             row = _round_guarded(values[:live], margins[:live], origins + step, waves)
-        _store(sines, cosines, firsts[:live] + step, row[..., 0], row[..., 1])
+        columns.store(firsts[:live] + step, row[..., 0], row[..., 1])
 
 
 def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
     vector = _as_vector(positions)
     firsts, lengths = _runs(vector)
     with np.errstate(all="ignore"):
-        for sines, cosines, tile in _tiles(out, waves, layout):
+        for columns, tile in _tiles(_columns(out, layout, element), waves):
             height = BLOCK_PAIRS // tile.shape[1]
             for top in range(0, len(firsts), height):
                 runs = slice(top, top + height)
-                _step_runs(sines, cosines, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
+                _step_runs(columns, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
 
 
 def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int) -> None:
     height = max(BLOCK_PAIRS // len(axes), 1)
-    sines, cosines = (
-        out[:, part] for part in contract.channel_slices(out.shape[1], contract.COS_SIN)
-    )
+    columns = _columns(out, contract.COS_SIN, element)
     with np.errstate(all="ignore"):
         for top in range(0, len(out), height):
             rows = slice(top, top + height)
-            _store(sines, cosines, rows, *sincos(points[rows].take(axes, axis=1), waves))
+            columns.store(rows, *sincos(points[rows].take(axes, axis=1), waves))
 
 
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:
@@ -135,6 +160,7 @@ def phases_of_reals(out: Array, values: Array, length: float) -> None:
 
 
 def harmonics(out: Array, digits: Array, counts: Array, element: int) -> None:
+    columns = _columns(out, contract.INTERLEAVED, element)
     periods = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(1, len(periods) + 1) - np.repeat(counts.cumsum() - counts, counts)
     height = max(BLOCK_PAIRS // len(periods), 1)
@@ -143,7 +169,7 @@ def harmonics(out: Array, digits: Array, counts: Array, element: int) -> None:
             rows = slice(top, top + height)
             first, second = digits[periods, :, rows].transpose(1, 2, 0)
             pairs = _in_quadrant(*phases.harmonic_sincos(first, second, numbers))
-            _store(out[:, 0::2], out[:, 1::2], rows, *pairs)
+            columns.store(rows, *pairs)
 
 
 def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
@@ -152,8 +178,9 @@ def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
 
 
 def add(out: Array, x: Array, table: Array, rows: Array, operation: Adding, element: int) -> None:
+    working = _working(element)
     with np.errstate(all="ignore"):
-        result = x.astype(table.dtype, copy=False) * table.dtype.type(operation.scale)
+        result = x.astype(working, copy=False) * working.type(operation.scale)
         real = rows != contract.PAD
         np.add(result, table[rows], out=result, where=True if real.all() else real[..., None])
         out[...] = result
@@ -162,12 +189,13 @@ def add(out: Array, x: Array, table: Array, rows: Array, operation: Adding, elem
 def rotate(
     out: Array, x: Array, table: Array, rows: Array, operation: Rotating, element: int
 ) -> None:
-    width = table.shape[1]
+    contract.check_code("pairing", operation.pairing, contract.PAIRINGS)
+    width, working = table.shape[1], _working(element)
     first, second = contract.channel_slices(width, operation.pairing)
     entries = table[rows]
     cos, sin = entries[..., : width // 2], entries[..., width // 2 :]
     with np.errstate(all="ignore"):
-        u, v = x[..., first].astype(table.dtype), x[..., second].astype(table.dtype)
+        u, v = x[..., first].astype(working), x[..., second].astype(working)
         out[..., first] = u * cos - v * sin
         out[..., second] = u * sin + v * cos
     out[..., width:] = x[..., width:]

@@ -5,32 +5,30 @@ DIGIT_BITS. That is exact, so it depends on the true ratio alone: not on the uni
 number of whole periods. native/periodic.pxi repeats these in Cython.
 """
 
-from typing import Any
-
 import numpy as np
 
-from .arithmetic import polynomials, product_error
-from .contract import DIGIT_BITS, ROUNDER, TWO_PI
+from .arithmetic import Number, polynomials, product_error
+from .contract import DIGIT_BITS, ROUNDER, TWO_PI, Array
 
 _RADIX = 1 << DIGIT_BITS
 
 
-def next_digit(rest: Any, length: Any) -> tuple[Any, Any]:
+def next_digit(rest: Number, length: Number) -> tuple[Number, Number]:
     """Do a step of long division. The digit is guessed in doubles, to within one."""
-    digit: Any = np.int64(rest * (_RADIX / length))
+    digit: Number = np.int64(rest * (_RADIX / length))
     wrapped = np.uint64(rest) * np.uint64(_RADIX) - np.uint64(digit) * np.uint64(length)
     rest = np.int64(wrapped)
     under, over = rest < 0, rest >= length
     return digit - under + over, rest + length * under - length * over
 
 
-def digits_of_ticks(rest: Any, length: Any) -> tuple[Any, Any]:
+def digits_of_ticks(rest: Number, length: Number) -> tuple[Number, Number]:
     """Return the digits of rest / length, which is in [0, 1)."""
     first, rest = next_digit(rest, length)
     return first, next_digit(rest, length)[0]
 
 
-def into_era(ticks: Any, day: Any, edges: Any) -> tuple[Any, Any]:
+def into_era(ticks: Number, day: int, edges: Array) -> tuple[Number, Number]:
     """Return the ticks elapsed of the calendar period that holds each value, and its length."""
     count = len(edges) - 1
     days = ticks // day % edges[count]
@@ -39,14 +37,14 @@ def into_era(ticks: Any, day: Any, edges: Any) -> tuple[Any, Any]:
     return (days - edges[index]) * day + ticks % day, (edges[index + 1] - edges[index]) * day
 
 
-def nearest_multiple(value: Any, length: float) -> tuple[Any, Any]:
+def nearest_multiple(value: Number, length: float) -> tuple[Number, Number]:
     """Return a near multiple of `length`, and the exact rest."""
     count = (value / length + ROUNDER) - ROUNDER
     product = count * length
     return count, (value - product) - product_error(count, length, product)
 
 
-def digits_of_reals(value: Any, length: float) -> tuple[Any, Any]:
+def digits_of_reals(value: Number, length: float) -> tuple[Number, Number]:
     """Return digits of either sign, which differ from those of the phase by whole turns."""
     _, rest = nearest_multiple(value, length)
     first, rest = nearest_multiple(rest * float(_RADIX), length)
@@ -54,7 +52,9 @@ def digits_of_reals(value: Any, length: float) -> tuple[Any, Any]:
     return np.int64(first), np.int64(second) - (rest < 0)
 
 
-def harmonic_sincos(first: Any, second: Any, harmonic: Any) -> tuple[Any, Any, Any]:
+def harmonic_sincos(
+    first: Number, second: Number, harmonic: Number
+) -> tuple[Number, Number, Number]:
     """Multiply a phase, and round it to 64 bits of a turn, which makes quarter turns exact.
 
     Returns as `arithmetic.reduced_sincos` does.

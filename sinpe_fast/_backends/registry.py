@@ -3,7 +3,8 @@
 import importlib
 import os
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 from . import loading, numpy
 from .contract import Backend
@@ -20,7 +21,7 @@ class Loaded(NamedTuple):
     is_compiled: Callable[[str, int], bool] = lambda kernel, element: True
 
 
-def _import(name: str) -> Any:
+def _import(name: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{name}")
 
 

@@ -11,9 +11,9 @@ from support import run_python
 
 CACHE_HITS = """
 import sinpe_fast as sp
-from sinpe_fast._backends import numba as numba_backend
+from sinpe_fast._backends.numba import kernels
 assert (sp.table(99, 8, backend="numba") == sp.table(99, 8, backend="numpy")).all()
-(kernel,) = numba_backend._compiled.values()
+(kernel,) = kernels._compiled.values()
 print(len(kernel.stats.cache_hits), kernel.stats.cache_path is not None)
 """
 
@@ -44,7 +44,7 @@ def test_the_cache_notices_a_change_in_any_source(package):
     changes = {
         "arithmetic": ("- 0.5 * z)", "- 0.4999 * z)"),
         "contract": ("-0.16666666666666666", "-0.1666"),
-        "numba/machine": ("import numpy as np", "import numpy as np  # changed"),
+        "numba/elements": ("import numpy as np", "import numpy as np  # changed"),
     }
     for name, (old, new) in changes.items():
         source = package / "_backends" / f"{name}.py"

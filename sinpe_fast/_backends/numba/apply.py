@@ -1,18 +1,23 @@
-"""The loop that Numba compiles for `add` and `rotate`."""
+"""The operations, and the loop that Numba compiles to apply them."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from ..contract import INTERLEAVED, PAD, Array
-from .machine import inlined, narrow, pointer, widen
+from ..contract import INTERLEAVED, PAD, SIN_COS, Array
+from .elements import narrow, widen
+from .machine import Pointer, inlined, pointer
 
-ADD = -1  # `apply` takes this or a pairing
+# The formulas that `apply` has a branch for.
+ADD, ROTATE_NEIGHBOURS, ROTATE_HALVES = range(3)
+ROTATIONS = {INTERLEAVED: ROTATE_NEIGHBOURS, SIN_COS: ROTATE_HALVES}
+
+_Block: TypeAlias = tuple[Pointer, int, Pointer, int, Array, Pointer, int, int]
 _BLOCK_VALUES = 1024
 
 
 @inlined
-def _add_row(out: Any, x: Any, entry: Any, pad: bool, scale: Any, width: int) -> None:
+def _add_row(out: Pointer, x: Pointer, entry: Pointer, pad: bool, scale: float, width: int) -> None:
     if pad:
         for k in range(width):
             out[k] = narrow(widen(x[k]) * scale, out)
@@ -22,7 +27,7 @@ def _add_row(out: Any, x: Any, entry: Any, pad: bool, scale: Any, width: int) ->
 
 
 @inlined
-def _rotate_rows(block: Any, n: int, stride: int, gap: int) -> None:
+def _rotate_rows(block: _Block, n: int, stride: int, gap: int) -> None:
     first_out, out_step, first_x, x_step, table, rows, rows_step, count = block
     for i in range(count):
         out, x = pointer(first_out, i * out_step), pointer(first_x, i * x_step)
@@ -35,7 +40,7 @@ def _rotate_rows(block: Any, n: int, stride: int, gap: int) -> None:
 
 
 @inlined
-def _are_consecutive(rows: Any, count: int) -> bool:
+def _are_consecutive(rows: Pointer, count: int) -> bool:
     differs = 0
     for i in range(count):
         differs |= rows[i] ^ (rows[0] + i)
@@ -43,7 +48,7 @@ def _are_consecutive(rows: Any, count: int) -> bool:
 
 
 def apply(
-    out: Array, x: Array, table: Array, rows: Array, axes: Array, operation: int, scale: Any
+    out: Array, x: Array, table: Array, rows: Array, axes: Array, formula: int, scale: float
 ) -> None:
     """Visit the rows of x, a block at a time. `out`, `x` and `rows` are their arrays' first rows.
 
@@ -74,9 +79,9 @@ def apply(
                     for k in range(width, len(x)):
                         target[k] = given[k]
 
-            # A loop for each operation, so that a narrow row pays for no choice.
+            # A loop for each formula, so that a narrow row pays for no choice.
             flat = out_step == step == row_bytes and rows_step == rows.itemsize
-            if operation == ADD:
+            if formula == ADD:
                 size = width
                 if flat and _are_consecutive(pointer(rows, row_at), count):
                     count, size = 1, count * width
@@ -85,21 +90,22 @@ def apply(
                     entry = pointer(table, max(row, 0) * table.strides[0])
                     target, given = pointer(out, to + i * out_step), pointer(source, i * step)
                     _add_row(target, given, entry, row == PAD, scale, size)
-                continue
-            target, first = pointer(out, to), pointer(rows, row_at)
-            block = target, out_step, source, step, table, first, rows_step, count
-            if n == 1:  # a literal number of pairs unrolls a row
-                _rotate_rows(block, 1, 2, 1)
-            elif n == 2 and operation != INTERLEAVED:
-                _rotate_rows(block, 2, 1, 2)
-            elif n == 2:
-                _rotate_rows(block, 2, 2, 1)
-            elif n == 3 and operation != INTERLEAVED:
-                _rotate_rows(block, 3, 1, 3)
-            elif operation == INTERLEAVED:
-                _rotate_rows(block, n, 2, 1)
-            else:
-                _rotate_rows(block, n, 1, n)
+            elif formula in (ROTATE_NEIGHBOURS, ROTATE_HALVES):
+                target, first = pointer(out, to), pointer(rows, row_at)
+                block = target, out_step, source, step, table, first, rows_step, count
+                halves = formula == ROTATE_HALVES
+                if n == 1:  # a literal number of pairs unrolls a row
+                    _rotate_rows(block, 1, 2, 1)
+                elif n == 2 and halves:
+                    _rotate_rows(block, 2, 1, 2)
+                elif n == 2:
+                    _rotate_rows(block, 2, 2, 1)
+                elif n == 3 and halves:
+                    _rotate_rows(block, 3, 1, 3)
+                elif halves:
+                    _rotate_rows(block, n, 1, n)
+                else:
+                    _rotate_rows(block, n, 2, 1)
 
         # Move along the outer axes as an odometer does.
         a = len(axes) - 2

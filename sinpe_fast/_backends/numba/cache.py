@@ -10,16 +10,19 @@ import sys
 import types
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias, cast
 
 import numba
+from numba.core.typing import Signature
+
+Loop: TypeAlias = Callable[..., None]
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 # Empty in a frozen or zipped program.
 _SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
-def _through_cache(loop: Any, signature: Any, label: str) -> Any:
+def _through_cache(loop: Loop, signature: Signature, label: str) -> Loop:
     # Numba names its files after the function, so a name of its own gives each kernel its own.
     name = f"{loop.__name__}_{label}_{sys.implementation.cache_tag}".replace("-", "")
     twin = types.FunctionType(loop.__code__, loop.__globals__, name)
@@ -42,11 +45,11 @@ def _through_cache(loop: Any, signature: Any, label: str) -> Any:
     if not kernel.stats.cache_hits:
         with contextlib.suppress(OSError):
             seal.write_bytes(digest())
-    return kernel
+    return cast(Loop, kernel)
 
 
-def compile_loop(loop: Callable[..., None], signature: Any, label: str) -> Any:
+def compile_loop(loop: Loop, signature: Signature, label: str) -> Loop:
     if _SOURCES:
         with contextlib.suppress(RuntimeError, OSError):  # no folder can hold the cache
             return _through_cache(loop, signature, label)
-    return numba.njit(signature, **_OPTIONS)(loop)
+    return cast(Loop, numba.njit(signature, **_OPTIONS)(loop))

@@ -1,10 +1,9 @@
 """Numba's loops for narrow rows, which follow native/columns.pxi."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import arithmetic
+from ..arithmetic import Number
 from ..contract import (
     COSINE_MARGIN,
     GUARD_BIT,
@@ -21,7 +20,8 @@ from ..contract import (
     VANISHING,
     Array,
 )
-from .machine import bits_of, double_of, inlined, narrow, pointer, transpose_4x4
+from .elements import narrow
+from .machine import Pointer, bits_of, double_of, inlined, pointer, transpose_4x4
 from .machine import multiply_add as fma
 
 P0, P1, P2, P3, P4, P5 = QUICK_SINE
@@ -58,14 +58,14 @@ def sincos(position: float, high: float, low: float) -> tuple[float, float]:
 
 
 @inlined
-def spread(x: float, margin: float) -> Any:
+def spread(x: float, margin: float) -> Number:
     """Return the bits of x that an error within the margin may have changed."""
     return bits_of(x - margin) ^ bits_of(x + margin)
 
 
 @inlined
 def _turn_column(
-    s: float, c: float, margin: float, state: Any, sines: Any, cosines: Any, n: int
+    s: float, c: float, margin: float, state: Pointer, sines: Pointer, cosines: Pointer, n: int
 ) -> bool:
     doubt = 0
     for j in range(n):
@@ -77,7 +77,9 @@ def _turn_column(
 
 
 @inlined
-def _shortcut_column(high: float, low: float, state: Any, sines: Any, cosines: Any, n: int) -> bool:
+def _shortcut_column(
+    high: float, low: float, state: Pointer, sines: Pointer, cosines: Pointer, n: int
+) -> bool:
     for j in range(n):
         quarters = 4.0 * state[POSITIONS + j]
         state[QUADRANTS + j] = rounded = fma(quarters, high, ROUNDER)
@@ -97,7 +99,7 @@ def _shortcut_column(high: float, low: float, state: Any, sines: Any, cosines: A
 
 @inlined
 def _load_positions(
-    state: Any, positions: Array, start: int, top: int, n: int, reach: float
+    state: Pointer, positions: Array, start: int, top: int, n: int, reach: float
 ) -> tuple[bool, bool]:
     """Return whether a block's positions are a run, and whether they suit the shortcut."""
     if len(positions) == 0:
@@ -118,7 +120,7 @@ def _load_positions(
 
 
 @inlined
-def _transpose(out: Any, step: int, columns: Array, height: int, n: int, width: int) -> None:
+def _transpose(out: Pointer, step: int, columns: Array, height: int, n: int, width: int) -> None:
     item, done = columns.itemsize, 0
     if width == 2 and step == 2 * item:
         first, second, done = pointer(columns, 0), pointer(columns, height * item), n
@@ -144,7 +146,12 @@ def _transpose(out: Any, step: int, columns: Array, height: int, n: int, width: 
 
 @inlined
 def fill_narrow(
-    out: Array, positions: Array, start: int, waves: Array, places: Any, guarded: bool
+    out: Array,
+    positions: Array,
+    start: int,
+    waves: Array,
+    places: tuple[int, int, int],
+    guarded: bool,
 ) -> None:
     sin_at, cos_at, stride = places
     (rows, width), pairs = out.shape, waves.shape[1]

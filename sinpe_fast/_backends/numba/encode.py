@@ -1,9 +1,8 @@
 """The loop that Numba compiles for `direct` and `recurrence`."""
 
-from typing import Any
-
 import numpy as np
 
+from ..arithmetic import Number
 from ..contract import (
     DRIFT,
     GUARD_BIT,
@@ -19,7 +18,8 @@ from ..contract import (
     Array,
 )
 from .columns import fill_narrow, sincos, spread
-from .machine import inlined, multiply_add, narrow, pointer
+from .elements import narrow
+from .machine import Pointer, inlined, multiply_add, pointer
 
 # A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
 # do not overlap.
@@ -28,7 +28,7 @@ SIN, COS, M_SIN, M_COS, MARGIN = (section * TILE for section in range(5))
 
 
 @inlined
-def _store(sines: Any, cosines: Any, interleaved: bool, k: int, s: float, c: float) -> None:
+def _store(sines: Pointer, cosines: Pointer, interleaved: bool, k: int, s: float, c: float) -> None:
     if interleaved:
         sines[2 * k] = narrow(s, sines)
         sines[2 * k + 1] = narrow(c, sines)
@@ -38,13 +38,13 @@ def _store(sines: Any, cosines: Any, interleaved: bool, k: int, s: float, c: flo
 
 
 @inlined
-def _doubt(s: float, c: float, margin: float) -> Any:
+def _doubt(s: float, c: float, margin: float) -> Number:
     """Return the bits of a pair that drift may have changed."""
     return spread(s, margin) | spread(c, DRIFT)
 
 
 @inlined
-def _step(state: Any, k: int) -> tuple[float, float]:
+def _step(state: Pointer, k: int) -> tuple[float, float]:
     """Apply M_1 to pair k."""
     s, c, m_sin, m_cos = state[SIN + k], state[COS + k], state[M_SIN + k], state[M_COS + k]
     s, c = multiply_add(s, m_cos, c * m_sin), multiply_add(c, m_cos, -(s * m_sin))
@@ -53,13 +53,15 @@ def _step(state: Any, k: int) -> tuple[float, float]:
 
 
 @inlined
-def _first_row(state: Any, n: int, sines: Any, cosines: Any, interleaved: bool) -> None:
+def _first_row(state: Pointer, n: int, sines: Pointer, cosines: Pointer, interleaved: bool) -> None:
     for k in range(n):
         _store(sines, cosines, interleaved, k, state[SIN + k], state[COS + k])
 
 
 @inlined
-def _next_row(state: Any, n: int, sines: Any, cosines: Any, interleaved: bool, wide: bool) -> bool:
+def _next_row(
+    state: Pointer, n: int, sines: Pointer, cosines: Pointer, interleaved: bool, wide: bool
+) -> bool:
     """Step n pairs and write them; return whether any fails the guard."""
     doubt = 0
     if wide:

@@ -1,24 +1,34 @@
-"""What Numba's Python cannot say: pointers, bit casts, FMA, and loads and stores by dtype.
+"""What Numba's Python cannot say: pointers, bit casts and FMA."""
 
-Numba has no half types, so float16 travels as uint16 and bfloat16 as int16.
-"""
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from typing import Any
-
-import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
+from numba.extending import intrinsic, register_jitable
+
+from ..arithmetic import Number
+from ..contract import Array
+
+#: A type as Numba sees it, such as `types.float32`.
+NumbaType: TypeAlias = Any
+#: What `pointer` returns, which compiled code indexes as it does an array.
+Pointer: TypeAlias = Array
+Values: TypeAlias = Sequence[Value]
+#: What an intrinsic returns: its signature, and the function that writes its LLVM IR.
+Emitter: TypeAlias = tuple[Signature, Callable[..., Value]]
 
 inlined = register_jitable(forceinline=True)
 
 
 @intrinsic
-def pointer(context: Any, array: Any, offset: Any) -> Any:
+def pointer(typing: object, array: NumbaType, offset: NumbaType) -> Emitter:
     """Point `offset` bytes on from an array or a pointer. Indexing it checks no stride or sign."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         data = args[0]
         if isinstance(signature.args[0], types.Array):
             data = context.make_array(signature.args[0])(context, builder, data).data
@@ -29,10 +39,10 @@ def pointer(context: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+def multiply_add(typing: object, a: NumbaType, b: NumbaType, c: NumbaType) -> Emitter:
     """Return a * b + c, fused where the CPU can."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         double = ir.DoubleType()
         shape = ir.FunctionType(double, [double] * 3)
         return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], shape), args)
@@ -41,17 +51,19 @@ def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def transpose_4x4(context: Any, out: Any, out_step: Any, columns: Any, height: Any) -> Any:
+def transpose_4x4(
+    typing: object, out: NumbaType, out_step: NumbaType, columns: NumbaType, height: NumbaType
+) -> Emitter:
     """Write four rows, `out_step` bytes apart, from four columns, `height` elements apart."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         four = ir.VectorType(context.get_data_type(signature.args[0].dtype), 4)
 
-        def vector_at(start: Any, step: Any, i: int) -> Any:
+        def vector_at(start: Value, step: Value, i: int) -> Value:
             place = builder.gep(start, [builder.mul(step, step.type(i))])
             return builder.bitcast(place, four.as_pointer())
 
-        def shuffle(a: Any, b: Any, *lanes: int) -> Any:
+        def shuffle(a: Value, b: Value, *lanes: int) -> Value:
             return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), 4)(list(lanes)))
 
         a, b, c, d = (builder.load(vector_at(args[2], args[3], i), align=1) for i in range(4))
@@ -65,98 +77,18 @@ def transpose_4x4(context: Any, out: Any, out_step: Any, columns: Any, height: A
     return types.void(out, types.intp, columns, types.intp), emit
 
 
-def _bit_cast(source: Any, target: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _bit_cast(source: NumbaType, target: NumbaType) -> Callable[[Number], Number]:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         return builder.bitcast(args[0], context.get_value_type(target))
 
-    def cast(context: Any, value: Any) -> Any:
+    @intrinsic
+    def cast(typing: object, value: NumbaType) -> Emitter:
         return target(source), emit
 
-    return intrinsic(cast)
+    return cast  # type: ignore[no-any-return]
 
 
 bits_of = _bit_cast(types.float64, types.int64)
 double_of = _bit_cast(types.int64, types.float64)
 float_bits = _bit_cast(types.float32, types.int32)
 float_of = _bit_cast(types.int32, types.float32)
-
-
-@intrinsic
-def _truncate_to_half(context: Any, x: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(builder.fptrunc(args[0], ir.HalfType()), ir.IntType(16))
-
-    return types.uint16(types.float32), emit
-
-
-@intrinsic
-def _extend_half(context: Any, half: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
-
-    return types.float32(types.uint16), emit
-
-
-def _has_f16c() -> bool:
-    """Without these instructions, the two above would call a library that Numba does not link."""
-    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return "+f16c" in features and "+avx" in features
-
-
-@register_jitable
-def _to_float16(x: Any) -> Any:
-    bits = float_bits(x)
-    size = np.int32(bits & 0x7FFFFFFF)
-    half = np.int32(size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13
-    if size < 113 << 23:
-        # In [0.5, 1) a float32's last bit is worth 2^-24, as a float16 subnormal's is.
-        half = float_bits(float_of(size) + np.float32(0.5)) - 0x3F000000
-    if size >= 143 << 23:
-        half = np.int32(0x7E00 if size > 255 << 23 else 0x7C00)
-    return np.uint16(half | (bits >> 16 & 0x8000))
-
-
-@register_jitable
-def _from_float16(half: Any) -> Any:
-    size = np.int32(half & 0x7FFF)
-    bits = np.int32((size << 13) + (224 << 23 if size >= 0x7C00 else 112 << 23))
-    if size < 0x400:
-        bits = float_bits(float_of(np.int32(0x3F000000 + size)) - np.float32(0.5))
-    return float_of(np.int32(bits | np.int32(half & 0x8000) << 16))
-
-
-@register_jitable
-def _to_bfloat16(x: Any) -> Any:
-    bits = float_bits(x)
-    return np.int16(0x7FC0 if x != x else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
-
-
-def widen(stored: Any) -> Any:
-    """Return a stored element in its working type. Only compiled code can call this."""
-    raise TypeError("widen runs only in compiled code")
-
-
-def narrow(value: Any, like: Any) -> Any:
-    """Round a value to the element type of `like`. Only compiled code can call this."""
-    raise TypeError("narrow runs only in compiled code")
-
-
-# Numba compares an implementation's signature with its overload's, annotations included.
-@overload(widen, strict=False)
-def _widen(stored: Any) -> Any:
-    if stored == types.uint16:
-        convert = _extend_half if _has_f16c() else _from_float16
-        return lambda stored: convert(stored)
-    if stored == types.int16:
-        return lambda stored: float_of(np.int32(np.int32(stored) << 16))
-    return lambda stored: stored
-
-
-@overload(narrow, strict=False)
-def _narrow(value: Any, like: Any) -> Any:
-    if like.dtype == types.uint16:
-        convert = _truncate_to_half if _has_f16c() else _to_float16
-        return lambda value, like: convert(np.float32(value))
-    if like.dtype == types.int16:
-        return lambda value, like: _to_bfloat16(np.float32(value))
-    return lambda value, like: value

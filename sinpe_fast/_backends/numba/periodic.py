@@ -5,7 +5,8 @@ import numpy as np
 from .. import phases
 from ..contract import Array
 from .columns import in_quadrant
-from .machine import inlined, narrow
+from .elements import narrow
+from .machine import inlined
 
 for _part in (phases.next_digit, phases.nearest_multiple):
     inlined(_part)

@@ -5,19 +5,21 @@ No Python stands between that function and this code, so unlike a kernel it chec
 
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
 from numba.core.errors import TypingError
+from numba.core.typing import Signature
 from numba.extending import intrinsic, overload
 
 from .. import contract
-from ..contract import HIGH, LOW, VANISHING
+from ..contract import HIGH, LOW, VANISHING, Array
 from .columns import sincos
-from .machine import inlined, pointer
+from .machine import Emitter, NumbaType, Values, inlined, pointer
 
 # An overload inherits these from its caller unless it sets them, and hands them on to `sincos`.
 # Without reference counts, threads that share `prepared` do not contend for it.
@@ -43,10 +45,10 @@ _channel_slices = inlined(contract.channel_slices)
 
 
 @intrinsic
-def _never_inline(context: Any) -> Any:
+def _never_inline(typing: object) -> Emitter:
     """Keep this function apart, or a fastmath caller's promise of no NaN could erase a check."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         builder.function.attributes.add("noinline")
         return context.get_dummy_value()
 
@@ -54,10 +56,10 @@ def _never_inline(context: Any) -> Any:
 
 
 @intrinsic
-def _unknown(context: Any, value: Any) -> Any:
+def _unknown(typing: object, value: NumbaType) -> Emitter:
     """Return a double by way of memory that, for all LLVM knows, has changed."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         slot = cgutils.alloca_once_value(builder, args[0])
         escape = ir.FunctionType(ir.VoidType(), [slot.type])
         builder.asm(escape, "", "r,~{memory}", [slot], side_effect=True)
@@ -74,7 +76,7 @@ def _has_default_floats() -> bool:
 
 
 @intrinsic(prefer_literal=True)
-def _warned_instead(context: Any, message: Any) -> Any:
+def _warned_instead(typing: object, message: NumbaType) -> Emitter | None:
     """If an exception would be lost on this thread, warn and return True.
 
     Numba sets a prange body's exception on the thread that ran it. A worker has no Python state
@@ -83,10 +85,10 @@ def _warned_instead(context: Any, message: Any) -> Any:
     if not isinstance(message, types.StringLiteral):
         return None
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         python = context.get_python_api(builder)
 
-        def call(name: str, result: Any, *values: Any) -> Any:
+        def call(name: str, result: ir.Type, *values: Value) -> Value:
             shape = ir.FunctionType(result, [value.type for value in values])
             return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
 
@@ -105,22 +107,23 @@ def _warned_instead(context: Any, message: Any) -> Any:
 
 
 @inlined
-def _spoil(out: Any) -> None:
+def _spoil(out: Array) -> None:
     for k in range(len(out)):
         out[k] = np.nan
 
 
-def _refusal(kind: type[Exception], message: str) -> Any:
+def _refusal(kind: type[Exception], message: str) -> Callable[[Array], None]:
     """Return a function that raises, or where that would be lost, warns and spoils the row."""
 
-    def refuse(out: Any) -> None:
+    def refuse(out: Array) -> None:
         if not _warned_instead(message):
             raise kind(message)
         _spoil(out)
 
     # Cached code links by name, so functions that differ need names that differ.
     refuse.__qualname__ = "refuse_" + "_".join(message.split()[1:4])
-    return inlined(refuse)
+    inlined(refuse)
+    return refuse
 
 
 _refuse_prepared = _refusal(ValueError, _BAD_PREPARED)
@@ -130,12 +133,12 @@ _refuse_position = _refusal(ValueError, _BAD_POSITION)
 _refuse_mode = _refusal(RuntimeError, _BAD_MODE)
 
 
-def _as_double(position: Any) -> Any:
+def _as_double(position: float) -> float:
     raise TypeError("_as_double runs only in compiled code")
 
 
 @overload(_as_double, strict=False)
-def _convert(position: Any) -> Any:
+def _convert(position: NumbaType) -> Callable[..., float]:
     """An integer that a double may not hold becomes infinite, lest it round into range."""
     if isinstance(position, types.Float):
         return lambda position: np.float64(position)
@@ -145,7 +148,7 @@ def _convert(position: Any) -> Any:
 
 
 @inlined
-def _fill(position: float, waves: Any, width: int, layout: int, out: Any) -> None:
+def _fill(position: float, waves: Array, width: int, layout: int, out: Array) -> None:
     sin_at, cos_at = _channel_slices(width, layout)
     pairs, stride = width >> 1, out.strides[0]
     high, low = pointer(waves, HIGH * waves.strides[0]), pointer(waves, LOW * waves.strides[0])
@@ -167,7 +170,7 @@ def _fill(position: float, waves: Any, width: int, layout: int, out: Any) -> Non
         out[k] = 0.0
 
 
-def _encode(position: Any, prepared: Any, out: Any) -> None:
+def _encode(position: float, prepared: tuple[int, float, int, int, Array], out: Array) -> None:
     _never_inline()
     dim, reach, width, layout, waves = prepared
     real = _as_double(position)
@@ -187,7 +190,7 @@ def _encode(position: Any, prepared: Any, out: Any) -> None:
         _fill(0.0 if abs(real) < VANISHING else real, waves, width, layout, out)
 
 
-def _is_prepared(given: Any, kind: type) -> bool:
+def _is_prepared(given: NumbaType, kind: type) -> bool:
     if not isinstance(given, types.NamedTuple) or given.instance_class is not kind:
         return False
     *scalars, waves = given.types
@@ -202,7 +205,7 @@ def install(function: Callable[..., None], kind: type) -> None:
     """Let compiled code call `function`, with a `prepared` of this kind."""
 
     @overload(function, jit_options=_OPTIONS, strict=False)
-    def choose(position: Any, prepared: Any, out: Any) -> Any:
+    def choose(position: NumbaType, prepared: NumbaType, out: NumbaType) -> Callable[..., None]:
         if not (isinstance(position, types.Integer) or position in _FLOATS):
             raise TypingError(f"position must be one integer or real number, got {position}")
         if not _is_prepared(prepared, kind):
