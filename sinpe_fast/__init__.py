@@ -186,7 +186,7 @@ class Rope:
     def _read_config(self, *arguments: Any) -> None:
         from ._configs import read
 
-        self._set_up(frequencies=None, **read(*arguments))
+        self._set_up(**read(*arguments)._asdict())
 
     def _set_up_axial(self, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
         from ._spec.axes import axial_settings

@@ -3,7 +3,7 @@
 Coordinates are numbered as in the model's own position ids.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._inputs.checks import brief
@@ -13,9 +13,9 @@ from .settings import Settings
 
 
 class Dealt(NamedTuple):
-    axes: list[int]
-    widths: list[int] | None = None  # a ladder for each, in place of one for the rotary width
-    factors: list[float] | None = None
+    axes: Sequence[int]
+    widths: Sequence[int] = ()  # each has a ladder, in place of one for the rotary width
+    factors: Sequence[float] = ()
 
 
 def _misfit(settings: Settings, key: str, rule: str) -> ValueError:
@@ -67,11 +67,11 @@ def _alternating(settings: Settings, base: float, width: int) -> Dealt:
 
 
 def _halves(settings: Settings, base: float, width: int) -> Dealt:
-    return Dealt(runs([_share(width)] * 2), [width // 2] * 2)
+    return Dealt(runs([_share(width)] * 2), widths=[width // 2] * 2)
 
 
 def _halves_swapped(settings: Settings, base: float, width: int) -> Dealt:
-    return Dealt(runs([_share(width)] * 2)[::-1], [width // 2] * 2)
+    return Dealt(runs([_share(width)] * 2)[::-1], widths=[width // 2] * 2)
 
 
 def _halves_staggered(settings: Settings, base: float, width: int) -> Dealt:
@@ -82,7 +82,7 @@ def _halves_staggered(settings: Settings, base: float, width: int) -> Dealt:
 
 def _halves_woven(settings: Settings, base: float, width: int) -> Dealt:
     """The second coordinate and the first alternate, and both take the even rungs."""
-    return Dealt([1, 0] * _share(width), None, [1.0, power(base, 2 / width)] * _share(width))
+    return Dealt([1, 0] * _share(width), factors=[1.0, power(base, 2 / width)] * _share(width))
 
 
 def _ladders(widths: list[int], head: int) -> Dealt:
@@ -109,14 +109,13 @@ def _listed(settings: Settings, base: float, width: int) -> Dealt:
 
 Layout = Callable[[Settings, float, int], Dealt]
 
-#: M-RoPE: one ladder, so that equal coordinates give the RoPE of plain text.
-SHARED: dict[str, Layout] = {
+#: M-RoPE has one ladder, so that equal coordinates give the RoPE of plain text.
+BY_SECTION: dict[str, Layout] = {
     "in_runs": _in_runs,
     "in_turns": _in_turns,
     "time_last": _time_last,
-    "alternating": _alternating,
 }
-#: Axial RoPE: each coordinate has the whole range of frequencies.
+#: In axial RoPE, each coordinate has the whole range of frequencies.
 AXIAL: dict[str, Layout] = {
     "halves": _halves,
     "halves_swapped": _halves_swapped,
@@ -126,6 +125,6 @@ AXIAL: dict[str, Layout] = {
     "thirds_and_rest": _thirds_and_rest,
     "listed": _listed,
 }
-LAYOUTS = SHARED | AXIAL
+LAYOUTS = BY_SECTION | AXIAL | {"alternating": _alternating}
 #: No model defines a scaling for these.
 UNSCALED = {*AXIAL, "time_last"}

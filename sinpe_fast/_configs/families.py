@@ -3,20 +3,20 @@
 `record.Family` explains the fields. tests/upstream checks the records against the models' code.
 """
 
-from typing import Any
+from dataclasses import replace
 
-from .record import Family, family
+from .record import Family, Sliding, family
+from .settings import Json
 
 _I = "interleaved"
-_Facts = dict[str, Any]
 
-_QWEN2_VL: _Facts = {"layout": "in_runs", "mrope_section": (16, 24, 24)}
-_QWEN3_VL: _Facts = {"layout": "in_turns", "mrope_section": (24, 20, 20)}
-_QWEN3_5: _Facts = {"layout": "in_turns", "mrope_section": (11, 11, 10)}
-_GLM4V: _Facts = {"layout": "in_runs", "mrope_section": (8, 12, 12)}
-_ERNIE_VL: _Facts = {"layout": "time_last", "mrope_section": (22, 22, 20)}
-_HUNYUAN: _Facts = {"kinds": {"dynamic": "ntk_alpha"}}
-_PHI3: _Facts = {
+_QWEN2_VL: Json = {"layout": "in_runs", "mrope_section": (16, 24, 24)}
+_QWEN3_VL: Json = {"layout": "in_turns", "mrope_section": (24, 20, 20)}
+_QWEN3_5: Json = {"layout": "in_turns", "mrope_section": (11, 11, 10)}
+_GLM4V: Json = {"layout": "in_runs", "mrope_section": (8, 12, 12)}
+_ERNIE_VL: Json = {"layout": "time_last", "mrope_section": (22, 22, 20)}
+_HUNYUAN: Json = {"kinds": {"dynamic": "ntk_alpha"}}
+_PHI3: Json = {
     "kinds": {"su": "longrope", "yarn": "longrope"},
     "original_max_position_embeddings": 4096,
 }
@@ -28,10 +28,14 @@ _OSS_YARN = {
 }
 
 #: Values of `Family.sliding` whose key is a sign of the rule in any config.
-SLIDING = ("rope_local_base_freq", False), ("local_rope_theta", True)
+SLIDING = Sliding("rope_local_base_freq", scaled=False), Sliding("local_rope_theta", scaled=True)
 
+#: A config of no known family is read as Llama's would be, but takes no defaults from it.
+UNKNOWN = Family()
 NO_ROPE = Family(no_rope=True)
-_OWN_GRID = Family(refusal="its code makes its own grid of coordinates; use Rope.axial(widths)")
+_OWN_GRID = Family(
+    refusal="its code makes its own grid of coordinates", cure="use Rope.axial(widths)"
+)
 _TIMM = Family(refusal="timm decides whether it has one")
 _GEMMA3 = family(1e6, head_dim=256, rope_local_base_freq=1e4, sliding=SLIDING[0])
 _MODERNBERT = family(
@@ -124,7 +128,7 @@ TRANSFORMERS: dict[str, Family] = {
     "gemma3n_text": _GEMMA3,
     "gemma4_text": family(None, head_dim=256, layered=True, global_head_dim=512),
     "gemma4_unified_text": family(None, head_dim=256, layered=True, global_head_dim=512),
-    "gemma4_vision": Family(refusal="it pairs within each half; turn each half by itself"),
+    "gemma4_vision": Family(refusal="it pairs within each half", cure="turn each half by itself"),
     "glm": family(pairing=_I, head_dim=128, partial_rotary_factor=0.5),
     "glm4": family(pairing=_I, head_dim=128, partial_rotary_factor=0.5),
     "glm4_moe": family(partial_rotary_factor=0.5),
@@ -240,7 +244,7 @@ TRANSFORMERS: dict[str, Family] = {
     "nomic_bert": family(1000.0),
     "olmo": family(),
     "olmo2": family(),
-    "olmo3": family(5e5, sliding=("rope_theta", False)),
+    "olmo3": family(5e5, sliding=Sliding("rope_theta", scaled=False)),
     "olmo_hybrid": family(),
     "olmoe": family(),
     "openai_privacy_filter": family(1.5e5, pairing=_I, head_dim=64, rope_scaling=_OSS_YARN),
@@ -310,7 +314,7 @@ TRANSFORMERS: dict[str, Family] = {
     "solar_open": family(1e6, head_dim=128),
     "stablelm": family(partial_rotary_factor=0.25),
     "starcoder2": family(),
-    "step3p5": family(head_dim=128, sliding=("rope_theta", False)),
+    "step3p5": family(head_dim=128, sliding=Sliding("rope_theta", scaled=False)),
     "step3p5_vision": family(layout="halves_swapped"),
     "t5_gemma_module": family(head_dim=256),
     "t5gemma2_decoder": _GEMMA3,
@@ -338,8 +342,10 @@ TRANSFORMERS: dict[str, Family] = {
 
 _FLUX = family(pairing=_I, head_dim=128, layout="listed", axes_dims_rope=(16, 56, 56))
 _WAN = family(pairing=_I, head_dim=128, layout="thirds_and_rest", ignores=("rope_max_seq_len",))
-_HUNYUAN_VIDEO = _FLUX._replace(
-    defaults={**_FLUX.defaults, "rope_theta": 256.0}, spells={"axes_dims_rope": "rope_axes_dim"}
+_HUNYUAN_VIDEO = replace(
+    _FLUX,
+    defaults={**_FLUX.defaults, "rope_theta": 256.0},
+    spells={"axes_dims_rope": "rope_axes_dim"},
 )
 
 #: By `_class_name`.

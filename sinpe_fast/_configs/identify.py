@@ -1,18 +1,18 @@
 """Find the record of a config's family."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 from .._inputs.checks import brief
 from . import families
-from .loading import DIFFUSERS_MARKS
+from .families import UNKNOWN
 from .record import Family
-from .settings import Settings, about_rope
+from .settings import Json, Settings, about_rope
 
-UNKNOWN = Family()
+#: diffusers adds these to its configs.
+DIFFUSERS_MARKS = ("_class_name", "_diffusers_version", "_use_default_values")
 
 
-def _of_diffusers(name: Any) -> Family:
+def _of_diffusers(name: object) -> Family:
     if not isinstance(name, str):
         raise TypeError(f"config's _class_name must be a string, got {brief(name)}")
     if name in families.DIFFUSERS:
@@ -23,55 +23,55 @@ def _of_diffusers(name: Any) -> Family:
     )
 
 
-def _of_whole_model(name: str, config: Mapping[str, Any]) -> Family:
+def _of_whole_model(name: str, top: Json) -> Family:
     """Older files give a part the model_type of the whole, or save the text part at the top."""
-    if "patch_size" in config and "vocab_size" not in config:
+    if "patch_size" in top and "vocab_size" not in top:
         return families.TRANSFORMERS.get(f"{name}_vision", UNKNOWN)
-    if "num_attention_heads" not in config:
+    if "num_attention_heads" not in top:
         return UNKNOWN
     text = families.TEXT_PARTS.get(name, f"{name}_text")
     return families.TRANSFORMERS.get(text, UNKNOWN)
 
 
-def _adds_rope(config: Mapping[str, Any]) -> bool:
+def _adds_rope(top: Json) -> bool:
     """Whether it is a variant with code of its own, under the name of a model with no RoPE."""
-    return "auto_map" in config or about_rope(str(config.get("position_embedding_type")))
+    return "auto_map" in top or about_rope(str(top.get("position_embedding_type")))
 
 
-def is_params_json(config: Mapping[str, Any], family: Family) -> bool:
+def is_params_json(top: Json, family: Family) -> bool:
     """Whether `dim` is its width, as in the files of Meta's and Mistral's own code."""
-    if config.get("dim") is None or Settings(config).get("hidden_size") is not None:
+    if top.get("dim") is None or Settings(top).get("hidden_size") is not None:
         return False
-    return "n_heads" in config or "hidden_size" in family.defaults
+    return "n_heads" in top or "hidden_size" in family.defaults
 
 
-def _by_name(config: Mapping[str, Any], name: str | None) -> Family:
+def _by_name(top: Json, name: str | None) -> Family:
     if name in families.TRANSFORMERS:
         return families.TRANSFORMERS[name]
-    if config.get("_class_name") is not None:
-        return _of_diffusers(config["_class_name"])
-    if name in families.WITHOUT_ROPE and not _adds_rope(config):
+    if top.get("_class_name") is not None:
+        return _of_diffusers(top["_class_name"])
+    if name in families.WITHOUT_ROPE and not _adds_rope(top):
         return families.NO_ROPE
-    if mark := next((key for key in DIFFUSERS_MARKS if config.get(key) is not None), None):
+    if mark := next((key for key in DIFFUSERS_MARKS if top.get(key) is not None), None):
         raise ValueError(
-            f"config sets {mark}={brief(config[mark])}, so it is from diffusers, but it has no "
+            f"config sets {mark}={brief(top[mark])}, so it is from diffusers, but it has no "
             "_class_name; add the name of the model's class, or build Rope.axial(widths)"
         )
     if name is None:
-        return families.PARAMS_JSON if is_params_json(config, UNKNOWN) else UNKNOWN
-    return _of_whole_model(name, config)
+        return families.PARAMS_JSON if is_params_json(top, UNKNOWN) else UNKNOWN
+    return _of_whole_model(name, top)
 
 
-def identify(config: Mapping[str, Any]) -> Family:
-    name = config["model_type"]
+def identify(top: Json, name: str | None) -> Family:
+    """Return the family of a config whose model_type is `name`."""
     if name and name not in families.TRANSFORMERS:
         name = name.strip().lower()  # or "Cohere" would pass for an unknown family
-    family = _by_name(config, name)
-    if config.get("use_mla") is False:
+    family = _by_name(top, name)
+    if top.get("use_mla") is False:
         # DeepSeek's multimodal models save the same pair of keys under other names, or none.
-        zero = config.get("qk_rope_head_dim") == 0
+        zero = top.get("qk_rope_head_dim") == 0
         if name == "deepseek_v2" or (zero and family is UNKNOWN):
             return families.WITHOUT_MLA
         if zero and "qk_rope_head_dim" not in family.defaults and family.pairing == "half":
-            return family._replace(ignores=(*family.ignores, "qk_rope_head_dim"))
+            return replace(family, ignores=(*family.ignores, "qk_rope_head_dim"))
     return family

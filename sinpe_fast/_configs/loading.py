@@ -1,16 +1,18 @@
-"""Load a config from an object, a dict or a file, and find its text part."""
+"""Load a config from an object, a dict or a file, find its text part, and normalise that."""
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from .._inputs import checks
-from .families import OWN_OUTER_ROPE, TEXT_DEFAULTS, TEXT_PARTS
-from .settings import Settings, stated_rope_keys
+from . import axes, families
+from .identify import DIFFUSERS_MARKS, identify, is_params_json
+from .record import Family
+from .settings import Json, Settings, stated_rope_keys
 
-# Limits, far above any real config.
+# These limits are far above any real config.
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
 
 _TEXT_KEYS = ("text_config", "llm_config", "language_config")
@@ -23,15 +25,33 @@ _LESSER_TEXT_KEYS = (
     "language_model_config",
 )
 
-#: Under this key, `load` adds the values that a multimodal model gives its text part by default.
-OUTER_DEFAULTS = "_outer_defaults"
-#: Under this key, it lists the RoPE keys set around a text part, as (part's key, key, value).
-OUTER_KEYS = "_outer_keys"
-#: diffusers adds these to its configs.
-DIFFUSERS_MARKS = ("_class_name", "_diffusers_version", "_use_default_values")
+
+class OuterKey(NamedTuple):
+    """A RoPE key that a multimodal config sets beside the part that holds its text model."""
+
+    part: str
+    key: str
+    value: object
 
 
-def _read_file(path: Path) -> Any:
+class Config(NamedTuple):
+    """A model's config, or the text part of a multimodal one."""
+
+    #: The keys at its top level, with those that its family spells its own way renamed.
+    top: Json
+    model_type: str | None
+    family: Family
+    is_params_json: bool
+    is_text_part: bool
+    #: A multimodal model may give its text part other defaults than the family's.
+    outer_defaults: Json
+    outer_keys: tuple[OuterKey, ...]
+
+    def updated(self, changes: Json) -> "Config":
+        return self._replace(top={**self.top, **changes})
+
+
+def _read_file(path: Path) -> object:
     path = path / "config.json" if path.is_dir() else path
     if not path.exists():
         raise FileNotFoundError(
@@ -53,56 +73,85 @@ def _past_limit(limit: str) -> ValueError:
     return ValueError(f"config is past the limit of {limit}; pass a model's own config.json")
 
 
-def _check_size(config: Mapping[str, Any]) -> None:
-    level: list[Any] = [config]
+def _check_size(saved: Json) -> None:
+    level: list[Collection[object]] = [saved]
     count = 0
     for _ in range(_MOST_DEPTH):
-        if (count := count + sum(map(len, level))) > _MOST_VALUES:
+        count += sum(map(len, level))
+        if count > _MOST_VALUES:
             raise _past_limit(f"{_MOST_VALUES} values")
         parts = (part.values() if isinstance(part, Mapping) else part for part in level)
-        if not (level := [v for part in parts for v in part if isinstance(v, (dict, list, tuple))]):
+        level = [v for part in parts for v in part if isinstance(v, (dict, list, tuple))]
+        if not level:
             return
     raise _past_limit(f"{_MOST_DEPTH} levels of nesting")
 
 
-def _is_part(value: Any) -> bool:
-    return isinstance(value, Mapping) or hasattr(value, "__dict__")
+def _as_mapping(source: object) -> Json:
+    if isinstance(source, str | os.PathLike):
+        source = _read_file(Path(source))
+    if hasattr(source, "to_dict"):
+        source = source.to_dict()
+    elif not isinstance(source, Mapping) and hasattr(source, "__dict__"):
+        keys = (key for key in dir(source) if not key.startswith("_") or key in DIFFUSERS_MARKS)
+        source = {key: getattr(source, key) for key in keys}
+    if not isinstance(source, Mapping):
+        raise TypeError(
+            f"config must be a config object, a dict or a file of one; got {checks.brief(source)}"
+        )
+    _check_size(source)
+    return source
 
 
-def _model_type(config: Mapping[str, Any]) -> str | None:
-    name = config.get("model_type")
-    if not isinstance(name, str | None):
-        raise TypeError(f"config's model_type must be a string, got {checks.brief(name)}")
-    return name or None
+def _text_key(saved: Json, has_rope: bool) -> str | None:
+    """Return the key under which a multimodal config holds its text part."""
+    heads = any(map(Settings(saved).get, ("head_dim", "num_attention_heads", "qk_rope_head_dim")))
+    for key in _TEXT_KEYS if has_rope and heads else (*_TEXT_KEYS, *_LESSER_TEXT_KEYS):
+        if isinstance(saved.get(key), Mapping) or hasattr(saved.get(key), "__dict__"):
+            return key
+    return None
 
 
-def load(config: Any, depth: int = 0, implied: str | None = None) -> dict[str, Any]:
-    """Return a config's keys; of a multimodal model, those of its text part.
+def _respelled(saved: Json, family: Family) -> Json:
+    top = {key: value for key, value in saved.items() if key not in family.ignores}
+    if family is families.WITHOUT_MLA and saved.get("head_dim") == saved.get("qk_rope_head_dim"):
+        top.pop("head_dim", None)  # transformers copies it from there
+    if family.layout in axes.AXIAL and "num_heads" in top:
+        top.setdefault("num_attention_heads", top["num_heads"])
+    for ours, theirs in family.spells.items():
+        top[ours] = top.pop(theirs, None)
+    return top
+
+
+def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
+    """Return a config; of a multimodal model, its text part.
 
     `implied` is the model_type of a part that does not state one.
     """
     if depth > _MOST_DEPTH:
         raise _past_limit(f"{_MOST_DEPTH} levels of nesting")
-    if isinstance(config, str | os.PathLike):
-        config = _read_file(Path(config))
-    if hasattr(config, "to_dict"):
-        config = config.to_dict()
-    elif not isinstance(config, Mapping) and hasattr(config, "__dict__"):
-        keys = (key for key in dir(config) if not key.startswith("_") or key in DIFFUSERS_MARKS)
-        config = {key: getattr(config, key) for key in keys}
-    if not isinstance(config, Mapping):
-        raise TypeError(
-            f"config must be a config object, a dict or a file of one; got {checks.brief(config)}"
+    saved = _as_mapping(source)
+    name = saved.get("model_type")
+    if not isinstance(name, str | None):
+        raise TypeError(f"config's model_type must be a string, got {checks.brief(name)}")
+    name = name or implied
+    stated = [] if name in families.OWN_OUTER_ROPE else stated_rope_keys(saved)
+    part = _text_key(saved, has_rope=bool(stated))
+    if part is None:
+        family = identify(saved, name)
+        return Config(
+            top=_respelled(saved, family),
+            model_type=name,
+            family=family,
+            is_params_json=is_params_json(saved, family),
+            is_text_part=depth > 0,
+            outer_defaults={},
+            outer_keys=(),
         )
-    _check_size(config)
-    name = _model_type(config) or implied
-    stated = [] if name in OWN_OUTER_ROPE else stated_rope_keys(config)
-    heads = any(map(Settings(config).get, ("head_dim", "num_attention_heads", "qk_rope_head_dim")))
-    for key in _TEXT_KEYS if stated and heads else (*_TEXT_KEYS, *_LESSER_TEXT_KEYS):
-        if key in config and _is_part(config[key]):
-            part = load(config[key], depth + 1, name and TEXT_PARTS.get(name, f"{name}_text"))
-            if config.get("rope_interleave") is False:  # false is a choice of pairing
-                stated.append("rope_interleave")
-            part[OUTER_KEYS] = [*part.get(OUTER_KEYS, ()), *((key, k, config[k]) for k in stated)]
-            return part | {OUTER_DEFAULTS: TEXT_DEFAULTS[name]} if name in TEXT_DEFAULTS else part
-    return {**config, "model_type": name}
+    text = load(saved[part], depth + 1, name and families.TEXT_PARTS.get(name, f"{name}_text"))
+    if name in families.TEXT_DEFAULTS:
+        text = text._replace(outer_defaults=families.TEXT_DEFAULTS[name])
+    if saved.get("rope_interleave") is False:  # false is a choice of pairing
+        stated.append("rope_interleave")
+    outer_keys = (OuterKey(part, key, saved[key]) for key in stated)
+    return text._replace(outer_keys=(*text.outer_keys, *outer_keys))

@@ -1,17 +1,36 @@
 """The form of a record in `families`."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+from .._inputs import checks
+from .axes import LAYOUTS
+from .settings import Json
+
+#: The config keys to which a family may give a default.
+_KEYS_WITH_DEFAULTS = (
+    *("head_dim", "global_head_dim", "kv_channels", "hidden_size", "num_attention_heads"),
+    *("partial_rotary_factor", "rotary_dim", "qk_rope_head_dim", "mrope_section", "axes_dims_rope"),
+    *("rope_local_base_freq", "local_rope_theta"),
+    *("rope_scaling", "original_max_position_embeddings"),
+    *("position_embedding_type", "position_embeddings_type", "use_mem_rope"),
+)
 
 
-class Family(NamedTuple):
+class Sliding(NamedTuple):
+    """How sliding layers differ, in a config that saves one set of parameters for all layers."""
+
+    base_key: str
+    scaled: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
     """What a model's code does that its config does not say."""
 
     #: Values for the keys that a config leaves out.
-    defaults: Mapping[str, Any] = _NOTHING
+    defaults: Json = field(default_factory=dict)
     pairing: str = "half"
     #: How pairs are dealt to coordinates: a key of `axes.LAYOUTS`.
     layout: str | None = None
@@ -20,29 +39,38 @@ class Family(NamedTuple):
     #: Keys that a config must state, because no single value is their default.
     needs: tuple[str, ...] = ()
     #: The keys that it saves in place of ours.
-    spells: Mapping[str, str] = _NOTHING
+    spells: Mapping[str, str] = field(default_factory=dict)
     #: Its own names of scaling kinds.
-    kinds: Mapping[str, str] = _NOTHING
+    kinds: Mapping[str, str] = field(default_factory=dict)
     #: Keys that it saves and never reads.
     ignores: tuple[str, ...] = ()
     #: Keys that transformers saves at the top with their default, whatever `rope_parameters` say.
     stale: tuple[str, ...] = ()
     #: Its `rope_parameters` must hold a set for each layer type.
     layered: bool = False
-    #: If it once saved one set for both layer types: the key that holds the base of the sliding
-    #: layers, and whether the scaling applies to them too.
-    sliding: tuple[str, bool] | None = None
+    sliding: Sliding | None = None
     #: Its makers mean `rotary_dim`, and transformers ignores it.
     disputes_rotary_dim: bool = False
     #: It has no RoPE, whatever keys its config carries.
     no_rope: bool = False
-    #: Why its RoPE is not read.
+    #: Why its RoPE is not read, and what to do instead if there is more to say than usual.
     refusal: str | None = None
+    cure: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.choice("pairing", self.pairing, ("half", "interleaved"))
+        if self.layout is not None:
+            checks.choice("layout", self.layout, LAYOUTS)
 
 
 def family(base: float | None = 1e4, **facts: Any) -> Family:
-    """Return a record. A keyword that is no field of `Family` is the default of a config's key."""
-    fields = {name: facts.pop(name) for name in Family._fields if name in facts}
+    """Return a record. Each keyword is a field of `Family`, or the default of a config's key."""
+    defaults = {key: facts.pop(key) for key in _KEYS_WITH_DEFAULTS if key in facts}
+    names = [each.name for each in fields(Family)]
+    for name in facts:
+        if name not in names:
+            known = checks.alternatives(name, [*names, *_KEYS_WITH_DEFAULTS])
+            raise TypeError(f"family() has no keyword {name!r}{known}")
     if base is None:
-        fields["needs"] = ("rope_theta", *fields.get("needs", ()))
-    return Family({"rope_theta": base, **facts}, **fields)
+        facts["needs"] = ("rope_theta", *facts.get("needs", ()))
+    return Family({"rope_theta": base, **defaults}, **facts)

@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .._inputs.checks import brief
-from . import families, scaling
-from .identify import UNKNOWN
-from .loading import OUTER_KEYS
-from .record import Family
-from .settings import SPELLINGS, Settings, about_rope, rope_keys, stated_rope_keys
+from . import axes, families, scaling
+from .loading import Config
+from .settings import SPELLINGS, Json, Settings, about_rope, stated_rope_keys
 
 _SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
 _KNOWN_AT_TOP = {
     *SPELLINGS["rope_theta"],
     *SPELLINGS["partial_rotary_factor"],
-    *(key for key, _ in families.SLIDING),
+    *(sliding.base_key for sliding in families.SLIDING),
     *("rope_parameters", "rope_scaling", "rotary_dim", "qk_rope_head_dim"),
     *("rope_interleave", "rope_interleaved", "rotary_emb_interleaved"),
     # These say where RoPE is applied, not what it is.
@@ -26,11 +24,11 @@ _KNOWN_PARAMETERS = {
     *scaling.KEYS,
     *SPELLINGS["rope_type"],
     *("rope_theta", "partial_rotary_factor", "max_position_embeddings"),
-    *("finetuned", "llama_4_scaling_beta"),  # a note, and a scale outside RoPE
+    *("finetuned", "llama_4_scaling_beta"),  # these are a note and a scale outside RoPE
 }
 _MROPE_KEYS = ("mrope_section", "mrope_interleaved", "interleaved")
 _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extrapolation_factor"}
-# Keys of other position schemes, and of the kinds of model that use them.
+# These keys belong to other position schemes, or to the kinds of model that use them.
 _OTHER_SCHEME = re.compile(
     r"type_vocab_size|n_positions|n_ctx|(patch|image|sample)_size|(in|num)_channels|mel_bins"
     r"|alibi|relative|(^|_)rel_|(^|_)pos(_|$)|position|sinusoid|conv_|^num_buckets$"
@@ -41,41 +39,41 @@ _USE_CONFIG_JSON = "pass the model's config.json with pairing='interleaved'"
 _BY_HAND = "build Rope(head_dim, frequencies=...) or Rope.axial from the model's own values"
 
 
-def refuse(key: str, value: Any, why: str = "", cure: str = _BY_HAND) -> NoReturn:
+def refuse(key: str, value: object, why: str = "", cure: str = _BY_HAND) -> NoReturn:
     raise ValueError(
         f"config sets {key}={brief(value)}, which from_config does not implement"
         f"{why and f' ({why})'}; {cure}"
     )
 
 
-def _matters(key: str, value: Any) -> bool:
+def _matters(key: str, value: object) -> bool:
     return value is not None and value is not False and (key not in _HARMLESS_AT_ONE or value != 1)
 
 
-def _changes_nothing(key: str, value: Any, settings: Settings) -> bool:
+def _changes_nothing(key: str, value: object, settings: Settings) -> bool:
     if key == "layer_rope_theta":  # 0 marks a layer without RoPE
         return isinstance(value, list) and all(x in (0, settings.get("rope_theta")) for x in value)
     return key == "rope_scaling_layers" and settings.get("rope_type", "default") == "default"
 
 
-def _name(config: Mapping[str, Any]) -> tuple[str, Any]:
-    key = (
-        "_class_name" if config["model_type"] is None and "_class_name" in config else "model_type"
-    )
-    return key, config[key]
+def _naming_key(config: Config) -> tuple[str, object]:
+    """Return the key that names the model, and its value."""
+    if config.model_type is None and "_class_name" in config.top:
+        return "_class_name", config.top["_class_name"]
+    return "model_type", config.model_type
 
 
-def _mentions_rope(part: Any) -> bool:
+def _mentions_rope(part: object) -> bool:
     return isinstance(part, Mapping) and (
         bool(stated_rope_keys(part)) or any(map(_mentions_rope, part.values()))
     )
 
 
-def _sign_against_rope(config: Mapping[str, Any]) -> str | None:
+def _sign_against_rope(top: Json) -> str | None:
     """Return a key which shows that a config is not a plain one in the manner of Llama's."""
     foreign = {name for key in _SIZES for name in SPELLINGS[key][1:]} - {"max_seq_len"}
     foreign |= {"num_layers", "n_layer", "n_layers"}  # for num_hidden_layers
-    for key, value in config.items():
+    for key, value in top.items():
         if key in _SIZES or value is None:
             continue
         if about_rope(str(key)):
@@ -86,99 +84,93 @@ def _sign_against_rope(config: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _check_silent(config: Mapping[str, Any]) -> None:
+def _check_silent(config: Config) -> None:
     """With no RoPE key, only a plain dict of transformers' own keys is taken to have a RoPE."""
-    name = config["model_type"]
+    top, name = config.top, config.model_type
     subject = f"config of model_type {brief(name)}" if name else "config"
-    if parts := [key for key, part in config.items() if _mentions_rope(part)]:
+    if parts := [key for key, part in top.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
     # Only models with a RoPE save rope_scaling, if only as a null, beside transformers' own keys.
-    saves_scaling = "rope_scaling" in config and "hidden_size" in config
-    if saves_scaling and _sign_against_rope(config) is None:
+    saves_scaling = "rope_scaling" in top and "hidden_size" in top
+    # The defaults of a multimodal model are for the text part that it was made with.
+    if saves_scaling and not config.outer_defaults and _sign_against_rope(top) is None:
         return
-    if name is None and OUTER_KEYS not in config:
-        if about_rope(str(config.get("position_embedding_type"))):
+    if name is None and not config.is_text_part:
+        if about_rope(str(top.get("position_embedding_type"))):
             return
-        if (key := _sign_against_rope(config)) is None:
+        if (key := _sign_against_rope(top)) is None:
             return
-        subject = f"config sets {key}={brief(config[key])} and"
+        subject = f"config sets {key}={brief(top[key])} and"
     raise ValueError(
         f"{subject} says nothing of RoPE, so we take it to have no RoPE; "
         "if it has one, add rope_theta"
     )
 
 
-def check_model(config: Mapping[str, Any], family: Family) -> None:
+def check_model(config: Config) -> None:
     """Refuse a model that has no RoPE, or one that we cannot give."""
+    top, family = config.top, config.family
     if family.refusal:
-        why, _, cure = family.refusal.partition("; ")
-        refuse(*_name(config), why, cure or _BY_HAND)
-    stated = {**family.defaults, **config}
+        refuse(*_naming_key(config), family.refusal, family.cure or _BY_HAND)
+    stated = {**family.defaults, **top}
     for key in ("position_embedding_type", "position_embeddings_type"):
         if key in stated and not about_rope(str(stated[key])):
             raise ValueError(f"config's {key} is {brief(stated[key])}, so it has no RoPE")
     for key in _SWITCHES:
         if stated.get(key) is False:
             raise ValueError(f"config's {key} is False, so it has no RoPE")
-    if config.get("alibi"):
+    if top.get("alibi"):
         raise ValueError("config sets alibi=True, so it has no RoPE; use sinpe_fast.alibi")
     if family.no_rope:
-        key, name = _name(config)
+        key, name = _naming_key(config)
         raise ValueError(
             f"config's {key} is {brief(name)}, a model that has no RoPE whatever its other keys "
             f"say; if your code adds one, remove {key} and state rope_theta"
         )
-    zero = config.get("qk_rope_head_dim") == 0
-    if zero or config.get("mla_use_nope"):
+    zero = top.get("qk_rope_head_dim") == 0
+    if zero or top.get("mla_use_nope"):
         key = "qk_rope_head_dim" if zero else "mla_use_nope"
         raise ValueError(
-            f"config's {key} is {brief(config[key])}, so it has no RoPE; "
+            f"config's {key} is {brief(top[key])}, so it has no RoPE; "
             f"if your code applies one, remove {key}"
         )
-    if family is UNKNOWN and not stated_rope_keys(config):
+    if family is families.UNKNOWN and not stated_rope_keys(top):
         _check_silent(config)
 
 
-def check_params_json(config: Mapping[str, Any], pairing: Any) -> None:
+def check_params_json(config: Config, pairing: str | None) -> None:
     """Refuse a scaling that the file does not spell out, or a pairing that it cannot tell."""
     for key in ("yarn", "use_scaled_rope"):
-        if config.get(key):
-            refuse(
-                key, config[key], "a params.json leaves its scaling to the code", _USE_CONFIG_JSON
-            )
-    if config["model_type"] is not None and pairing is None:
+        if value := config.top.get(key):
+            refuse(key, value, "a params.json leaves its scaling to the code", _USE_CONFIG_JSON)
+    if config.model_type is not None and pairing is None:
         raise ValueError(
-            f"config sets dim={brief(config['dim'])} as a params.json does, and also "
-            f"model_type={brief(config['model_type'])}; pass pairing='interleaved' for the makers' "
+            f"config sets dim={brief(config.top['dim'])} as a params.json does, and also "
+            f"model_type={brief(config.model_type)}; pass pairing='interleaved' for the makers' "
             "own weights, or pairing='half' for weights converted for transformers"
         )
 
 
-def check_values(config: Mapping[str, Any], family: Family, saved: Settings) -> None:
+def check_values(config: Config, stated: Settings) -> None:
     """Refuse a config that leaves out, or disputes, a value that we would have to guess."""
+    top, family = config.top, config.family
     for key in family.needs:
-        if not saved.get(key) and not (key == "rope_parameters" and saved.get("rope_scaling")):
+        if not stated.get(key) and not (key == "rope_parameters" and stated.get("rope_scaling")):
             raise ValueError(
                 f"config has no {family.spells.get(key, key)!r}, and its model has no one default "
                 "for it; add that key"
             )
     for key in ("rope_theta", "partial_rotary_factor"):
-        stated = {name: config[name] for name in SPELLINGS[key] if config.get(name) is not None}
-        if len(stated) > 1 and any(value != stated[min(stated)] for value in stated.values()):
-            raise ValueError(
-                f"config sets {brief(stated)}, which mean the same; keep the right one"
-            )
-    rotary_dim = config.get("rotary_dim")
-    if family.disputes_rotary_dim and rotary_dim and not saved.get("partial_rotary_factor"):
-        refuse(
-            "rotary_dim",
-            rotary_dim,
-            "its makers mean it, and transformers ignores it",
-            "set partial_rotary_factor",
-        )
+        given = {name: top[name] for name in SPELLINGS[key] if top.get(name) is not None}
+        if len(given) > 1 and any(value != given[min(given)] for value in given.values()):
+            raise ValueError(f"config sets {brief(given)}, which mean the same; keep the right one")
+    rotary_dim = top.get("rotary_dim")
+    if family.disputes_rotary_dim and rotary_dim and not stated.get("partial_rotary_factor"):
+        why = "its makers mean it, and transformers ignores it"
+        refuse("rotary_dim", rotary_dim, why, "set partial_rotary_factor")
     # DBRX's makers keep the base here, and transformers does not look.
-    if isinstance(inner := config.get("attn_config"), Mapping):
-        base = saved.get("rope_theta", family.defaults.get("rope_theta"))
+    if isinstance(inner := top.get("attn_config"), Mapping):
+        base = stated.get("rope_theta", family.defaults.get("rope_theta"))
         if inner.get("rope_theta", base) != base:
             raise ValueError(
                 f"config's attn_config sets rope_theta={brief(inner['rope_theta'])}, but "
@@ -186,29 +178,27 @@ def check_values(config: Mapping[str, Any], family: Family, saved: Settings) -> 
             )
 
 
-def check_keys(
-    config: Mapping[str, Any],
-    family: Family,
-    parameters: Mapping[str, Any],
-    settings: Settings,
-    kind: str,
-    layout: str | None,
-) -> None:
-    """Refuse a key about RoPE that nothing here reads."""
-    for key in rope_keys(config):
-        value, known = config[key], key in _KNOWN_AT_TOP
-        known = known or (key == "axes_dims_rope" and layout == "listed")
-        if not known and _matters(key, value) and not _changes_nothing(key, value, settings):
-            nameless = family is UNKNOWN and config["model_type"] is None
-            diffusers = nameless and ("axes" in key or "attention_head_dim" in config)
-            refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
-    for key, value in parameters.items():
-        mrope = key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope")
-        if (key in _KNOWN_PARAMETERS and not mrope) or not _matters(key, value):
+def check_top_keys(config: Config, settings: Settings, layout: str | None) -> None:
+    """Refuse a key about RoPE, at the top of the config, that nothing here reads."""
+    nameless = config.family is families.UNKNOWN and config.model_type is None
+    for key, value in config.top.items():
+        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and layout == "listed")
+        if known or not about_rope(str(key)):
             continue
-        if not mrope:
-            if scaling.KEYS_OF_ONE_KIND.get(key) != kind:
-                refuse(key, value)
-        elif layout not in ("in_runs", "in_turns", "time_last"):
-            why = f"we know no such M-RoPE for model_type {brief(config['model_type'])}"
-            refuse(key, value, why, "remove it for text alone, or build Rope(head_dim, axes=...)")
+        if _matters(key, value) and not _changes_nothing(key, value, settings):
+            diffusers = nameless and ("axes" in key or "attention_head_dim" in config.top)
+            refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
+
+
+def check_parameters(config: Config, parameters: Json, kind: str, layout: str | None) -> None:
+    """Refuse a parameter that neither the kind of scaling nor the layout reads."""
+    for key, value in parameters.items():
+        if not _matters(key, value):
+            continue
+        if key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope"):
+            if layout not in axes.BY_SECTION:
+                why = f"we know no such M-RoPE for model_type {brief(config.model_type)}"
+                cure = "remove it for text alone, or build Rope(head_dim, axes=...)"
+                refuse(key, value, why, cure)
+        elif key not in _KNOWN_PARAMETERS or scaling.KEYS_OF_ONE_KIND.get(key, kind) != kind:
+            refuse(key, value)

@@ -2,29 +2,29 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._spec.frequencies import in_radians, ladder
 from .._spec.wide import log, power
 from .settings import Settings
 
+#: These are refused beside any kind but their own.
+KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
 #: Every key that a kind reads.
 KEYS = (
     *("factor", "original_max_position_embeddings", "attention_factor"),
     *("beta_fast", "beta_slow", "mscale", "mscale_all_dim", "truncate"),
     *("short_factor", "long_factor", "low_freq_factor", "high_freq_factor"),
+    *KEYS_OF_ONE_KIND,
 )
-#: Keys that are refused beside any kind but their own.
-KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
-#: Other names of kinds.
-ALIASES = {"mrope": "default"}
+#: The frequencies of these kinds depend on the sequence's length.
 NEED_LENGTH = ("dynamic", "longrope")
 
 
 class Scaled(NamedTuple):
     base: float
-    factors: list[float] | None = None  # multiply the frequencies of `base`
+    factors: Sequence[float] = ()  # if there are any, they multiply the frequencies of `base`
     gain: float = 1.0
 
 

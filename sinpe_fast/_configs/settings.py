@@ -7,6 +7,9 @@ from typing import Any
 
 from .._inputs import checks
 
+#: A config, or a dict in one, as the user gave it. Its values are not yet checked.
+Json = Mapping[str, Any]
+
 _ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|axes_dims?)(_|$)")
 
 #: Each setting's names, in order of precedence. The first is the one that we use.
@@ -29,44 +32,42 @@ def about_rope(word: str) -> bool:
     return _ABOUT_ROPE.search(word) is not None
 
 
-def rope_keys(config: Mapping[str, Any]) -> list[str]:
-    return [key for key in config if about_rope(str(key))]
-
-
-def stated_rope_keys(config: Mapping[str, Any]) -> list[str]:
-    """Return those that are not null, false, zero or empty."""
+def stated_rope_keys(saved: Json) -> list[str]:
+    """Return the keys about RoPE that are not null, false, zero or empty."""
     plain = (type(None), int, float, str, list, Mapping)
-    return [key for key in rope_keys(config) if not isinstance(config[key], plain) or config[key]]
+    keys = (key for key in saved if about_rope(str(key)))
+    return [key for key in keys if not isinstance(saved[key], plain) or saved[key]]
 
 
-def _whole(name: str, value: Any, least: int) -> int:
-    whole = isinstance(value, float) and value.is_integer()  # some writers save 128.0
-    return checks.size(name, int(value) if whole else value, least=least)
+def _whole(name: str, value: object, least: int) -> int:
+    if isinstance(value, float) and value.is_integer():  # some writers save 128.0
+        value = int(value)
+    return checks.size(name, value, least=least)
 
 
 class Settings:
     """Looks a key up in several mappings in turn. A null counts as absent."""
 
-    def __init__(self, *layers: Mapping[str, Any]) -> None:
-        self._layers = layers
+    def __init__(self, *sources: Json) -> None:
+        self._sources = sources
 
-    def find(self, key: str) -> tuple[str, Any]:
+    def find(self, key: str) -> tuple[str, object]:
         """Return the key as the config spells it, and its value."""
-        for layer in self._layers:
+        for source in self._sources:
             for name in SPELLINGS.get(key, (key,)):
-                if layer.get(name) is not None:
-                    return name, layer[name]
+                if source.get(name) is not None:
+                    return name, source[name]
         return key, None
 
-    def get(self, key: str, default: Any = None) -> Any:
+    def get(self, key: str, default: object = None) -> object:
         value = self.find(key)[1]
         return default if value is None else value
 
-    def default(self, key: str) -> Any:
+    def default(self, key: str) -> object:
         """Return the value in the last mapping, which holds the family's defaults."""
-        return self._layers[-1].get(key)
+        return self._sources[-1].get(key)
 
-    def _require(self, key: str, default: Any) -> tuple[str, Any]:
+    def _require(self, key: str, default: object = None) -> tuple[str, object]:
         name, value = self.find(key)
         if value is None and default is None:
             raise ValueError(f"config has no {key!r}, which its RoPE needs; add that key")
@@ -82,16 +83,16 @@ class Settings:
         return checks.flag(*self._require(key, default))
 
     def count(self, key: str) -> int:
-        return _whole(*self._require(key, None), least=1)
+        return _whole(*self._require(key), least=1)
 
     def counts(self, key: str) -> list[int]:
-        name, values = self._require(key, None)
+        name, values = self._require(key)
         if not isinstance(values, list | tuple) or not values:
             raise ValueError(f"{name} must be a list of integers; got {checks.brief(values)}")
         return [_whole(f"{name}[{k}]", value, least=0) for k, value in enumerate(values)]
 
     def positives(self, key: str, count: int) -> list[float]:
-        name, values = self._require(key, None)
+        name, values = self._require(key)
         if not isinstance(values, list | tuple) or len(values) != count:
             raise ValueError(
                 f"{name} must list {count} numbers, one per pair; got {checks.brief(values)}"

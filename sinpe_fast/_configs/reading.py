@@ -1,0 +1,182 @@
+"""Turn a config into the settings of its RoPE: load it, pick its layers, and read each one."""
+
+from .._inputs import checks
+from .._spec.rope_settings import RopeSettings
+from . import axes, families, layers, refusals, scaling
+from .layers import Layer
+from .loading import Config, load
+from .record import Family
+from .settings import SPELLINGS, Json, Settings
+
+# Other parts of a model use these names too, so they count only among the RoPE's parameters.
+_NOT_AT_TOP = {*scaling.KEYS, "type"}
+# vLLM and transformers rename these in `rope_type`, and leave `type` as it was.
+_SAME_KIND = {"deepseek_yarn": "yarn", "axial": "default"}
+
+
+def read(source: object, length: object, pairing: str | None, layer_type: object) -> RopeSettings:
+    """Return the settings of a config's RoPE. The caller checks `pairing`."""
+    config = load(source)
+    refusals.check_model(config)
+    if config.is_params_json:
+        refusals.check_params_json(config, pairing)
+        config = config.updated({"hidden_size": Settings(config.top).count("dim")})
+    length = None if length is None else checks.size("length", length, least=1)
+    chosen = layers.select(config, layer_type)
+    first, *rest = (_read_text(config, layer, length, pairing) for layer in chosen)
+    if all(other == first for other in rest):
+        return first
+    types = [*dict.fromkeys(layer.type for layer in chosen)]
+    if len(types) > 1:
+        raise ValueError(f"config's RoPE differs by layer; pass layer_type, one of {types}")
+    raise ValueError(
+        f"config's per_layer_config is {checks.brief(config.top['per_layer_config'])}, so layers "
+        "of a type differ; remove it, and set the values of the layer that you want at the top"
+    )
+
+
+def _read_text(
+    config: Config, layer: Layer, length: int | None, pairing: str | None
+) -> RopeSettings:
+    """Read a layer, and refuse a key around the text part that would give another Rope."""
+    found = _read_layer(config, layer, length, pairing)
+    for outer in config.outer_keys:
+        if outer.key in config.family.ignores or config.top.get(outer.key) == outer.value:
+            continue
+        try:
+            other = layers.overlaid(layer, config.family, outer)
+            same = _read_layer(config, other, length, pairing) == found
+        except ValueError:  # the layer was read without this key, so the key is at fault
+            same = False
+        if not same:
+            stated = {key: value for key, value in layer.parameters.items() if value is not None}
+            inner = config.top.get(outer.key) or stated or "its defaults"
+            raise ValueError(
+                f"config sets {outer.key}={checks.brief(outer.value)} beside its {outer.part}, "
+                f"which gives another RoPE with {checks.brief(inner)}; put the right value in "
+                f"{outer.part}, and remove the outer {outer.key}"
+            )
+    return found
+
+
+def _read_layer(
+    config: Config, layer: Layer, length: int | None, pairing: str | None
+) -> RopeSettings:
+    config, family, parameters = config.updated(layer.overrides), config.family, layer.parameters
+    top = {key: value for key, value in config.top.items() if key not in _NOT_AT_TOP}
+    stated = Settings(parameters, top)
+    # transformers reads the model's length only at the top.
+    settings = Settings(
+        {**parameters, "max_position_embeddings": None}, top, config.outer_defaults, family.defaults
+    )
+    kind, layout = _kind(family, parameters), _layout(config, parameters)
+    refusals.check_top_keys(config, settings, layout)
+    refusals.check_parameters(config, parameters, kind, layout)
+    refusals.check_values(config, stated)
+    if length is None and kind in scaling.NEED_LENGTH:
+        raise ValueError(
+            f"the frequencies of {kind} RoPE depend on the sequence's length; pass length"
+        )
+    if stated.get("rope_theta") is None and ("rope_theta" in parameters or "rope_theta" in top):
+        raise ValueError("config's rope_theta is null; give it the model's base")
+
+    head, rotary = _widths(settings, stated, kind)
+    base = settings.positive("rope_theta", 10000.0)
+    scaled = scaling.KINDS[kind](settings, base, rotary, length or 0)
+    dealt = axes.LAYOUTS[layout](settings, base, rotary) if layout else axes.Dealt([])
+    factors = scaled.factors
+    if family.backward:
+        factors = [-factor for factor in factors or [1.0] * (rotary // 2)]
+    return RopeSettings(
+        head_dim=head,
+        rotary_dim=2 * len(dealt.axes) if layout else rotary,
+        pairing=_pairing(family, settings) if pairing is None else pairing,
+        base=scaled.base,
+        gain=scaled.gain,
+        factors=tuple(dealt.factors or factors) or None,
+        axes=tuple(dealt.axes) or None,
+        widths=tuple(dealt.widths) or None,
+    )
+
+
+def _kind(family: Family, parameters: Json) -> str:
+    """Return the key of `scaling.KINDS` that the parameters name."""
+    keys = [key for key in SPELLINGS["rope_type"] if parameters.get(key) is not None]
+    stated = {key: str(parameters[key]) for key in keys}
+    aliases = {"mrope": "default", **family.kinds}
+    kinds = [aliases.get(name, name) for name in stated.values()]
+    if len({_SAME_KIND.get(kind, kind) for kind in kinds}) > 1:
+        raise ValueError(
+            f"config sets {checks.brief(stated)}, which name different kinds; keep the right one"
+        )
+    kind = kinds[0] if kinds else "default"
+    if kind in ("default", "axial") and parameters.get("factor") not in (None, 1):
+        named = " and ".join(f"{key}={checks.brief(name)}" for key, name in stated.items())
+        factor = checks.brief(parameters["factor"])
+        raise ValueError(
+            f"config sets factor={factor} but {named or 'no rope_type'}; "
+            "name the kind of scaling in rope_type, or remove factor"
+        )
+    if kind == "ntk_alpha" and not parameters.get("alpha"):
+        return "dynamic"
+    if kind == "axial":
+        if family.layout in axes.AXIAL:
+            return "default"
+        refusals.refuse("rope_type", kind, "each model has its own", "use Rope.axial(widths)")
+    if kind not in scaling.KINDS:
+        refusals.refuse("rope_type", kind, f"known: {[*scaling.KINDS]}")
+    if kind != "default" and family.layout in axes.UNSCALED:
+        refusals.refuse("rope_type", kind, "this model has no scaling", "remove the scaling")
+    return kind
+
+
+def _layout(config: Config, parameters: Json) -> str | None:
+    """Return the family's layout of axes; for an unknown family, that which the config names."""
+    family = config.family
+    key = "mrope_interleaved" if "mrope_interleaved" in parameters else "interleaved"
+    in_turns = None
+    if parameters.get(key) is not None:
+        in_turns = Settings(parameters).flag(key, False)
+    names_mrope = "mrope" in (parameters.get("type"), parameters.get("rope_type"))
+    if family is families.UNKNOWN and (names_mrope or parameters.get("mrope_section") is not None):
+        if in_turns is None and not names_mrope and config.model_type is not None:
+            return None  # a section alone does not tell how this model deals its pairs
+        return "in_turns" if in_turns else "in_runs"
+    if in_turns is not None and family.layout and in_turns != (family.layout == "in_turns"):
+        why = f"the code of {config.model_type!r} does the opposite"
+        refusals.refuse(key, parameters[key], why, "remove it")
+    return family.layout
+
+
+def _widths(settings: Settings, stated: Settings, kind: str) -> tuple[int, int]:
+    """Return the head's width and the rotary width."""
+    if settings.get("qk_rope_head_dim"):  # latent attention turns this part of a head by itself
+        width = checks.width("config's qk_rope_head_dim", settings.count("qk_rope_head_dim"))
+        return width, width
+    if settings.get("head_dim") is not None:
+        head = settings.count("head_dim")
+    else:
+        head = settings.count("hidden_size") // settings.count("num_attention_heads")
+    rotary = checks.width("config's head_dim", head)
+    if kind != "proportional":
+        rotary = int(head * settings.positive("partial_rotary_factor", 1.0))
+    if settings.get("rotary_dim") is not None and stated.get("partial_rotary_factor") is None:
+        rotary = settings.count("rotary_dim")
+    if rotary % 2 or not 2 <= rotary <= head:
+        raise ValueError(
+            f"config gives a rotary width of {rotary} in heads of {head}, but it must be even "
+            "and fit the head; check head_dim, partial_rotary_factor and rotary_dim"
+        )
+    return head, rotary
+
+
+def _pairing(family: Family, settings: Settings) -> str:
+    interleaved = family.pairing == "interleaved"
+    if settings.get("rope_interleaved") and not interleaved:
+        raise ValueError(
+            "config sets rope_interleaved=True, which transformers ignores; "
+            "pass pairing='half' to match it, or pairing='interleaved'"
+        )
+    for key in ("rope_interleave", "rotary_emb_interleaved"):
+        interleaved = settings.flag(key, interleaved)
+    return "interleaved" if interleaved else "half"
