@@ -327,6 +327,10 @@ def scaled(**parameters):
         (LLAMA | {"partial_rotary_factor": 0.2}, "rotary width of 3"),
         (LLAMA | {"num_attention_heads": 0}, "num_attention_heads must be at least 1"),
         (LLAMA | {"model_type": "new"}, "says nothing of RoPE"),
+        (
+            {"model_type": "voxtral", "text_config": LLAMA | {"model_type": "new"}},
+            "'new' says nothing of RoPE",
+        ),
         ({"n_embd": 768, "n_head": 12}, "no RoPE"),
         ({"head_dim": 64, "use_rotary_positional_embeddings": False}, "no RoPE"),
         (LLAMA | {"model_type": "bert", "rope_theta": 1e4}, "'bert', a model that has no RoPE"),

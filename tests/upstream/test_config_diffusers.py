@@ -31,8 +31,8 @@ def build(name, changes):
         settings[key] = (8, 20, 16) if len(keys[key].default) == 3 else (4, 8, 20, 12)
     if "vace_layers" in keys:
         settings["vace_layers"] = [0]
-    if "ffn_dim" in keys:
-        settings["ffn_dim"] = 8
+    for key in {"ffn_dim", "intermediate_size", "approximator_hidden_dim"} & set(keys):
+        settings[key] = 8  # these layers are never run, and are slow to fill with weights
     return model_class(**settings).eval()
 
 
