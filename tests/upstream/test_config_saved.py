@@ -8,11 +8,13 @@ import functools
 import json
 
 import pytest
+from huggingface_hub.errors import StrictDataclassError
 
 from sinpe_fast._configs import families
 from upstream.config_catalog import attempt, catalog, text_part
 from upstream.config_catalog import offline as offline
 from upstream.config_oracle import parts
+from upstream.config_unread import REFUSED, UNLOADABLE
 
 BASES = ("rope_parameters", "rope_scaling", "rope_theta", "layer_rope_theta")
 WIDTHS = ("head_dim", "kv_channels", "qk_rope_head_dim", "rotary_dim", "per_layer_config")
@@ -70,21 +72,24 @@ DROPPED = {
 }
 
 
-def disagreements(cases):
-    """Return the names that are read wrongly, and the share that is read rightly."""
-    wrong, right = set(), 0
+def check(form, cases):
+    """Each case gives the Rope of transformers' object, but for exactly those that are listed."""
+    refused, unloadable, different = set(), set(), set()
     for name, saved in cases.items():
         if isinstance(ours := attempt(saved), str):
+            refused.add(name)
             continue
         try:
             loaded = type(accepted()[name]).from_dict(copy.deepcopy(saved))
-        except Exception:  # no model has such a file; it counts against the share
+        except (KeyError, StrictDataclassError):
+            unloadable.add(name)
             continue
-        if ours == attempt(loaded):
-            right += 1
-        else:
-            wrong.add(name)
-    return wrong, right / len(cases)
+        if ours != attempt(loaded):
+            different.add(name)
+    assert different == DROPPED.get(form, set())
+    assert refused == REFUSED.get(form, set())
+    assert unloadable == UNLOADABLE.get(form, set())
+    assert len(cases) > 2 * len(refused | unloadable)  # most cases were compared
 
 
 def test_as_saved():
@@ -95,10 +100,7 @@ def test_as_saved():
 @pytest.mark.parametrize("form", FORMS)
 def test_keys_left_out_and_old_spellings(form):
     models = {name: config for name, config in accepted().items() if not text_part(config)}
-    cases = {name: FORMS[form](config.to_dict()) for name, config in models.items()}
-    wrong, share = disagreements(cases)
-    assert wrong == DROPPED.get(form, set())
-    assert share > (0.5 if form == "no sizes" else 0.7)  # few families have default sizes
+    check(form, {name: FORMS[form](config.to_dict()) for name, config in models.items()})
 
 
 def test_a_text_part_that_states_only_its_sizes():
@@ -108,6 +110,4 @@ def test_a_text_part_that_states_only_its_sizes():
             sizes = ("hidden_size", "num_attention_heads")
             saved = {key: value for key, value in no_widths(text.to_dict()).items() if key in sizes}
             cases[name] = {"model_type": name, "text_config": saved}
-    wrong, share = disagreements(cases)
-    assert not wrong
-    assert share > 0.75  # most of the rest have an M-RoPE that the grown heads do not fit
+    check("only the text's sizes", cases)

@@ -1,6 +1,5 @@
 """from_config against the rotary code of every model type in transformers."""
 
-import collections
 import copy
 import functools
 import re
@@ -18,6 +17,7 @@ from upstream import config_oracle as oracle
 from upstream.config_catalog import SWITCHED_ON, attempt, catalog, default_config, text_part, within
 from upstream.config_catalog import offline as offline
 
+DOCS = (Path(__file__).parents[2] / "docs/configs.md").read_text(encoding="utf-8")
 LENGTH = int(oracle.COORDINATES.max()) + 1
 #: A share of the largest score. Their float32 angles account for about 2e-6.
 TOLERANCE = 1e-5
@@ -32,10 +32,18 @@ RENAMED = {"fuyu": "persimmon", "kimi_k2": "deepseek_v3", "phi3_v": "phi3"}
 CONFORMERS = {"seamless_m4t", "wav2vec2-bert", "wav2vec2-conformer"}
 
 
+@pytest.fixture(autouse=True, scope="module")
+def one_torch_thread():
+    """On a busy machine, torch's threads wait longer for each other than these products take."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @functools.cache
 def documented_refusals():
-    page = (Path(__file__).parents[2] / "docs/configs.md").read_text()
-    rows = re.findall(r"^\| (`.*`) \| (.*) \|$", page.split("## Models that are not read")[1], re.M)
+    rows = re.findall(r"^\| (`.*`) \| (.*) \|$", DOCS.split("## Models that are not read")[1], re.M)
     return {name: why for names, why in rows for name in re.findall("`(.*?)`", names)}
 
 
@@ -194,12 +202,20 @@ def test_the_docs_list_what_is_refused():
     assert named("refused") == set(documented_refusals())
 
 
+def test_the_docs_count_what_matches():
+    matched, refused = len(named("matched")), len(named("refused"))
+    sentence = (
+        f"Of {matched + refused} configs with a RoPE, {matched} match and the {refused} above"
+    )
+    assert sentence in " ".join(DOCS.split())
+
+
 def test_nearly_every_text_decoder_matches():
     texts = (text_part(config) for config, _ in catalog().values())
     decoders = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, *(text.model_type for text in texts if text)}
     matched, refused = (len(named(kind) & decoders) for kind in ("matched", "refused"))
-    counts = collections.Counter(map(verdict, catalog()))
-    print(f"{dict(counts)}; {matched} of {matched + refused} text decoders with RoPE match")
+    sentence = f"Of the {matched + refused} text decoders among them, {matched} match."
+    assert sentence in " ".join(DOCS.split())
     assert matched > 150
     assert matched / (matched + refused) >= 0.95
 
