@@ -1,6 +1,6 @@
 """Tables: every backend, method and thread count, beside naive NumPy and the floor."""
 
-import itertools
+import random
 import subprocess
 import sys
 
@@ -90,13 +90,14 @@ def test_half_types_without_avx512(measure, shape, dtype):
         measure(f"avx2 {name(shape)}", dtype, lambda: sp.table(*shape, dtype=dtype))
 
 
-_bases = itertools.count(20_000)
+_random = random.Random(0)  # shared, so that no pass repeats the bases of another
 
 
 @pytest.mark.parametrize("width", [128, 4096])
 def test_a_new_base(measure, width):
+    """Each base is unrelated to the last, so that nothing kept from that one can serve it."""
     sp.table(1, 2)  # as in any decoding loop, the kernels are in use
-    measure(f"base {width}", "auto", lambda: sp.Rope(width, base=next(_bases)))
+    measure(f"base {width}", "auto", lambda: sp.Rope(width, base=10 ** _random.uniform(2, 9)))
 
 
 START_UP = """
