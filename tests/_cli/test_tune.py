@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,14 @@ import sinpe_fast as sp
 from sinpe_fast._backends import numba as numba_backend
 from sinpe_fast._cli import main, timing
 from sinpe_fast._engine import cores, costs, dispatch, profile
-from support import ROOT, assert_one_line_failure, assert_same_bits, fresh_dispatcher, run_command
+from support import (
+    ROOT,
+    assert_one_line_failure,
+    assert_same_bits,
+    fresh_dispatcher,
+    run_command,
+    run_python,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +37,11 @@ def save_with_slow_cython():
 
 
 def test_tune_saves_a_profile_that_changes_no_result(tmp_path):
-    done = run_command("tune")
-    assert done.returncode == 0, done.stderr
+    run_python("""
+        from sinpe_fast._cli import main, timing
+        timing.share_of_cores = lambda *_: 1.0  # as on an idle machine, whatever else is running
+        raise SystemExit(main(["tune"]))
+    """)
     (path,) = tmp_path.iterdir()
     assert f"tuning profile {path}" in sp.explain(512, 512).reason
     assert dispatch.rule()[0] != costs.BUILT_IN
@@ -57,6 +68,19 @@ def test_tune_notices_a_load_that_starts_midway(tmp_path, monkeypatch, capsys):
     assert main(["tune"]) == 1
     assert "got 70% of the CPU time" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("share", [1.0, 0.5])
+def test_the_share_of_cores_is_cpu_time_over_the_time_asked_for(monkeypatch, share):
+    readings = []  # each reading of the wall clock advances it by a second
+
+    def wall_time():
+        readings.append(None)
+        return len(readings)
+
+    clock = SimpleNamespace(perf_counter=wall_time, process_time=lambda: 2 * share * len(readings))
+    monkeypatch.setattr(timing, "time", clock)
+    assert timing.share_of_cores(2, 100) == pytest.approx(share, rel=0.05)
 
 
 def test_numba_is_taken_where_it_wins_and_its_start_up_is_repaid():
