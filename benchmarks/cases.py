@@ -7,9 +7,15 @@ from sinpe_fast._engine import memory, pool, threads
 
 THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
+LARGE_TABLES = [(8192, 1024), (131072, 512)]
+ONE_THREAD_TABLES = [(512, 512), *LARGE_TABLES]
+VARIED_TABLES = [(512, 512), (8192, 1024)]
 ROPE = (1, 32, 2048, 128)
 VISION_LANGUAGE = (1, 28, 2048, 128)  # the queries of Qwen2-VL
 TOKENS = [(1, 32, 1, 128), (8, 32, 1, 128)]
+HEADS = [(32, 8, 128), (9, 3, 64)]  # query heads, key heads and their width
+QK = [(*heads, tokens) for heads in HEADS for tokens in (1, 128, 2048)]
+PROMPT = 512
 TIMESTEPS = [(256, 320), (8192, 512)]
 BATCH = (32, 512, 512)
 GRID = (64, 64, 1152)
@@ -19,6 +25,26 @@ ROPE_START = 1000
 NARROW_VALUES, NARROW_WIDTHS = 1 << 22, [2, 3, 6, 10, 16, 34, 64, 256]
 STAMPS, HARMONICS = 1_000_000, {"day": 4, "week": 3, "year": 10}
 SINGLE = np.dtype(np.float32)
+
+#: What --smoke puts in place of the sizes above, before any benchmark imports them.
+SMOKE_SIZES = {
+    "TABLES": [(128, 64)],
+    "LARGE_TABLES": [(128, 64)],
+    "ONE_THREAD_TABLES": [(128, 64)],
+    "VARIED_TABLES": [(128, 64)],
+    "ROPE": (1, 4, 128, 128),
+    "VISION_LANGUAGE": (1, 4, 128, 128),
+    "TOKENS": [(8, 32, 1, 128)],
+    "QK": [(9, 3, 64, 128)],
+    "PROMPT": 16,
+    "TIMESTEPS": [(256, 320)],
+    "BATCH": (4, 64, 512),
+    "GRID": (8, 8, 64),
+    "LOADER_BATCHES": 4,
+    "NARROW_VALUES": 1 << 16,
+    "NARROW_WIDTHS": [3],
+    "STAMPS": 10_000,
+}
 
 
 def name(shape):

@@ -4,6 +4,7 @@ import os
 import numpy as np
 import pytest
 
+import cases
 from sinpe_fast._engine import costs, dispatch
 from sinpe_fast._engine.threads import limit
 
@@ -15,6 +16,13 @@ _best = collections.defaultdict(dict)  # seconds, by group and label
 
 def pytest_addoption(parser):
     parser.addoption("--passes", type=int, default=1, help="go through the suite this many times")
+    parser.addoption("--smoke", action="store_true", help="check each benchmark, small and untimed")
+
+
+def pytest_configure(config):
+    if config.getoption("--smoke", False):
+        config.option.benchmark_disable = True
+        vars(cases).update(cases.SMOKE_SIZES)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from cases import TABLES, THREADS, fill, fill_on_all_threads, last_rows, name
+from cases import (
+    LARGE_TABLES,
+    TABLES,
+    THREADS,
+    VARIED_TABLES,
+    fill,
+    fill_on_all_threads,
+    last_rows,
+    name,
+)
 from sinpe_fast._cli.naive import naive_table
 from support import ISAS, running_on
 
@@ -46,7 +55,7 @@ def test_forced(measure, shape, backend, method, threads):
     )
 
 
-@pytest.mark.parametrize("shape", TABLES[-2:], ids=name)
+@pytest.mark.parametrize("shape", LARGE_TABLES, ids=name)
 @pytest.mark.parametrize("label", ["first call", "into out"])
 def test_result_memory(measure, new_pages, shape, label):
     out = fill(shape) if label == "into out" else new_pages()
@@ -71,7 +80,7 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("shape", [(512, 512), (8192, 1024)], ids=name)
+@pytest.mark.parametrize("shape", VARIED_TABLES, ids=name)
 @pytest.mark.parametrize("label", [*VARIANTS, "width 4096", "width 64", "odd width", "packed"])
 def test_variants(measure, shape, label):
     """Each makes about as many values as the plain table; none may fall off a cliff."""
@@ -83,7 +92,7 @@ def test_variants(measure, shape, label):
     measure(f"variants {name(shape)}", label, call)
 
 
-@pytest.mark.parametrize("shape", [(512, 512), (8192, 1024)], ids=name)
+@pytest.mark.parametrize("shape", VARIED_TABLES, ids=name)
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_half_types_without_avx512(measure, shape, dtype):
     with running_on(f"cython-{ISAS[:2][-1]}"):

@@ -8,9 +8,8 @@ from transformers.models.qwen2_vl import modeling_qwen2_vl as qwen2_vl
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
-from cases import BATCH, ROPE_START, THREADS, VISION_LANGUAGE, embeddings, image_points, name
+from cases import BATCH, QK, ROPE_START, THREADS, VISION_LANGUAGE, embeddings, image_points, name
 
-HEADS = [(32, 8, 128), (9, 3, 64)]
 CONTENDERS = ["auto", "transformers", "torch.compile"]
 
 
@@ -39,7 +38,7 @@ def case(heads, tokens, dtype):
     return f"{heads[0]}+{heads[1]} of {heads[2]}, {tokens}, {dtype}"
 
 
-@pytest.mark.parametrize("shape", [(*h, n) for h in HEADS for n in (1, 128, 2048)], ids=name)
+@pytest.mark.parametrize("shape", QK, ids=name)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("label", CONTENDERS)
 @torch.inference_mode()
@@ -48,7 +47,7 @@ def test_qk(measure, shape, dtype, label):
     measure(f"qk {case(shape, shape[3], dtype)}", label, call)
 
 
-@pytest.mark.parametrize("shape", [(*h, n) for h in HEADS for n in (128, 2048)], ids=name)
+@pytest.mark.parametrize("shape", [shape for shape in QK if shape[3] > 1], ids=name)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("label", CONTENDERS)
 def test_qk_forward_and_backward(measure, shape, dtype, label):

@@ -7,10 +7,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 import sinpe_fast.torch as st
-from cases import THREADS
+from cases import PROMPT, THREADS
 from sinpe_fast._torch.patch import stand_ins, subclasses
-
-PROMPT = 512
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ import sinpe_fast as sp
 from cases import (
     BATCH,
     GRID,
+    ONE_THREAD_TABLES,
     ROPE,
     ROPE_START,
     TABLES,
@@ -109,7 +110,7 @@ def test_table(measure, shape, peer, one_sine):
     measure(f"table {name(shape)}", label, call, last_rows(*shape))
 
 
-@pytest.mark.parametrize("shape", [TABLES[2], *TABLES[-2:]], ids=name)
+@pytest.mark.parametrize("shape", ONE_THREAD_TABLES, ids=name)
 @pytest.mark.parametrize("peer", ["torch.compile", "float64 torch.compile"])
 def test_table_on_one_thread(measure, shape, peer):
     torch.set_num_threads(1)
