@@ -13,8 +13,6 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
-        with:
-          fetch-depth: 0 # the portability checks clone this checkout
       - uses: actions/setup-python@v6
         with:
           python-version: |
