@@ -143,7 +143,7 @@ class Rope:
         """
         from ._configs import read  # most programs have no use for its tables of families
 
-        found = rope_settings.RopeSettings(**read(config, length, pairing, layer_type))  # TEMP
+        found = read(config, length, pairing, layer_type)
         return cls._of(rope_settings.check(**found._asdict()))
 
     @property

@@ -5,7 +5,6 @@ import argparse
 from .. import explain
 from .._backends import registry
 from .._engine import threads
-from .._inputs.execution import Execution
 from .._version import __version__
 
 SUMMARY = "show the backends, the instruction set and the thread limit"
@@ -22,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
         lines[name] = (
             outcome if isinstance(outcome, str) else f"usable, instruction set {outcome.isa}"
         )
-    count, source = threads.limit(Execution.parse(None, None))
+    count, source = threads.limit()
     lines["threads"] = f"at most {count}, set by {source}"
     for label, text in lines.items():
         print(f"{label:8} {text}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._inputs.execution import Execution
 from . import cores
 
+_UNSET = Execution("auto", None)
 _held_to: int | None = None  # by threadpoolctl
 
 
@@ -49,7 +50,7 @@ def default_limit() -> Limit:
     return Limit(held, "threadpoolctl") if held is not None and held < found.most else found
 
 
-def limit(execution: Execution) -> Limit:
+def limit(execution: Execution = _UNSET) -> Limit:
     """Return the most threads to use right now."""
     if execution.threads is not None:
         return _within_cores(execution.threads, f"threads={execution.threads}")

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._backends import numba as numba_backend
+from sinpe_fast._backends.numba import kernels as numba_kernels
 from sinpe_fast._cli import main, timing
 from sinpe_fast._engine import cores, costs, dispatch, profile
 from support import (
@@ -26,7 +26,7 @@ from support import (
 def _new_process_state(tmp_path, monkeypatch):
     monkeypatch.setenv("SINPE_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(dispatch, "_rule", None)
-    monkeypatch.setattr(numba_backend, "_compiled", {})
+    monkeypatch.setattr(numba_kernels, "_compiled", {})
     with fresh_dispatcher():
         yield
 

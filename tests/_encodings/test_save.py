@@ -69,6 +69,10 @@ def test_a_write_that_fails_midway(earlier):
     assert [path.read_bytes() for path in earlier.parent.iterdir()] == [b"earlier"]
 
 
+#: The child stops before its file is complete, so a signal is in time however late it is sent.
+STALL = "import os, time; os.fsync = lambda _: time.sleep(300); "
+
+
 def wait_for_a_write(process, target):
     """The file being written is a hidden one, or on Linux has no name but its descriptor's."""
     while True:
@@ -84,7 +88,7 @@ def wait_for_a_write(process, target):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_a_killed_program_leaves_nothing(earlier, name):
     code = f"import sinpe_fast as sp; sp.save_table({str(earlier)!r}, 500000, 512, backend='numpy')"
-    with subprocess.Popen([sys.executable, "-c", code]) as process:
+    with subprocess.Popen([sys.executable, "-c", STALL + code]) as process:
         wait_for_a_write(process, earlier)
         process.send_signal(signal.Signals[name])
     assert process.returncode == -signal.Signals[name]  # no handler caught it
@@ -125,7 +129,8 @@ def test_another_group_gains_nothing(earlier, monkeypatch):
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_during_the_write(earlier, name):
-    command = [sys.executable, "-m", "sinpe_fast", "table", "500000", "512", "-o", earlier]
+    code = STALL + "from sinpe_fast._cli import main; raise SystemExit(main())"
+    command = [sys.executable, "-c", code, "table", "500000", "512", "-o", earlier]
     with subprocess.Popen(
         [*command, "--backend", "numpy"],
         stderr=subprocess.PIPE,

@@ -146,9 +146,12 @@ def test_ctrl_c_waits_until_no_thread_is_writing(presses):
         from sinpe_fast._engine import pool
         signal.signal(signal.SIGINT, signal.default_int_handler)
         meeting, written = threading.Barrier(2, timeout=60), []
+        left = threading.Event()
         def task(piece):
             meeting.wait()
-            if threading.current_thread() is not threading.main_thread():
+            if threading.current_thread() is threading.main_thread():
+                left.set()
+            elif left.wait(60):
                 for _ in range({presses}):
                     time.sleep(0.05)  # by now the caller is waiting for this thread
                     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..._configs.scaling import NEED_LENGTH
+from ..._configs import NEED_LENGTH
 from ..._engine.apply import Bound
 from ..._inputs.placement import POSITIONS, Placement, Role
 from ..._interop.float_mode import in_standard_mode
