@@ -208,7 +208,7 @@ class Rope:
         """
         execution, inverse = Execution.parse(backend, threads), checks.flag("inverse", inverse)
         array, placement = read_x(x), self._rotary.place(positions, points, start, axis)
-        operation = self._rotary.operation(placement.role, backward=inverse, divide=inverse)
+        operation = self._rotary.operation(placement.role, inverse, inverse)
         if arrays.is_dask(array):
             call = functools.partial(
                 self.__call__, inverse=inverse, backend=backend, threads=threads

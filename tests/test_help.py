@@ -40,3 +40,11 @@ def test_the_examples_run(name):
     scope = {"np": np, name.rpartition(".")[2]: CALLS[name], "grid": sp.grid, "Rope": sp.Rope}
     examples = doctest.DocTestParser().get_doctest(CALLS[name].__doc__, scope, name, None, 0)
     assert not doctest.DocTestRunner().run(examples).failed
+
+
+@pytest.mark.parametrize("name", sorted(CALLS.keys() - {"Plan", "backends"}))
+def test_a_mistyped_keyword_is_answered_with_the_real_ones(name):
+    real = [key for key in inspect.signature(CALLS[name]).parameters if key != "self"]
+    with pytest.raises(TypeError, match=f"unknown keyword '{real[-1]}x'") as caught:
+        CALLS[name](**{real[-1] + "x": 1})
+    assert str(caught.value).endswith(f"did you mean {real[-1]!r}? Known: {', '.join(real)}")

@@ -18,17 +18,17 @@ def public(function: Function) -> Function:
     """Run a function in the standard floating-point mode, and help with a mistyped keyword."""
     switching = in_standard_mode(function)
     keywords = [name for name in inspect.signature(function).parameters if name != "self"]
-    known = frozenset(("self", *keywords))
     title = function.__qualname__.removesuffix(".__init__").removesuffix(".__call__")
 
     @functools.wraps(function)
     def call(*args: object, **kwargs: object) -> object:
-        if not known.issuperset(kwargs):
-            key = next(key for key in kwargs if key not in known)
-            raise TypeError(
-                f"{title}() got an unknown keyword {key!r}{checks.alternatives(key, keywords)}"
-            )
-        return function(*args, **kwargs) if is_standard() else switching(*args, **kwargs)
+        try:
+            return function(*args, **kwargs) if is_standard() else switching(*args, **kwargs)
+        except TypeError:
+            if not (unknown := [key for key in kwargs if key not in keywords]):
+                raise
+        hint = checks.alternatives(unknown[0], keywords)
+        raise TypeError(f"{title}() got an unknown keyword {unknown[0]!r}{hint}")
 
     call.__module__ = call.__module__.partition("._")[0]  # pickles must outlive a file's move
     return cast(Function, call)

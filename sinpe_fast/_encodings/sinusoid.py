@@ -1,7 +1,7 @@
 """The sinusoidal encoding of one axis."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -21,21 +21,18 @@ from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .public import public
 
 
-class Request(NamedTuple):
-    """The checked settings of a call that makes encodings."""
-
-    convention: Convention
-    element: Element
-    execution: Execution
-    method: str = "auto"
-
-
 @dispatch.remembered
 def _plan(
-    request: Request, shape: tuple[int, ...], kind: str | None, out: Form | None
+    shape: tuple[int, ...],
+    kind: str | None,
+    out: Form | None,
+    convention: Convention,
+    element: Element,
+    execution: Execution,
+    *,
+    method: str = "auto",
 ) -> tuple[Sinusoid, Fill]:
     """Check all but the positions' values, the cheap things first."""
-    convention, element, execution, method = request
     memory.check_encodings(shape, element.dtype, out is None)
     if out is not None:
         memory.check_out(out, shape, element)
@@ -105,12 +102,10 @@ def table(
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     execution = Execution.parse(backend, threads, tensors.is_tensor(out))
     checks.choice("method", method, dispatch.METHOD_CHOICES)
-    request = Request(convention, dtypes.parse(dtype), execution, method)
     length, dim = checks.size("length", length), checks.size("dim", dim)
     target = None if out is None else memory.writable(out)
-    sinusoid, plan = _plan(
-        request, (length, dim), None, None if target is None else memory.form(target)
-    )
+    form, element = None if target is None else memory.form(target), dtypes.parse(dtype)
+    sinusoid, plan = _plan((length, dim), None, form, convention, element, execution, method=method)
     positions = sinusoid.limits.check_run(checks.integer("start", start), length)
     result = plan.allocate() if target is None else target
     plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
@@ -160,21 +155,30 @@ def encode(
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     execution = Execution.parse(backend, threads).on(positions, out)
-    request, dim = Request(convention, dtypes.parse(dtype), execution), checks.width("dim", dim)
+    element, dim = dtypes.parse(dtype), checks.width("dim", dim)
     if arrays.is_dask(positions):
         call = functools.partial(
             encode, dim=dim, dtype=dtype, backend=backend, threads=threads, **convention.keywords()
         )
         return lazy.map_rows(call, "positions", positions, out)
     array = as_numbers("positions", positions)
-    result = encode_array(array, dim, request, None if out is None else memory.writable(out))
+    target = None if out is None else memory.writable(out)
+    result = encode_array(array, dim, convention, element, execution, target)
     return arrays.like(positions, result, out)
 
 
-def encode_array(positions: Array, dim: int, request: Request, out: Array | None = None) -> Array:
+def encode_array(
+    positions: Array,
+    dim: int,
+    convention: Convention,
+    element: Element,
+    execution: Execution,
+    out: Array | None = None,
+) -> Array:
     form = None if out is None else memory.form(out)
-    sinusoid, plan = _plan(request, (*positions.shape, dim), positions.dtype.kind, form)
-    fill.check_positions("positions", positions, sinusoid.limits, request.execution)
+    shape, kind = (*positions.shape, dim), positions.dtype.kind
+    sinusoid, plan = _plan(shape, kind, form, convention, element, execution)
+    fill.check_positions("positions", positions, sinusoid.limits, execution)
     if out is None:
         out = plan.allocate()
     else:

@@ -34,7 +34,7 @@ def apply(
     if out is None:
         return bind(operation, xs, placement, execution).apply(xs)
     outs, given = memory.writable_each(out, len(xs)), (out,) if len(xs) == 1 else out
-    sources = tuple(memory.inputs_apart_from(recipes.as_arrays(xs), outs))
+    sources = memory.inputs_apart_from(recipes.as_arrays(xs), outs)
     bind(operation, sources, placement, execution.on(*xs, *given), outs).fill(outs, sources)
     return list(map(arrays.like, xs, outs, given))
 
@@ -149,7 +149,7 @@ def _with_table(operation: Operation, recipe: Recipe, tokens: Tokens) -> Bound:
     if isinstance(positions, range):
         small = recipe.for_run
     elif small := recipe.for_shape.get(positions.shape) if tokens.real is None else None:
-        positions = memory.as_doubles(positions).reshape(-1, *point)
+        positions = memory.as_doubles(positions, point)
     if small:
         made = table.make(small.fill, positions, recipe.working)
         return BoundTable(operation, recipe, made, small.rows)

@@ -93,9 +93,10 @@ def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
     return functools.partial(np.empty if is_small else allocate, shape, dtype)
 
 
-def as_doubles(positions: Array) -> Array:
-    """Return positions as the vector that kernels take, copied only if they are not one."""
-    return positions.astype(np.float64, order="C", copy=not positions.flags.aligned).ravel()
+def as_doubles(positions: Array, point: tuple[int, ...] = ()) -> Array:
+    """Return positions as the kernels' vector, or points as their matrix; a copy only if needed."""
+    flat = positions.astype(np.float64, "C", copy=not positions.flags.aligned).ravel()
+    return flat.reshape(-1, *point) if point else flat
 
 
 def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:
@@ -183,11 +184,10 @@ def apart_from(array: Array, *outs: Array) -> Array:
     return array
 
 
-def inputs_apart_from(xs: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
-    """Do as `apart_from` for each x. One that is its own out, element for element, is safe."""
-    return [
-        x
-        if x is own or (np.may_share_memory(x, own) and _is_same(x, own))
-        else apart_from(x, *outs)
-        for x, own in zip(xs, outs, strict=True)
-    ]
+def inputs_apart_from(xs: Sequence[Array], outs: Sequence[Array]) -> tuple[Array, ...]:
+    """Do as `apart_from` for each x, unless it is its own out, element for element."""
+    safe = []
+    for i, x in enumerate(xs):
+        is_own = x is outs[i] or (np.may_share_memory(x, outs[i]) and _is_same(x, outs[i]))
+        safe.append(x if is_own else apart_from(x, *outs))
+    return tuple(safe)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -80,7 +80,11 @@ class Recipe:
 
     def locate(self, placement: Placement, limits: Limits) -> Tokens:
         """Return the tokens of a shared recipe."""
-        if self.native and (first := self._first_of_run(placement, limits)) is not None:
+        if (
+            self.native
+            and placement.positions is not None
+            and (first := self._first_of_run(placement, limits)) is not None
+        ):
             return Tokens(range(first, first + self.axes.length))
         tokens = self.axes.locate(placement, limits)
         if len(self.sweeps) > 1 and getattr(tokens.positions, "ndim", 0) > 2:
@@ -97,12 +101,15 @@ class Recipe:
         return first if first is not None and limits.holds_run(first, axes.length) else None
 
 
-_recipes: dict[Hashable, Recipe] = {}
+_Key: TypeAlias = tuple[Hashable, ...]
+_recipes: dict[_Key, Recipe] = {}
 dispatch.on_forget(_recipes.clear)
 
 
-def as_arrays(xs: Sequence[AnyArray]) -> list[Array]:
+def as_arrays(xs: Sequence[AnyArray]) -> Sequence[Array]:
     """View the tensors among xs as arrays."""
+    if type(xs[0]) is type(xs[-1]) is np.ndarray:
+        return xs
     named = zip(names_of(xs), xs, strict=True)
     return [x if type(x) is np.ndarray else tensors.share(name, x) for name, x in named]
 
@@ -118,14 +125,17 @@ def find(
     """Return the recipe for arrays or tensors. A stretch passes the sizes of the whole results."""
     description = None
     if type(xs[0]) is type(xs[-1]) is np.ndarray:
-        forms = tuple(map(memory.form, (*xs, *outs)))
+        arrays: Sequence[Array] = (*xs, *outs)
     else:
+        # A tracer would not notice results that are made in C. The torch face has seen to that.
+        if execution.on_tensors or torch_internals.is_eager():
+            description = tensors.describe(xs)
+        arrays = () if description else as_arrays(xs)
         execution = execution.on(*xs)
-        # Tensors that are made in C escape the notice of a tracer.
-        description = tensors.describe(xs) if torch_internals.is_eager() else None
-        forms = () if description else tuple(map(memory.form, as_arrays(xs)))
     axis = checks.integer("axis", placement.axis)
-    key = operation, placement.role, axis, execution, description, forms, len(xs), whole_bytes
+    key: _Key = operation, placement.role, axis, execution, whole_bytes, len(xs), description
+    for array in arrays:  # its form, without the cost of making one
+        key += array.shape, array.strides, array.dtype, array.flags.aligned
     if recipe := _recipes.get(key):
         return recipe
 

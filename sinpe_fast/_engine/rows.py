@@ -39,7 +39,7 @@ def fewest(axes: TokenAxes, tokens: Tokens) -> tuple[Positions, Array]:
     if isinstance(positions, range):
         return positions, counting(axes, 1)
     if point := axes.role.point:
-        points = memory.as_doubles(positions).reshape(-1, *point)
+        points = memory.as_doubles(positions, point)
         each = np.arange(len(points), dtype=np.intp).reshape(positions.shape[:-1])
         return points, axes.spread(each)
     used = positions.reshape(-1) if real is None else positions[real]

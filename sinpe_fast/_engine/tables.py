@@ -67,7 +67,7 @@ class SinusoidTable:
     def at(self, places: Array, role: Role, working: DType, execution: Execution) -> Array:
         """Check positions or points of any shape, and return a row for each in row-major order."""
         self.limits.check(role.name, places)
-        flat = memory.as_doubles(places).reshape(-1, *role.point)
+        flat = memory.as_doubles(places, role.point)
         return self.make(self.form.plan(len(flat), working, execution), flat, working)
 
 

@@ -1,5 +1,6 @@
 """Who does a call's work. This never changes a result."""
 
+import functools
 import os
 from typing import Any, NamedTuple
 
@@ -23,10 +24,14 @@ class Execution(NamedTuple):
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:
             threads = checks.size("threads", threads, least=1)
-        return Execution(backend, threads, on_tensors)
+        return _shared(backend, threads, on_tensors)
 
     def on(self, *values: object) -> "Execution":
         """Return the execution of a call with these inputs and outputs."""
-        if self.on_tensors or not any(map(tensors.is_tensor, values)):
-            return self
-        return Execution(self.backend, self.threads, True)
+        for value in values:
+            if tensors.is_tensor(value):
+                return _shared(self.backend, self.threads, True)
+        return self
+
+
+_shared = functools.lru_cache(maxsize=64)(Execution)  # finding one is quicker than making one

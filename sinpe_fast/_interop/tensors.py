@@ -151,7 +151,7 @@ def check_setting(name: str, value: Any) -> None:
 def check_readable(name: str, tensor: "Tensor") -> None:
     """Refuse a tensor that cannot be read here without losing a derivative or a trace."""
     torch = sys.modules["torch"]
-    if type(tensor) is not torch.Tensor:
+    if type(tensor) is not torch.Tensor or tensor.is_nested:
         refuse_special(name, tensor)
         if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             raise _holds_no_values(name, tensor)

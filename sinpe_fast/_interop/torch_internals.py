@@ -34,7 +34,7 @@ def assume_constant_result(function: Function) -> Function:
 
 def in_forward_mode() -> bool:
     """Return whether a tensor may carry a tangent."""
-    return bool(sys.modules["torch.autograd.forward_ad"]._current_level >= 0)
+    return bool(sys.modules["torch"].autograd.forward_ad._current_level >= 0)
 
 
 def is_transforming() -> bool:
@@ -51,7 +51,8 @@ def is_eager() -> bool:
         or state._is_tracing()
         or state._len_torch_dispatch_stack()
         or state._is_torch_function_mode_enabled()
-        or is_transforming()
+        or state._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
     )
 
 

@@ -52,8 +52,8 @@ class RotateCall:
         return self.spec.rotary.operation(role, self.backward, self.divide)
 
     def with_rows(self, x: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-        cos, sin = torch.nn.functional.embedding(rows, table).chunk(2, -1)
-        return formulas.turned(x, cos, sin, self.spec.constants)
+        entries, pairs = torch.nn.functional.embedding(rows, table), table.shape[1] // 2
+        return formulas.turned(x, entries[..., :pairs], entries[..., pairs:], self.spec.constants)
 
     def as_operator(self, x: Tensor, placement: Placement) -> Tensor:
         placing = placement.role.name, *arguments.flattened(placement)

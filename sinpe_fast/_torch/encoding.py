@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._encodings.sinusoid import Request, encode_array
+from .._encodings.sinusoid import encode_array
 from .._inputs import dtypes
 from .._inputs.placement import Placement
 from .._inputs.positions import as_numbers
@@ -26,8 +26,8 @@ def encode(positions: Any, dim: Any, keywords: dict[str, Any]) -> Tensor:
 @in_standard_mode
 def on_kernels(positions: Tensor, spec: SinusoidSpec, dtype: torch.dtype) -> Tensor:
     array = tensors.share("positions", arguments.cpu_value("positions", positions))
-    request = Request(spec.convention, dtypes.parse(dtype), spec.execution())
-    result = tensors.wrap(encode_array(as_numbers("positions", array), spec.dim, request))
+    array, element = as_numbers("positions", array), dtypes.parse(dtype)
+    result = tensors.wrap(encode_array(array, spec.dim, spec.convention, element, spec.execution()))
     return result if positions.is_cpu else result.to(positions.device)
 
 

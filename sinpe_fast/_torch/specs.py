@@ -156,9 +156,8 @@ def of_keywords(
     dim: Any, dtype: Any, backend: Any, threads: Any, preset: Any, **changes: Any
 ) -> tuple[SinusoidSpec, torch.dtype]:
     """Return the encoding and the dtype that the arguments of `encode` name."""
-    convention, execution = (
-        presets.find(preset).override(**changes),
-        Execution.parse(backend, threads),
-    )
-    spec = _recent(checks.width("dim", dim), convention, backend, execution.threads)
+    convention, dim = presets.find(preset).override(**changes), checks.width("dim", dim)
+    if backend is not None or threads is not None:  # the cache needs them checked
+        threads = Execution.parse(backend, threads).threads
+    spec = _recent(dim, convention, backend, threads)
     return spec, DTYPES[dtypes.parse(dtype).code]
