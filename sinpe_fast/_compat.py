@@ -32,6 +32,15 @@ _FORMER_NAMES = {
     "sinpe_fast.torch._patch": {"Patch": "torch:Patch"},
 }
 
+#: Parameters that a stored encoder may lack, and the values that it had in effect. It may also
+#: lack `zoned_` and `zones_`, and then checks no zone until it is fitted again.
+_LATER_PARAMETERS = {
+    "sinpe_fast.sklearn": {
+        "PeriodicEncoder": {"tz": None},
+        "SinusoidalEncoder": {"missing": "raise"},
+    }
+}
+
 #: The private modules of format 1. Nearly all that it looks for there is now at the top.
 _FORMER_MODULES = "_add _alibi _dask _dispatch _grid _rope _rope_config _save _sinusoid _tokens"
 
@@ -49,6 +58,9 @@ def keep_names(*modules: str) -> None:
             found.__module__, found.__qualname__ = module, name
         for name, home in _FORMER_NAMES.get(module, {}).items():
             scope[name] = _find(home)
+        for name, parameters in _LATER_PARAMETERS.get(module, {}).items():
+            for parameter, value in parameters.items():
+                setattr(scope[name], parameter, value)
 
 
 # dill and cloudpickle stored the code of `Rope.from_config` and `Rope.axial`, which calls these.

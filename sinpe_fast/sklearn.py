@@ -1,28 +1,25 @@
 """scikit-learn transformers. They need the `sklearn` extra."""
 
+import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from ._backends import contract
+from . import _compat
 from ._backends.contract import Array
 from ._encodings.public import public_module
-from ._engine import memory
-from ._engine.fill import check_positions
-from ._inputs import checks, dtypes
+from ._inputs import checks
 from ._interop import extras
 from ._interop.float_mode import in_standard_mode
-from ._periodic import features, gaps, times
+from ._periodic import counting, features, gaps, times, zones
 from ._periodic.columns import Column
-from ._spec import conventions, presets
-from ._spec.conventions import Sinusoid
+from ._spec import presets
 
 with extras.needing("sklearn"):
-    from ._sklearn import columns, counting
+    from ._sklearn import columns
     from ._sklearn.base import ColumnEncoder
 
 __all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
-public_module(__name__)
 
 
 class PeriodicEncoder(ColumnEncoder):
@@ -39,6 +36,8 @@ class PeriodicEncoder(ColumnEncoder):
         How many multiples of each period's frequency to use: a count, or one for each period.
     origin
         Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
+    tz
+        The zone whose wall clock the named periods follow; by default, that of the values.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype
@@ -52,6 +51,8 @@ class PeriodicEncoder(ColumnEncoder):
         For each column, "numbers", "dates", "durations" or "times of day"; None if all is null.
     zoned_
         For each column, whether it has a time zone. `transform` refuses the other sort.
+    zones_
+        For each column, the name of its zone or None. Without `tz`, `transform` warns of another.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class PeriodicEncoder(ColumnEncoder):
         *,
         harmonics: Any = 1,
         origin: Any = None,
+        tz: Any = None,
         missing: Literal["raise", "nan", "zero"] = "raise",
         dtype: Any = "float32",
         backend: str | None = None,
@@ -68,46 +70,53 @@ class PeriodicEncoder(ColumnEncoder):
         self.periods = periods
         self.harmonics = harmonics
         self.origin = origin
+        self.tz = tz
         self.missing = missing
         self.dtype = dtype
         self.backend = backend
         self.threads = threads
 
     def _settings(self) -> features.Settings:
-        return features.Settings.parse(self.periods, self.harmonics, self.origin, self.missing)
+        return features.Settings.parse(
+            self.periods, self.harmonics, self.origin, self.missing, self.tz
+        )
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings and the columns, and note each column's kind."""
         settings = self._settings()
-        if len({period.label for period in settings.periods}) < len(settings.periods):
+        if len(set(settings.suffixes)) < settings.width:
             raise ValueError(f"periods is {checks.brief(self.periods)}; name each only once")
         with self._fitting(X) as read:
             for name, column in read:
                 features.prepare(name, column, settings)
+            self.zones_ = [zones.name(column.zone) for _, column in read]
         return self
+
+    def _warn_of_other_zones(self, read: list[tuple[str, Column]]) -> None:
+        for (name, column), fitted in zip(read, getattr(self, "zones_", ()), strict=False):
+            if fitted and (found := zones.name(column.zone)) and found != fitted:
+                warnings.warn(
+                    f"{name} has the time zone {found}, but had {fitted} in fit, so its features "
+                    f"follow another wall clock; pass tz={fitted!r} to the encoder to keep that "
+                    "one, or convert the column",
+                    UserWarning,
+                    stacklevel=5,  # past our wrapper and that of set_output
+                )
 
     @in_standard_mode
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's side by side."""
         read, settings = self._read_as_in_fit(X), self._settings()
-        writers = [features.prepare(name, column, settings) for name, column in read]
-        shape = len(read[0][1].values), len(read), settings.width
-        result = memory.allocate(shape, dtypes.parse(self.dtype).dtype)
-        for i, write in enumerate(writers):
-            write(result[:, i], self._execution())
-        return result.reshape(len(result), -1)
+        if settings.follows_wall_clock and settings.tz is None:
+            self._warn_of_other_zones(read)
+        prepared = [features.prepare(name, column, settings) for name, column in read]
+        return self._side_by_side(prepared, len(read[0][1].values), settings.width)
 
     @in_standard_mode
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names such as `when_day_sin1`, `when_12h_cos2` and `angle_360_sin1`."""
-        suffixes = [
-            f"{period.label}_{function}{harmonic}"
-            for period in self._settings().periods
-            for harmonic in range(1, period.harmonics + 1)
-            for function in ("sin", "cos")
-        ]
-        return self._feature_names(input_features, suffixes)
+        return self._feature_names(input_features, self._settings().suffixes)
 
 
 class SinusoidalEncoder(ColumnEncoder):
@@ -177,83 +186,49 @@ class SinusoidalEncoder(ColumnEncoder):
         self.backend = backend
         self.threads = threads
 
-    def _sinusoid(self) -> Sinusoid:
-        if isinstance(self.unit, str) and self.unit in ("M", "Y", "Q", "month", "year"):
-            raise ValueError(
-                f"unknown unit {self.unit!r}: months and years vary in length. For their cycles, "
-                "use PeriodicEncoder(['month', 'year']); to count time, use unit='D'"
-            )
-        checks.choice("unit", self.unit, counting.UNITS)
-        checks.choice("missing", self.missing, gaps.FILLERS)
+    def _settings(self) -> counting.Settings:
         convention = presets.find(self.preset).override(
             self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
         )
-        return conventions.sinusoid(convention, checks.size("dim", self.dim, 1))
+        return counting.Settings.parse(convention, self.dim, self.unit, self.origin, self.missing)
 
     def _read_column(self, name: str, values: Any) -> Column:
         if isinstance(values, np.ndarray) and str(values.dtype) == "timedelta64":  # with no unit
             values = values.astype(f"m8[{self.unit}]")
         return columns.read(name, values, takes_text=True)
 
-    def _counts(
-        self, name: str, column: Column, origin: np.datetime64 | None, sinusoid: Sinusoid
-    ) -> tuple[counting.Counts, Array | None]:
-        """Return a column's checked positions, and which rows are missing if any is."""
-        if column.kind == times.TIMES_OF_DAY:
-            raise TypeError(f"{name} holds times of day; use PeriodicEncoder('day')")
-        _, has_missing = gaps.survey(name, column, self.missing)
-        values, absent = column.values, column.missing() if has_missing else None
-        if absent is not None and absent.all():
-            return counting.Counts(np.zeros(len(values))), absent
-        if absent is not None:
-            values = np.where(absent, values[absent.argmin()], values)
-        if column.kind == times.NUMBERS:
-            counts = counting.of_numbers(name, values)
-        else:
-            counts = counting.count(name, values, origin, self.unit)
-        check_positions(f"{name}, row", counts.near, sinusoid.limits, self._execution())
-        return counts, absent
-
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
-        sinusoid, given = self._sinusoid(), counting.as_origin(self.origin)
+        settings = self._settings()
         with self._fitting(X) as read:
             self.origins_ = []
             for name, column in read:
                 if column.kind is None:
                     gaps.survey(name, column, self.missing)  # its refusal names the row
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
-                origin = given if column.kind == times.DATES else None
+                origin = settings.origin if column.kind == times.DATES else None
                 if column.kind == times.DATES and origin is None:
                     origin = column.values[~column.missing()].min()
-                self._counts(name, column, origin, sinusoid)
+                counting.prepare(name, column, settings._replace(origin=origin))
                 self.origins_.append(origin)
         return self
 
     @in_standard_mode
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's `dim` side by side."""
-        read, sinusoid = self._read_as_in_fit(X), self._sinusoid()
-        counted = [
-            self._counts(name, column, origin, sinusoid)
+        read, settings = self._read_as_in_fit(X), self._settings()
+        prepared = [
+            counting.prepare(name, column, settings._replace(origin=origin))
             for (name, column), origin in zip(read, self.origins_, strict=True)
         ]
-        result = memory.allocate(
-            (len(read[0][1].values), len(read), sinusoid.dim), dtypes.parse(self.dtype).dtype
-        )
-        for i, (counts, absent) in enumerate(counted):
-            counting.encode(result[:, i], counts, sinusoid, self._execution())
-            if absent is not None:
-                result[absent, i] = gaps.FILLERS[self.missing]
-        return result.reshape(len(result), -1)
+        return self._side_by_side(prepared, len(read[0][1].values), settings.dim)
 
     @in_standard_mode
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names such as `age_sin0` and `age_cos0`."""
-        sinusoid = self._sinusoid()
-        suffixes = ["zero"] * sinusoid.dim
-        slices = contract.channel_slices(sinusoid.width, sinusoid.layout)
-        for function, channels in zip(("sin", "cos"), slices, strict=True):
-            suffixes[channels] = [f"{function}{k}" for k in range(len(suffixes[channels]))]
-        return self._feature_names(input_features, suffixes)
+        return self._feature_names(input_features, self._settings().suffixes)
+
+
+public_module(__name__)
+_compat.keep_names(__name__)

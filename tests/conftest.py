@@ -16,6 +16,7 @@ HEAVY = [
     Path(__file__).parent / name
     for name in (
         "_engine/test_dask.py",
+        "_frames",
         "_periodic/test_columns.py",
         "_periodic/test_times.py",
         "_sklearn",

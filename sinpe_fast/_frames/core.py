@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeAlias
 
 from .._backends.contract import Array
 from .._engine import memory
@@ -11,19 +11,14 @@ from .._inputs import checks
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode
-from .._periodic import columns
+from .._periodic import columns, counting, features
 from .._periodic.columns import Column
 
 #: What each choice of `missing` is called where the result is an array, which has no nulls.
 MISSING = {"null": "nan", "zero": "zero", "raise": "raise"}
 
 
-class Prepared(Protocol):
-    """A checked column, ready to be encoded."""
-
-    @property
-    def has_missing(self) -> bool: ...
-    def fill(self, out: Array, execution: Execution) -> None: ...
+Prepared: TypeAlias = features.Prepared | counting.Prepared
 
 
 class Feature:

@@ -1,30 +1,31 @@
 """What the two encoders share: columns, their names, and their kinds from fit to transform."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._backends import contract
 from .._backends.contract import Array
+from .._engine import memory
 from .._inputs import dtypes
 from .._inputs.execution import Execution
+from .._periodic import counting, features
 from .._periodic.columns import Column
 from . import columns
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     dtype: Any
+    missing: str
     backend: str | None
     threads: int | None
     kinds_: list[str | None]
     zoned_: list[bool]
-    missing = "raise"  # for pickles of format 1, which lack it and `zoned_`
-
-    def _execution(self) -> Execution:
-        return Execution.parse(self.backend, self.threads)
 
     def _names(self) -> list[str]:
         default = (f"x{i}" for i in range(self.n_features_in_))
@@ -43,7 +44,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _fitting(self, X: Any) -> Iterator[list[tuple[str, Column]]]:
         """Check the shared settings, and yield the columns. A failed fit changes nothing."""
         dtypes.parse(self.dtype)
-        self._execution()
+        Execution.parse(self.backend, self.threads)
         before = dict(vars(self))
         try:
             read = [
@@ -78,7 +79,24 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             read[i] = name, column.as_nulls()
         return read
 
-    def _feature_names(self, input_features: Any, suffixes: list[str]) -> Array:
+    def _side_by_side(
+        self, prepared: Sequence[features.Prepared | counting.Prepared], rows: int, width: int
+    ) -> Array:
+        """Return each column's features. For `set_output`, a frame can adopt them as they lie."""
+        element, execution = dtypes.parse(self.dtype), Execution.parse(self.backend, self.threads)
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        output = chosen or get_config()["transform_output"]
+        if output == "polars" and element.code == contract.BFLOAT16:
+            raise ValueError("Polars has no dtype bfloat16; use dtype='float32' or 'float16'")
+        if output == "default":
+            result = memory.allocate((rows, len(prepared) * width), element.dtype)
+        else:
+            result = memory.allocate((len(prepared) * width, rows), element.dtype).T
+        for i, column in enumerate(prepared):
+            column.fill(result[:, i * width : (i + 1) * width], execution)
+        return result
+
+    def _feature_names(self, input_features: Any, suffixes: Sequence[str]) -> Array:
         check_is_fitted(self, "kinds_")
         names = self._names() if input_features is None else list(input_features)
         if hasattr(self, "feature_names_in_") and names != self._names():
@@ -93,5 +111,6 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing != "raise"
-        tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype).dtype.name]
+        with contextlib.suppress(ValueError, ImportError):  # `fit` reports a bad dtype
+            tags.transformer_tags.preserves_dtype = [dtypes.parse(self.dtype).dtype.name]
         return tags

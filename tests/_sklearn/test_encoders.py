@@ -248,3 +248,47 @@ def test_what_the_periodic_encoder_does_not_guess():
         PeriodicEncoder([24, 24.0]).fit([[1]])
     nulls = PeriodicEncoder("day", missing="zero").fit(pd.DataFrame({"a": [np.nan]}))
     assert nulls.transform(pd.DataFrame({"a": DATES[:1]})).tolist() == [[1, 0]]
+
+
+def test_a_feed_that_changes_zone_after_fitting():
+    stamps = pd.DataFrame(
+        {"when": pd.date_range("2025-01-06 06:00", periods=2, tz="America/New_York")}
+    )
+    in_utc = stamps.apply(lambda column: column.dt.tz_convert("UTC"))
+    assert in_utc.when[0].hour == 11
+    encoder = PeriodicEncoder("day").fit(stamps)
+    with pytest.warns(
+        UserWarning, match="UTC, but had America/New_York.*tz='America/New_York'"
+    ) as seen:
+        assert_same_bits(encoder.transform(in_utc), sp.periodic([11, 11], 24))
+    assert seen[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert encoder.transform(pl.from_pandas(stamps)).tolist() == [[1, 0]] * 2
+        PeriodicEncoder("24h").fit(stamps).transform(in_utc)  # elapsed time has no wall clock
+        fixed = PeriodicEncoder("day", tz="America/New_York").fit(stamps)
+        assert fixed.transform(in_utc).tolist() == [[1, 0]] * 2
+
+
+@pytest.mark.parametrize("encoder", [PeriodicEncoder(7, dtype="int8"), SinusoidalEncoder(dtype=[])])
+def test_a_bad_dtype_waits_for_fit(encoder):
+    assert "dtype" in repr(encoder)
+    assert encoder._repr_html_()
+    assert get_tags(encoder).transformer_tags
+    with pytest.raises(ValueError, match="unsupported dtype"):
+        encoder.fit([[1]])
+
+
+@pytest.mark.parametrize("encoder", [PeriodicEncoder([7, 24]), SinusoidalEncoder(6)])
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_a_frame_gets_the_arrays_bits(encoder, output):
+    values = np.arange(200.0).reshape(100, 2)
+    expected = clone(encoder).fit_transform(values)
+    assert expected.flags.c_contiguous
+    result = clone(encoder).set_output(transform=output).fit_transform(values)
+    assert_same_bits(result.to_numpy(), expected)
+
+
+def test_polars_gets_no_columns_of_objects():
+    encoder = PeriodicEncoder(7, dtype="bfloat16").set_output(transform="polars")
+    with pytest.raises(ValueError, match="Polars has no dtype bfloat16"):
+        encoder.fit_transform([[1]])

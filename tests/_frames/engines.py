@@ -1,0 +1,131 @@
+"""Each engine's way from an Arrow table to its own kind of frame, and back."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import dask.dataframe as dd
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+from pyspark.sql import SparkSession
+
+
+class Engine(NamedTuple):
+    load: Callable
+    collect: Callable
+    is_lazy: bool = False
+    read_folder: Callable | None = None
+    write_folder: Callable | None = None  # partitioned by the column "part"
+
+
+def start_spark(cores=2):
+    """Local mode on loopback. Its zone is one that no test's data has."""
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.sql.session.timeZone": "UTC+01:00",
+        "spark.sql.shuffle.partitions": "2",
+    }
+    return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
+
+
+def _pandas(table):
+    return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+
+
+def _from_pandas(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def _dask(table):
+    """The second of its partitions is empty."""
+    frame = _pandas(table)
+    return dd.from_map(lambda rows: frame.iloc[rows], [slice(2), slice(0), slice(2, None)])
+
+
+def _write_arrow(data, folder):
+    options = {"format": "parquet", "partitioning": ["part"], "partitioning_flavor": "hive"}
+    pa.dataset.write_dataset(data, folder, **options)
+
+
+def _dataset(folder):
+    return pa.dataset.dataset(folder, partitioning="hive")
+
+
+def _lazy_polars(engine):
+    return Engine(
+        lambda table: pl.from_arrow(table, rechunk=False).lazy(),
+        lambda frame: frame.collect(engine=engine).to_arrow(),
+        True,
+        pl.scan_parquet,
+        lambda frame, folder: frame.sink_parquet(pl.PartitionBy(folder, key="part"), mkdir=True),
+    )
+
+
+def engines(spark):
+    """`spark` returns a session, and is called only by a test that needs one."""
+    return {
+        "pandas": Engine(
+            _pandas,
+            _from_pandas,
+            False,
+            pd.read_parquet,
+            lambda frame, folder: frame.to_parquet(folder, partition_cols=["part"]),
+        ),
+        "polars": Engine(
+            pl.from_arrow,
+            pl.DataFrame.to_arrow,
+            False,
+            pl.read_parquet,
+            lambda frame, folder: frame.write_parquet(folder, partition_by="part"),
+        ),
+        "polars-lazy": _lazy_polars("in-memory"),
+        "polars-streaming": _lazy_polars("streaming"),
+        "arrow-table": Engine(
+            lambda table: pa.concat_tables([table[:2], table[:0], table[2:]]),
+            lambda table: table,
+            False,
+            lambda folder: _dataset(folder).to_table(),
+            _write_arrow,
+        ),
+        "arrow-batch": Engine(
+            lambda table: pa.record_batch(
+                [c.combine_chunks() for c in table.columns], table.schema
+            ),
+            pa.table,
+        ),
+        "arrow-reader": Engine(
+            lambda table: table.to_reader(2),
+            lambda reader: reader.read_all(),
+            True,
+            lambda folder: _dataset(folder).scanner().to_reader(),
+            _write_arrow,
+        ),
+        "dask": Engine(
+            _dask,
+            lambda frame: _from_pandas(frame.compute()),
+            True,
+            dd.read_parquet,
+            lambda frame, folder: frame.to_parquet(folder, partition_on="part", write_index=False),
+        ),
+        "duckdb": Engine(
+            lambda table: duckdb.connect().from_arrow(table),
+            lambda relation: relation.to_arrow_table(),
+            True,
+            lambda folder: duckdb.connect().read_parquet(f"{folder}/*/*.parquet"),
+            lambda relation, folder: relation.write_parquet(folder, partition_by=["part"]),
+        ),
+        "spark": Engine(
+            lambda table: spark().createDataFrame(table),
+            lambda frame: frame.toArrow(),
+            True,
+            lambda folder: spark().read.parquet(folder),
+            lambda frame, folder: frame.write.partitionBy("part").parquet(folder),
+        ),
+    }
