@@ -17,7 +17,9 @@ Function = TypeVar("Function", bound=Callable[..., object])
 def public(function: Function) -> Function:
     """Run a function in the standard floating-point mode, and help with a mistyped keyword."""
     switching = in_standard_mode(function)
-    keywords = [name for name in inspect.signature(function).parameters if name != "self"]
+    keywords = [
+        name for name in inspect.signature(function).parameters if name not in ("self", "cls")
+    ]
     title = function.__qualname__.removesuffix(".__init__").removesuffix(".__call__")
 
     @functools.wraps(function)
