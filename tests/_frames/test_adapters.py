@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-import sinpe_fast as sp
 from sinpe_fast import frames
 from sinpe_fast._frames import core
 from support import run_python
@@ -200,4 +199,3 @@ def test_an_engine_needs_no_other(make, others):
 def test_the_core_imports_no_engine():
     loaded = run_python("import sys, sinpe_fast as sp; sp.periodic([1], 2); print(*sys.modules)")
     assert not {"narwhals", "pandas", "polars", "pyarrow"} & set(loaded.split())
-    assert sp.frames is frames

@@ -1,5 +1,6 @@
 import datetime
 import pickle
+import warnings
 
 import mpmath
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import estimator_checks
+from sklearn.utils import estimator_checks, get_tags
 
 import sinpe_fast as sp
 from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder

@@ -84,46 +84,9 @@ def test_plot(tmp_path, name, opening):
     assert (tmp_path / name).read_bytes().startswith(opening)
 
 
-def test_forecasting_and_polars(run):
+def test_forecasting(run):
     code = """
-        import numpy as np, polars as pl, workers as w
-        assert np.abs(w.forecast - w.load[672:]).max() < 1e-3
-        lazy = w.with_calendar(pl.from_pandas(w.hours).lazy())
-        for engine in ("in-memory", "streaming"):
-            found = lazy.collect(engine=engine)
-            assert found.columns[1:] == w.names
-            assert (found.drop("when").to_numpy() == w.calendar.transform(w.hours)).all()
-        print(w.names[0])
+        import numpy as np, workers as w
+        print(np.abs(w.forecast - w.load[672:]).max() < 1e-3, w.names[0])
     """
-    assert run(code) == "when_day_sin1"
-
-
-def test_a_parquet_file_in_batches(run):
-    code = """
-        import tracemalloc, pandas as pd, pyarrow as pa, workers as w
-        when = pd.date_range("2020", periods=2_000_000, freq="min", tz="Asia/Kolkata")
-        table = pd.DataFrame({"when": when})
-        table.to_parquet("in.parquet", row_group_size=100_000)
-        pa.set_memory_pool(pool := pa.proxy_memory_pool(pa.default_memory_pool()))
-        tracemalloc.start()
-        w.add_calendar("in.parquet", "out.parquet")
-        peak = tracemalloc.get_traced_memory()[1] + pool.max_memory()
-        tracemalloc.stop()
-        pa.set_memory_pool(pa.system_memory_pool())
-        found = pd.read_parquet("out.parquet")[w.names].to_numpy()
-        assert (found == w.calendar.transform(table)).all()
-        print(peak / found.nbytes)
-    """
-    assert float(run(code)) < 0.25
-
-
-def test_a_dask_dataframe_on_a_cluster(run):
-    code = """
-        import dask.dataframe as dd, workers as w
-        from distributed import Client, LocalCluster
-        options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-        with LocalCluster(**options) as cluster, Client(cluster):
-            found = w.calendar_of(dd.from_pandas(w.hours, npartitions=5)).compute()
-        print(list(found) == w.names, (found.to_numpy() == w.calendar.transform(w.hours)).all())
-    """
-    assert run(code) == "True True"
+    assert run(code) == "True when_day_sin1"

@@ -1,0 +1,181 @@
+"""34 calendar features of a million irregular dates, timed to the finished frame."""
+
+import functools
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import sinpe_fast as sp
+from _frames.engines import start_spark
+from cases import HARMONICS, STAMPS, THREADS
+from sinpe_fast import frames
+from sinpe_fast.sklearn import PeriodicEncoder
+
+SETTINGS = {"periods": list(HARMONICS), "harmonics": list(HARMONICS.values())}
+CALENDAR = frames.Periodic("when", **SETTINGS)
+DAY = 86400 * 10**6
+#: The period, the factor of its phase and the function, for each feature.
+TERMS = [
+    (period, 2 * np.pi * harmonic, function)
+    for period, count in HARMONICS.items()
+    for harmonic in range(1, count + 1)
+    for function in ("sin", "cos")
+]
+
+
+@functools.cache
+def stamps():
+    """Three years of events in no order."""
+    offsets = np.random.default_rng(0).integers(3 * 365 * DAY, size=STAMPS)
+    return np.datetime64("2022-01-01", "us") + offsets
+
+
+def exact():
+    return sp.periodic(stamps()[-2000:], dtype="float64", **SETTINGS)
+
+
+def with_calendar(frame):
+    return frames.with_features(frame, CALENDAR)
+
+
+def with_expressions(frame):
+    """Polars at its best: each phase is found once, and the angles are float32."""
+    when = pl.col("when").dt
+    day = when.epoch("us") % DAY / DAY
+    phases = {
+        "day": day,
+        "week": (when.weekday() - 1 + day) / 7,
+        "year": (when.ordinal_day() - 1 + day) / (365 + when.is_leap_year().cast(pl.Int32)),
+    }
+    features = [
+        getattr(pl.col(period) * factor, function)().alias(name)
+        for name, (period, factor, function) in zip(CALENDAR.names, TERMS, strict=True)
+    ]
+    narrow = {name: phase.cast(pl.Float32) for name, phase in phases.items()}
+    return frame.lazy().with_columns(**narrow).select("when", *features)
+
+
+def sql_features():
+    return [
+        f"CAST({function}({period} * {factor}e0) AS FLOAT) AS {name}"
+        for name, (period, factor, function) in zip(CALENDAR.names, TERMS, strict=True)
+    ]
+
+
+def with_duckdb_sql(relation):
+    day = relation.project(f'"when", epoch_us("when") % {DAY} / {DAY} AS day')
+    days = 'dayofyear(make_date(year("when"), 12, 31))'
+    phases = (
+        f'*, (isodow("when") - 1 + day) / 7 AS week, (dayofyear("when") - 1 + day) / {days} AS year'
+    )
+    return day.project(phases).project(", ".join(['"when"', *sql_features()]))
+
+
+def with_spark_sql(frame):
+    day = frame.selectExpr("when", f"unix_micros(CAST(when AS TIMESTAMP)) % {DAY} / {DAY} AS day")
+    days = "dayofyear(make_date(year(when), 12, 31))"
+    phases = "(weekday(when) + day) / 7 AS week", f"(dayofyear(when) - 1 + day) / {days} AS year"
+    return day.selectExpr("*", *phases).selectExpr("when", *sql_features())
+
+
+def check(frame):
+    """Every contender must compute the same features."""
+    last = pa.table(frame).select(CALENDAR.names)[-2000:]
+    assert np.abs(np.stack(last.columns, 1) - exact()).max() < 1e-4
+
+
+IN_MEMORY = {
+    "pandas": (pd.DataFrame, with_calendar),
+    "Arrow": (pa.table, with_calendar),
+    "Polars": (pl.DataFrame, with_calendar),
+    "Polars, lazy": (pl.LazyFrame, lambda frame: with_calendar(frame).collect()),
+    "Polars expressions": (pl.DataFrame, lambda frame: with_expressions(frame).collect()),
+    "DuckDB": (pa.table, lambda table: with_calendar(duckdb.from_arrow(table)).to_arrow_table()),
+    "DuckDB SQL": (
+        pa.table,
+        lambda table: with_duckdb_sql(duckdb.from_arrow(table)).to_arrow_table(),
+    ),
+}
+
+
+def test_as_an_array(measure):
+    measure("frame", "array", lambda: sp.periodic(stamps(), **SETTINGS), exact())
+
+
+@pytest.mark.parametrize("label", IN_MEMORY)
+def test_in_memory(measure, label):
+    make, extend = IN_MEMORY[label]
+    # In batches, so that DuckDB can share them among its threads.
+    frame = make({"when": stamps()})
+    if label.startswith("DuckDB"):
+        frame = pa.Table.from_batches(frame.to_batches(1 << 17))
+    check(extend(frame))
+    measure("frame", label, lambda: extend(frame))
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_encoder(measure, output):
+    frame = (pd.DataFrame if output == "pandas" else pl.DataFrame)({"when": stamps()})
+    encoder = PeriodicEncoder(**SETTINGS).set_output(transform=output).fit(frame)
+    check(encoder.transform(frame))
+    measure("frame", f"PeriodicEncoder to {output}", lambda: encoder.transform(frame))
+
+
+@pytest.mark.parametrize("label", ["Polars", "Polars expressions"])
+def test_parquet_to_parquet(measure, tmp_path, label):
+    source, target = tmp_path / "in.parquet", tmp_path / "out.parquet"
+    pl.DataFrame({"when": stamps()}).write_parquet(source)
+    extend = with_calendar if label == "Polars" else with_expressions
+    measure(
+        "parquet",
+        label,
+        lambda: extend(pl.scan_parquet(source)).sink_parquet(target, compression="snappy"),
+    )
+    check(pl.read_parquet(target))
+
+
+@pytest.fixture(scope="module")
+def spark():
+    session = start_spark(THREADS)
+    session.conf.set("spark.sql.session.timeZone", "UTC")
+    yield session
+    session.stop()
+
+
+@pytest.mark.parametrize("label", ["Spark", "Spark SQL"])
+def test_spark(measure, spark, tmp_path, label):
+    for i, part in enumerate(np.array_split(stamps(), THREADS)):
+        pl.DataFrame({"when": part}).write_parquet(tmp_path / f"{i}.parquet")
+    extend = with_calendar if label == "Spark" else with_spark_sql
+    check(extend(spark.createDataFrame(pa.table({"when": stamps()[-2000:]}))).toArrow())
+    writer = extend(spark.read.parquet(str(tmp_path))).write.format("noop").mode("overwrite")
+    measure("spark", label, writer.save)
+
+
+STREAM = """
+import numpy as np, pyarrow as pa, resource
+from sinpe_fast import frames
+batch = pa.record_batch({{"when": np.arange(50_000).astype("M8[m]").astype("M8[us]")}})
+reader = pa.RecordBatchReader.from_batches(batch.schema, (batch for _ in range({rows} // 50_000)))
+assert sum(map(len, frames.with_features(reader, frames.{feature!r}))) == {rows}
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in Linux's unit")
+@pytest.mark.parametrize("millions", [5, 50])
+def test_streaming(measure, benchmark, millions):
+    code = STREAM.format(rows=millions * STAMPS, feature=CALENDAR)
+
+    def stream():
+        benchmark.extra_info["peak KiB"] = int(
+            subprocess.check_output([sys.executable, "-c", code])
+        )
+
+    measure("streaming", f"{millions} million rows", stream)
