@@ -8,6 +8,7 @@ from typing import Any
 
 from ._encodings.rotary import Rotary
 from ._interop.imports import after_import
+from ._interop.torch_internals import UNDER_VMAP
 from .plan import Plan
 from .rope import Rope
 
@@ -78,18 +79,23 @@ def _in_former_module(name: str) -> object:
     return private.get(name) or getattr(sys.modules["sinpe_fast"], name)
 
 
-class _FormerRope:
-    """Makes a Rope under its former name. torch fills it in only if the user allows `Rope`."""
+def _allow_former_names(serialization: ModuleType) -> None:
+    """`torch.load` knows an allowed class by its present module, which was once `sinpe_fast`.
 
-    def __new__(cls) -> Rope:  # type: ignore[misc]
-        return Rope.__new__(Rope)
+    Loading either class runs nothing but the checks of its settings.
+    """
+    if hasattr(serialization, "get_unsafe_globals_in_checkpoint"):  # as old as naming a class
+        serialization.add_safe_globals([(Rope, "sinpe_fast.Rope"), (Plan, "sinpe_fast.Plan")])
 
 
-def _allow_former_names(torch: ModuleType) -> None:
-    """`torch.load` knows an allowed class by its present module, which was once `sinpe_fast`."""
-    if torch.__version__ >= "2.6":  # which first lets a class be allowed under another name
-        former = [(_FormerRope, "sinpe_fast.Rope"), (Plan, "sinpe_fast.Plan")]
-        torch.serialization.add_safe_globals(former)
+def keep_rotate(library: Any, turn: Callable[..., object]) -> None:
+    """Define the operator that programs of format 1 name. It is `turn` by positions."""
+    library.define(
+        "rotate(Tensor x, str spec, Tensor? positions, Tensor? starts, SymInt start, SymInt axis, "
+        "bool backward, bool divide) -> Tensor"
+    )
+    for key in ("CompositeImplicitAutograd", UNDER_VMAP):
+        library.impl("rotate", lambda x, spec, *rest: turn(x, spec, "positions", *rest), key)
 
 
 def install() -> None:
@@ -100,4 +106,4 @@ def install() -> None:
     methods: list[Callable[..., None]] = [_set_up, _read_config, _set_up_axial]
     for method in methods:
         setattr(Rope, method.__name__, method)
-    after_import("torch", _allow_former_names)
+    after_import("torch.serialization", _allow_former_names)

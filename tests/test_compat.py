@@ -64,3 +64,10 @@ def test_new_pickles_name_public_modules_only(protocol):
         assert not re.search(rb"sinpe_fast[.\w]*\._", data)
         if value != rope.tables:
             assert pickle.loads(data) == value
+
+
+@pytest.mark.parametrize("before", ["sys.modules['torch'] = MagicMock()", "import torch", ""])
+def test_a_stand_in_for_torch_does_no_harm(tmp_path, before):
+    (tmp_path / "torch.py").touch()
+    code = f"import sys; from unittest.mock import MagicMock\n{before}\nimport sinpe_fast, torch"
+    assert run_python(code + "; print('done')", cwd=tmp_path) == "done"

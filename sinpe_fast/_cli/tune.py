@@ -48,8 +48,9 @@ def _job(backend: str, kernel: str, values: int) -> Callable[..., object]:
     if kernel in costs.METHODS:
         options["method"] = kernel
         return functools.partial(table, rows, _WIDTH, **options)
+    calls: dict[str, Callable[..., object]] = {"add": add, "rotate": Rope(_WIDTH)}
     x = np.ones((rows // 16, 16, _WIDTH), np.float32)
-    return functools.partial(add if kernel == "add" else Rope(_WIDTH), x, **options)
+    return functools.partial(calls[kernel], x, **options)
 
 
 def _thread_values(backend: str, kernel: str) -> int:

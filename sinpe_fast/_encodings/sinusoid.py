@@ -15,7 +15,6 @@ from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
-from .._interop import tensors
 from .._spec import conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .public import public
@@ -100,7 +99,7 @@ def table(
            [0.8415, 0.5403, 0.01  , 1.    ]])
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
-    execution = Execution.parse(backend, threads, tensors.is_tensor(out))
+    execution = Execution.parse(backend, threads).on(out)
     checks.choice("method", method, dispatch.METHOD_CHOICES)
     length, dim = checks.size("length", length), checks.size("dim", dim)
     target = None if out is None else memory.writable(out)

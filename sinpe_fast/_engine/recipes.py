@@ -127,8 +127,8 @@ def find(
     if type(xs[0]) is type(xs[-1]) is np.ndarray:
         arrays: Sequence[Array] = (*xs, *outs)
     else:
-        # A tracer would not notice results that are made in C. The torch face has seen to that.
-        if execution.on_tensors or torch_internals.is_eager():
+        # A tracer would not notice results that are made in C.
+        if execution.in_module or not torch_internals.is_observed():
             description = tensors.describe(xs)
         arrays = () if description else as_arrays(xs)
         execution = execution.on(*xs)

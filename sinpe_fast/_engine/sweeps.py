@@ -99,20 +99,22 @@ def on_tensors(
     if any(sweep.route.backend != "cython" or sweep.is_staged for sweep in sweeps):
         return None
     values = sum(sweep.values for sweep in sweeps)
+    loop = team.parallel_for() if execution.in_module and values >= 2 * _TEAM_VALUES else 0
     most = min(values // _TEAM_VALUES, execution.threads or values)
     repays_pool = any(sweep.route.most_threads > 1 for sweep in sweeps)
 
     def count_threads() -> int:
         """Return 0 where torch's threads cannot be had and ours are worth waking."""
         wanted = min(most, threads.limit(execution).most)
-        if wanted == 1 or (
-            team.parallel_for() and wanted <= sys.modules["torch"].get_num_threads()
-        ):
+        can_borrow = loop and team.parallel_for()  # a forked child no longer can
+        if wanted == 1 or (can_borrow and wanted <= sys.modules["torch"].get_num_threads()):
             return wanted
         return 0 if repays_pool else 1
 
     plans = [(s.order, s.code, s.route.streams(s.nbytes), s.allocate) for s in sweeps]
-    lending = (count_threads, team.parallel_for()) if most > 1 else (None, 0)
+    counter = count_threads if most > 1 else None
     build: Any = sweeps[0].route.loaded.kernels
-    sweep: TensorSweep = build.TensorSweep(tensors.exchange_of(build), description, plans, *lending)
+    sweep: TensorSweep = build.TensorSweep(
+        tensors.exchange_of(build), description, plans, counter, loop
+    )
     return sweep

@@ -15,22 +15,23 @@ class Execution(NamedTuple):
     backend: str
     threads: int | None  # None leaves the limit to the environment
     on_tensors: bool = False  # then torch's own limit counts too
+    in_module: bool = False  # the torch face has chosen our kernels, and lends them torch's threads
 
     @staticmethod
-    def parse(backend: Any, threads: Any, on_tensors: bool = False) -> "Execution":
+    def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":
         if backend is None:  # the dispatcher checks this one, since not every call needs it
             backend = os.environ.get("SINPE_BACKEND") or "auto"
         else:
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:
             threads = checks.size("threads", threads, least=1)
-        return _shared(backend, threads, on_tensors)
+        return _shared(backend, threads, in_module, in_module)
 
     def on(self, *values: object) -> "Execution":
         """Return the execution of a call with these inputs and outputs."""
         for value in values:
             if tensors.is_tensor(value):
-                return _shared(self.backend, self.threads, True)
+                return _shared(self.backend, self.threads, True, self.in_module)
         return self
 
 

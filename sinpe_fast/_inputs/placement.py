@@ -78,14 +78,16 @@ def names_of(xs: Sequence[object]) -> tuple[str, ...]:
 
 
 def check_channels(name: str, shape: Shape, channels: int, are_heads: bool) -> None:
-    if len(shape) < 2 or shape[-1] != channels:
-        cure = (
-            f"; give the heads an axis of their own, as the last axis must be head_dim={channels}"
-        )
+    if len(shape) >= 2 and shape[-1] == channels:
+        return
+    if are_heads and len(shape) >= 2:
         raise ValueError(
-            f"{name} has shape {shape}, but needs a sequence axis and a last axis of {channels}"
-            + (cure if are_heads else "")
+            f"{name} has shape {shape}, but its last axis must be head_dim={channels}; "
+            "give the heads an axis of their own"
         )
+    raise ValueError(
+        f"{name} has shape {shape}, but needs a sequence axis and a last axis of {channels}"
+    )
 
 
 def check_mask(mask: Any) -> Array:

@@ -42,7 +42,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
 def after_import(name: str, callback: Callback) -> None:
     """Pass a module to `callback` now if it is loaded, and otherwise as soon as it is."""
-    if module := sys.modules.get(name):
-        callback(module)
+    if sys.modules.get(name):
+        callback(importlib.import_module(name))  # which waits if another thread is importing it
     else:
         sys.meta_path.insert(0, _Watcher(name, callback))

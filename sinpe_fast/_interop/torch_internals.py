@@ -13,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 #: Dynamo, the tracer of torch.compile, can be at work only once this is in `sys.modules`.
 DYNAMO = "torch._dynamo"
+#: The dispatch key of an operator's form under `torch.vmap`.
+UNDER_VMAP = "FuncTorchBatchedDecomposition"
 
 
 def is_dynamo_watching() -> bool:
@@ -42,13 +44,12 @@ def is_transforming() -> bool:
     return sys.modules["torch"]._C._are_functorch_transforms_active() or in_forward_mode()
 
 
-def is_eager() -> bool:
-    """Return whether nothing but reverse-mode autograd may need to see the operations."""
+def is_observed() -> bool:
+    """Return whether a tracer, a mode or a transform sees each operation as it runs."""
     torch = sys.modules["torch"]
     state = torch._C
-    return not (
-        torch.compiler.is_compiling()
-        or state._is_tracing()
+    return bool(
+        state._is_tracing()
         or state._len_torch_dispatch_stack()
         or state._is_torch_function_mode_enabled()
         or state._are_functorch_transforms_active()
@@ -61,6 +62,11 @@ def is_exporting() -> bool:
     torch = sys.modules["torch"]
     # Before torch 2.10, Dynamo takes `torch.compiler.is_exporting()` to be always true.
     return bool(torch.compiler._is_exporting_flag or torch.jit.is_tracing())
+
+
+def guard_scalar(value: object) -> object:
+    """Return a symbol's present value, and tie the compiled graph to it."""
+    return sys.modules["torch"].fx.experimental.symbolic_shapes.guard_scalar(value)
 
 
 def below_autograd() -> AbstractContextManager[None]:

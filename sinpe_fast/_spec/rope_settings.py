@@ -36,7 +36,7 @@ class RopeSettings(NamedTuple):
         return conventions.ladders(convention, self.widths or (self.rotary_dim,), self.factors)
 
     def state(self) -> dict[str, object]:
-        """Return the stored form. Without axes, it is one that every release can load."""
+        """Return the stored form. Only a Rope with axes needs the second format."""
         fields = self._asdict()
         if self.axes is not None:
             return {"format": _FORMAT_WITH_AXES, **fields}

@@ -12,7 +12,7 @@ from torch import Tensor
 from .._inputs import arrays
 from .._inputs.placement import Placement, axes_of, check_channels, names_of
 from .._inputs.positions import EXACT, as_numbers
-from .._interop import tensors
+from .._interop import tensors, torch_internals
 
 _INTEGERS = int, torch.SymInt
 Parameters = ParamSpec("Parameters")
@@ -155,7 +155,7 @@ def settled(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [settled(item) for item in value]
     if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
-        return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+        return torch_internals.guard_scalar(value)
     is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
     if is_symbolic or isinstance(value, Tensor):
         raise TypeError("a setting of encode is an array, which a graph would freeze; pass a list")

@@ -6,12 +6,13 @@ step is to make them again.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .. import _compat
 from .._engine import rows
 from .._inputs import dtypes
 from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
@@ -24,7 +25,6 @@ from .calls import AddCall, Call, RotateCall
 Kernel: TypeAlias = Callable[..., Tensor]
 
 _PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
-_DIRECTION = "bool backward, bool divide"
 _library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
@@ -56,12 +56,9 @@ def _placement(
     return Placement(positions, start if starts is None else starts, mask, axis, role)
 
 
-class _Parsed(NamedTuple):
-    call: Call
-    placement: Placement
-
-
-def _define_on_x(name: str, parameters: str, parse: Callable[..., _Parsed]) -> Kernel:
+def _define_on_x(
+    name: str, parameters: str, parse: Callable[..., tuple[Call, Placement]]
+) -> Kernel:
     """Define an operator with derivatives. `parse` takes its arguments after x."""
 
     def kernel(x: Tensor, *rest: object) -> Tensor:
@@ -83,7 +80,7 @@ def _define_on_x(name: str, parameters: str, parse: Callable[..., _Parsed]) -> K
 
     operator = _define(name, f"Tensor x, {parameters}", kernel, lambda x, *_: x.new_empty(x.shape))
     _library.impl(name, with_autograd, "Autograd")
-    _library.impl(name, as_formulas, "FuncTorchBatchedDecomposition")
+    _library.impl(name, as_formulas, torch_internals.UNDER_VMAP)
     return operator
 
 
@@ -95,9 +92,9 @@ def _parse_add(
     axis: int,
     mask: Tensor | None,
     x_scale: float,
-) -> _Parsed:
+) -> tuple[Call, Placement]:
     placement = _placement(positions, starts, start, axis, mask)
-    return _Parsed(AddCall(specs.load_sinusoid(spec), x_scale), placement)
+    return (AddCall(specs.load_sinusoid(spec), x_scale), placement)
 
 
 def _parse_turn(
@@ -109,19 +106,18 @@ def _parse_turn(
     axis: int,
     backward: bool,
     divide: bool,
-) -> _Parsed:
+) -> tuple[Call, Placement]:
     rope = specs.load_rope(spec)
     placement = _placement(positions, starts, start, axis, role=rope.role(by))
-    return _Parsed(RotateCall(rope, backward, divide), placement)
+    return (RotateCall(rope, backward, divide), placement)
 
 
 _define_on_x("add", f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
-_turn = _define_on_x("turn", f"str spec, str by, {_PLACEMENT}, {_DIRECTION}", _parse_turn)
+_turn = _define_on_x(
+    "turn", f"str spec, str by, {_PLACEMENT}, bool backward, bool divide", _parse_turn
+)
 
-# `rotate` is `turn` by positions, as format 1 stored it.
-_library.define(f"rotate(Tensor x, str spec, {_PLACEMENT}, {_DIRECTION}) -> Tensor")
-for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
-    _library.impl("rotate", lambda x, spec, *rest: _turn(x, spec, POSITIONS.name, *rest), _key)
+_compat.keep_rotate(_library, _turn)
 
 
 def _encode_as_formulas(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
@@ -144,7 +140,7 @@ _encode = _define(
     ),
 )
 _library.impl("encode", _encode_with_autograd, "Autograd")
-_library.impl("encode", _encode_as_formulas, "FuncTorchBatchedDecomposition")
+_library.impl("encode", _encode_as_formulas, torch_internals.UNDER_VMAP)
 
 
 def _rows_shape(x: Tensor, placement: Placement) -> list[int]:

@@ -25,7 +25,7 @@ class Route(enum.Enum):
 
 def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = False) -> Route:
     """Choose for x, or for q and k. A gradient may be a kind of view that no user would pass."""
-    if not torch_internals.is_eager():
+    if torch.compiler.is_compiling() or torch_internals.is_observed():
         return Route.FORMULAS if torch_internals.is_exporting() else Route.OPERATOR
     x, other = xs[0], xs[-1]
     if not (type(x) is type(other) is Tensor) or (is_gradient and not tensors.are_plain(xs)):
@@ -34,8 +34,7 @@ def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = Fal
     if is_recording and (_needs_gradient(positions) or arguments.holds_tensors(positions)):
         return Route.OPERATOR
     if not (x.is_cpu and other.is_cpu):
-        is_elsewhere = not any(each.is_cpu or each.is_meta for each in xs)
-        return Route.DEVICE if is_elsewhere else Route.OPERATOR
+        return Route.OPERATOR if x.is_meta or other.is_meta else Route.DEVICE
     if not (is_recording and (x.requires_grad or other.requires_grad)):
         return Route.KERNELS
     is_plain = tensors.are_plain((*xs, positions, placement.start, placement.mask))

@@ -60,7 +60,7 @@ class Spec:
         self.text, self.dim, self.kept = text, dim, DeviceTables()
 
     def execution(self) -> Execution:
-        return Execution.parse(self.backend, self.threads, on_tensors=True)
+        return Execution.parse(self.backend, self.threads, in_module=True)
 
     def role(self, name: str) -> Role:
         """Return the role that an operator's `by` names."""

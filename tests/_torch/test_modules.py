@@ -140,6 +140,12 @@ def test_gradients_of_qk_and_shift():
     assert torch.autograd.gradcheck(lambda k: module.shift(k, by), k)
 
 
+def test_q_and_k_on_different_devices(lazy_device):
+    x, rope = torch.randn(2, 3, 8), sp.Rope(8)
+    for turned in RotaryEmbedding(rope).qk(x.to(lazy_device), x):
+        assert_same_bits(array(turned), rope(x.numpy()))
+
+
 def test_device_tables_grow_and_go_with_their_module(lazy_device):
     module = SinusoidalEncoding(6, base=123)
     tables, before = module._encoding.kept._kept, pickle.dumps(module)

@@ -261,6 +261,9 @@ def turns_right():
     import sinpe_fast as sp, sinpe_fast.torch as st
     turned = st.RotaryEmbedding(sp.Rope(64))(torch.from_numpy(x)).numpy()
     return np.array_equal(turned, sp.Rope(64)(x, backend="numpy"))
+def plain_call_works():
+    import sinpe_fast as sp
+    return sp.Rope(64)(torch.from_numpy(x)).shape == x.shape
 def torch_works():
     return np.array_equal(torch.from_numpy(x).neg().numpy(), -x)
 assert {parent}()
@@ -278,6 +281,7 @@ print(os.waitpid(child, 0)[1], {parent}())
         ("turns_right", "os.fork", "turns_right"),
         ("turns_right", "os.fork", "torch_works"),
         ("turns_right", "ctypes.PyDLL(None).fork", "turns_right"),
+        ("plain_call_works", "ctypes.PyDLL(None).fork", "torch_works"),
         ("torch_works", "os.fork", "turns_right"),  # the child is the first to import the package
     ],
 )
