@@ -94,8 +94,8 @@ class PeriodicEncoder(ColumnEncoder):
         writers = [features.prepare(name, column, settings) for name, column in read]
         shape = len(read[0][1].values), len(read), settings.width
         result = memory.allocate(shape, dtypes.parse(self.dtype).dtype)
-        for i, write in enumerate(writers):
-            write(result[:, i], self._execution())
+        for i, writer in enumerate(writers):
+            writer.fill(result[:, i], self._execution())
         return result.reshape(len(result), -1)
 
     @in_standard_mode

@@ -1,7 +1,8 @@
 """Fill an array with periodic features, a piece of the values at a time."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -11,11 +12,21 @@ from .._backends.contract import DIGIT_BITS, MOST_PERIODS, MOST_TICKS, REAL_LENG
 from .._engine import dispatch, executor, memory
 from .._engine.executor import Split
 from .._inputs import dtypes
+from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
 from .._inputs.positions import bounds
-from .columns import Column
+from . import periods as spec
+from .clocks import Offsets
+from .gaps import patched
+from .periods import Period
+from .times import Time, tick_seconds
+from .values import Column
 
 _DIGIT_BYTES = 1 << 19  # for a piece; they stay in the cache between the two kernels
+# Each period costs a call for each piece. Were all taken at once, more periods would also mean
+# shorter pieces, and the time would grow with their square.
+_GROUP_PERIODS = 8
+_MOST_PLANS = 128
 
 
 class Cycle(NamedTuple):
@@ -23,9 +34,63 @@ class Cycle(NamedTuple):
 
     length: Fraction  # of a day, if there are edges
     edges: Array
-    start: Fraction
-    harmonics: int
+    start: Array | None  # the digits of the phase from which it counts, unless they are 0
     on_wall_clock: bool
+    era: int  # after which it repeats, in units of 1 / length.denominator
+    longest: int  # of its periods, in the same units
+
+    @classmethod
+    def of(cls, period: Period, start: Fraction, tick: Fraction) -> "Cycle":
+        length, days = period.length / tick, spec.edges(period.months)
+        digits = _digits(start / period.length)
+        era, longest = (int(days[-1]), int(days[2])) if len(days) else (1, 1)
+        return cls(
+            length,
+            days,
+            np.array(digits, np.int64)[:, None] if any(digits) else None,
+            period.is_named,
+            era * length.numerator,
+            longest * length.numerator,
+        )
+
+
+class Group(NamedTuple):
+    """The periods that one call of the kernel writes."""
+
+    cycles: tuple[Cycle, ...]
+    harmonics: Array
+    features: slice
+
+    def most_rows(self, itemsize: int) -> int:
+        row_bytes = (self.features.stop - self.features.start) * itemsize
+        return min(executor.rows_per_piece(row_bytes), _DIGIT_BYTES // (16 * len(self.cycles)))
+
+
+class Source(NamedTuple):
+    """A checked column."""
+
+    column: Column
+    offsets: Offsets | None
+    filler: float | None  # for missing values; None if there are none
+
+
+@functools.lru_cache(_MOST_PLANS)
+def plan(
+    periods: tuple[Period, ...], origin: Time | Fraction | None, kind: str | None, dtype: DType
+) -> tuple[Group, ...]:
+    """Return the periods that have harmonics, as cycles for values of this kind and dtype."""
+    tick = tick_seconds(dtype) if dtype.kind in "mM" else Fraction(1)
+    active, groups, first = [period for period in periods if period.harmonics], [], 0
+    for i in range(0, len(active), _GROUP_PERIODS):
+        members = active[i : i + _GROUP_PERIODS]
+        cycles = tuple(
+            Cycle.of(period, spec.start(period, origin, kind), tick) for period in members
+        )
+        harmonics = np.array([period.harmonics for period in members], np.int64)
+        last = first + 2 * int(harmonics.sum())
+        groups.append(Group(cycles, harmonics, slice(first, last)))
+        first = last
+    return tuple(groups)
 
 
 def _digits(phase: Fraction) -> tuple[int, int]:
@@ -50,7 +115,7 @@ def _divide(kernels: Backend, out: Array, values: Array, cycle: Cycle) -> None:
     """Write the phases by the quickest way that is exact. All give the same digits."""
     length, edges, kind = cycle.length, cycle.edges, values.dtype.kind
     ticks, factor = length.numerator, length.denominator
-    era, longest = (ticks * int(edges[-1]), ticks * int(edges[2])) if len(edges) else (ticks, ticks)
+    era, longest = cycle.era, cycle.longest
     is_whole = factor == 1 and values.dtype != np.uint64
     if kind in "iu" and longest < MOST_TICKS and (is_whole or era * factor < 2**63):
         values = values if is_whole else values % values.dtype.type(era) * values.dtype.type(factor)
@@ -82,47 +147,43 @@ def _shifted(ticks: Array, offsets: Array) -> Array:
     return wall
 
 
-def fill(
-    out: Array,
-    column: Column,
-    cycles: Sequence[Cycle],
-    offsets: Callable[[Array], Array] | None,
-    filler: float | None,
-    execution: Execution,
-) -> None:
-    """Fill `out`, of any strides. `filler` is for missing values, and None if there are none."""
-    element, width = dtypes.of_array("out", out.dtype), out.shape[-1]
+def fill(out: Array, source: Source, groups: Sequence[Group], execution: Execution) -> None:
+    """Fill `out`, of any strides."""
+    element = dtypes.of_array("out", out.dtype)
     route = dispatch.route("harmonics", element.code, out.size, execution.backend)
-    counts = np.array([cycle.harmonics for cycle in cycles], np.int64)
-    starts = [_digits(cycle.start / cycle.length) for cycle in cycles]
+    column, offsets, filler = source
 
-    def step(out: Array, given: Array, nulls: Array | None, own_offsets: Array | None) -> None:
-        values = _flat(given)
-        if filler is not None:
-            absent = Column(None, given, nulls).missing().ravel()
-            values = np.where(absent, values[absent.argmin()] if not absent.all() else 0, values)
-        wall = values
-        if own_offsets is not None:
-            wall = _shifted(values, own_offsets.ravel())
-        elif offsets:
-            wall = _shifted(values, offsets(values))
-        digits = np.empty((len(cycles), 2, len(values)), np.int64)
-        for phases, cycle, start in zip(digits, cycles, starts, strict=True):
-            _divide(route.loaded.kernels, phases, wall if cycle.on_wall_clock else values, cycle)
-            if any(start):
-                phases -= np.array(start)[:, None]
+    def write(out: Array, group: Group, values: Array, wall: Array, gaps: Array | None) -> None:
+        digits = np.empty((len(group.cycles), 2, len(values)), np.int64)
+        for i, cycle in enumerate(group.cycles):
+            _divide(route.loaded.kernels, digits[i], wall if cycle.on_wall_clock else values, cycle)
+            if cycle.start is not None:
+                digits[i] -= cycle.start
+        width = out.shape[-1]
         direct = memory.form(out).is_matrix
         rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
-        route.run(rows, digits, counts, element.code)
-        if filler is not None:
-            rows[absent] = filler
+        route.run(rows, digits, group.harmonics, element.code)
+        if gaps is not None:
+            rows[gaps] = filler
         if not direct:
             out[...] = rows.reshape(out.shape)
 
-    own_offsets = column.zone if isinstance(column.zone, np.ndarray) else None
+    def step(out: Array, given: Array, nulls: Array | None, own_offsets: Array | None) -> None:
+        values, gaps = _flat(given), None
+        if filler is not None:
+            absent = Column(None, given, nulls).missing().ravel()
+            values, gaps = patched(values, absent), np.flatnonzero(absent)
+        wall = values
+        if own_offsets is not None:
+            wall = _shifted(values, own_offsets.ravel())
+        elif callable(offsets):
+            wall = _shifted(values, offsets(values))
+        for group in groups:
+            write(out[..., group.features], group, values, wall, gaps)
+
+    own_offsets = offsets if isinstance(offsets, np.ndarray) else None
     operands = [out, column.values, column.nulls, own_offsets]
     if not (shape := column.values.shape):
         shape, operands = (1,), [array if array is None else array[None] for array in operands]
-    most = executor.rows_per_piece(width * out.itemsize)
-    most = min(most, _DIGIT_BYTES // (16 * len(cycles)) or 1)
+    most = min(group.most_rows(out.itemsize) for group in groups)
     executor.job(step, shape, (0, 1, 2, 3), Split(most, route.most_threads, execution))(*operands)

@@ -1,6 +1,7 @@
 """Periods, their harmonics and their origin, checked and held exactly."""
 
 import functools
+import re
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._backends.contract import Array
 from .._inputs import checks
-from . import columns, times
+from . import times, values
 from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
 
 #: Named periods of a fixed number of seconds, and those of a number of months.
@@ -16,6 +17,7 @@ _FIXED = {"minute": SECONDS["m"], "hour": SECONDS["h"], "day": SECONDS["D"], "we
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 NAMES = (*_FIXED, *_MONTHS)
 _FIRST_MONDAY = 4 * SECONDS["D"]  # 1970-01-05
+_TEXT = re.compile(r"(\d{1,30}(?:\.\d{1,9})?) ?(W|D|h|min|s|ms|us|ns)", re.ASCII)
 _ERA_MONTHS = 400 * 12  # after which the calendar repeats
 
 
@@ -41,22 +43,28 @@ def edges(months: int) -> Array:
     return starts.astype("M8[M]").astype("M8[D]").astype(np.int64)
 
 
+def _of_text(name: str, text: str) -> Time:
+    if not (match := _TEXT.fullmatch(text)):
+        raise ValueError(
+            f"{name} is the unknown name {checks.brief(text)}{checks.alternatives(text, NAMES)}. "
+            "For another length, pass a duration, or a number and one of W, D, h, min, s, ms, us "
+            "and ns, such as '15min'"
+        )
+    seconds = Fraction(match[1]) * SECONDS[match[2].replace("min", "m")]
+    return Time.of_seconds(DURATIONS, seconds)
+
+
 def _period(name: str, value: Any, harmonics: int) -> Period:
-    if isinstance(value, str):
-        if value not in NAMES:
-            raise ValueError(
-                f"{name} is the unknown name {checks.brief(value)}"
-                f"{checks.alternatives(value, NAMES)}. For another length, pass a duration, "
-                "such as datetime.timedelta(hours=12)"
-            )
+    if isinstance(value, str) and value in NAMES:
         return Period(str(value), _FIXED.get(value, SECONDS["D"]), harmonics)
-    time = None if times.is_missing(value) else times.as_time(name, value)
-    if time.kind != DURATIONS if time else not columns.is_number(value):
+    given = _of_text(name, value) if isinstance(value, str) else value
+    time = None if times.is_missing(given) else times.as_time(name, given)
+    if time.kind != DURATIONS if time else not values.is_number(value):
         raise TypeError(
             f"{name} is {checks.brief(value)}; pass a number, a duration or a name, such as 24, "
             "datetime.timedelta(hours=12) or 'month'"
         )
-    length = time.seconds if time else columns.exact(name, value)
+    length = time.seconds if time else values.exact(name, value)
     if length <= 0:
         raise ValueError(f"{name} must be positive, got {checks.brief(value)}")
     if not time:
@@ -75,7 +83,11 @@ def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
     checks.width("the number of periods", total, most=checks.MOST_AXES)
     if isinstance(harmonics, dict):  # its keys would be read as the counts
         raise ValueError(f"harmonics is {checks.brief(harmonics)}; pass a count, or a list of them")
-    counts = checks.sizes("harmonics", harmonics, least=1)
+    counts = checks.sizes("harmonics", harmonics)
+    if counts and not any(counts):
+        raise ValueError(
+            f"harmonics is {checks.brief(harmonics)}; it must be at least 1 for some period"
+        )
     counts = counts * total if checks.is_scalar(harmonics) else counts
     if len(counts) != total:
         raise ValueError(
@@ -95,20 +107,21 @@ def parse_origin(origin: Any, periods: tuple[Period, ...]) -> Time | Fraction | 
             "out, or give the period as a duration"
         )
     if isinstance(origin, str):
-        return times.parse_date("origin", origin)
+        origin = times.parse_date("origin", origin)
     time = None if times.is_missing(origin) else times.as_time("origin", origin)
-    if not (time or columns.is_number(origin)):
+    if not (time or values.is_number(origin)):
         raise ValueError(f"origin is {checks.brief(origin)}; pass a number, a date or a duration")
-    return time or columns.exact("origin", origin)
+    if not time:
+        return values.exact("origin", origin)
+    # One form for each instant, so that equal settings compare equal.
+    return Time.of_seconds(time.kind, time.seconds, None if time.offset is None else 0)
 
 
-def start(
-    period: Period, origin: Time | Fraction | None, name: str, column: columns.Column
-) -> Fraction:
-    """Return where a period's phase is 0, once it is known to suit the column."""
+def check(period: Period, origin: Time | Fraction | None, name: str, column: values.Column) -> None:
+    """Refuse a period or an origin that does not suit the column."""
     kind = column.kind
     if kind is None:
-        return Fraction(0)
+        return
     if period.is_time == (kind == NUMBERS):
         cure = (
             "pass a duration or a name, such as np.timedelta64(24, 'h') or 'day'"
@@ -121,16 +134,22 @@ def start(
     if period.is_named:
         if (period.months and kind != DATES) or (kind == TIMES_OF_DAY and period.label == "week"):
             raise TypeError(f"{name} holds {kind}, which lie in no {period.label}; pass dates")
-        return _FIRST_MONDAY if period.label == "week" and kind == DATES else Fraction(0)
+        return
     if origin is None:
-        return Fraction(0)
+        return
     if (given := origin.kind if isinstance(origin, Time) else NUMBERS) != kind:
         raise TypeError(f"{name} holds {kind}, so origin must be one of those too, not of {given}")
-    if not isinstance(origin, Time):
-        return origin
-    if (origin.offset is None) != (column.zone is None):
+    if isinstance(origin, Time) and (origin.offset is None) != (column.zone is None):
         raise ValueError(
             f"only one of origin and {name} has a time zone; give both one, as in "
             "'2024-01-31T00:00+01:00', or neither"
         )
-    return origin.seconds
+
+
+def start(period: Period, origin: Time | Fraction | None, kind: str | None) -> Fraction:
+    """Return where a period's phase is 0, for values of this kind."""
+    if period.label == "week" and kind == DATES:
+        return _FIRST_MONDAY
+    if period.is_named or origin is None:
+        return Fraction(0)
+    return origin.seconds if isinstance(origin, Time) else origin

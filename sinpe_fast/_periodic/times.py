@@ -1,10 +1,12 @@
 """Single dates, durations and times of day, and the units that arrays of them count in."""
 
 import contextlib
+import dataclasses
 import datetime
 import re
+import sys
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +30,20 @@ _ISO_DATE = re.compile(
 _FARTHEST_YEAR = 10**15  # its days still fit 64 bits
 
 
-class Time(NamedTuple):
+@dataclasses.dataclass(slots=True, unsafe_hash=True)  # never changed, but `frozen` is slow to make
+class Time:
     """A date counts from 1970, in UTC if it has a zone. A time of day counts from midnight."""
 
     kind: str
     ticks: int
     unit: str
     offset: int | None = None  # of a date's zone, in microseconds
+    zone: datetime.tzinfo | str | None = dataclasses.field(default=None, compare=False)
+
+    @classmethod
+    def of_seconds(cls, kind: str, seconds: Fraction, offset: int | None = None) -> "Time":
+        unit = whole_unit(seconds)
+        return cls(kind, int(seconds / SECONDS[unit]), unit, offset)
 
     @property
     def seconds(self) -> Fraction:
@@ -68,11 +77,11 @@ def tick_seconds(dtype: np.dtype[Any]) -> Fraction:
     return step * SECONDS[unit]
 
 
-def _of_numpy(name: str, value: Any, offset: int | None) -> Time:
+def _of_numpy(name: str, value: Any) -> Time:
     array = in_fixed_unit(name, np.asarray(value))
     unit, step = np.datetime_data(array.dtype)
     kind = DATES if array.dtype.kind == "M" else DURATIONS
-    return Time(kind, step * array.view(np.int64).item(), unit, offset)
+    return Time(kind, step * array.view(np.int64).item(), unit)
 
 
 def unwrapped(value: Any) -> Any:
@@ -86,17 +95,37 @@ def unwrapped(value: Any) -> Any:
     return value.as_py()
 
 
+def is_pandas_period(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pandas"), "Period", ()))
+
+
+def _of_datetime(name: str, value: Any) -> Time:
+    offset = value.utcoffset()
+    if not hasattr(value, "asm8"):
+        shift = None if offset is None else offset // _MICROSECOND
+        wall = (value.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+        return Time(DATES, wall - (shift or 0), "us", shift, value.tzinfo)
+    time = _of_numpy(name, value.asm8)  # pandas, whose nanoseconds Python's types would drop
+    if offset is None:
+        return time
+    # Its clock and its instant are right even where dateutil's utcoffset is not, as in Dublin.
+    clock = datetime.datetime.combine(value, datetime.datetime.time(value))
+    shift = (clock - _EPOCH) // _MICROSECOND - time.seconds // SECONDS["us"]
+    return Time(DATES, time.ticks, time.unit, shift, value.tzinfo)
+
+
 def as_time(name: str, value: Any) -> Time | None:
     """Return a time that is not missing, or None for anything else."""
     value = unwrapped(value)
-    offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
-    shift = None if offset is None else offset // _MICROSECOND
-    value = getattr(value, "asm8", value)  # pandas, whose nanoseconds Python's types would drop
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return _of_numpy(name, value, shift)
+    if isinstance(value, Time):
+        return value
+    if is_pandas_period(value):
+        value = value.start_time
     if isinstance(value, datetime.datetime):
-        wall = (value.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
-        return Time(DATES, wall - (shift or 0), "us", shift)
+        return _of_datetime(name, value)
+    value = getattr(value, "asm8", value)  # a pandas Timedelta, with its nanoseconds
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return _of_numpy(name, value)
     if isinstance(value, datetime.date):
         return Time(DATES, (value - _EPOCH.date()).days, "D")
     if isinstance(value, datetime.timedelta):
@@ -120,11 +149,10 @@ def parse_date(name: str, text: str) -> Time:
         if match := _ISO_DATE.fullmatch(text.strip()):
             date, clock, decimals, zone = map(match.group, ("date", "clock", "decimals", "zone"))
             if not clock:
-                return _of_numpy(name, np.datetime64(date), None)
+                return _of_numpy(name, np.datetime64(date))
             offset = datetime.time.fromisoformat(f"00{zone or ''}").utcoffset()
             shift = None if offset is None else offset // _MICROSECOND
-            seconds = _of_numpy(name, np.datetime64(f"{date}T{clock}"), None).seconds
+            seconds = _of_numpy(name, np.datetime64(f"{date}T{clock}")).seconds
             seconds += Fraction(f"0.{decimals or 0}") - (shift or 0) * SECONDS["us"]
-            unit = whole_unit(seconds)
-            return Time(DATES, int(seconds / SECONDS[unit]), unit, shift)
+            return Time.of_seconds(DATES, seconds, shift)
     raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(text)}")

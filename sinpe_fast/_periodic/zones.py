@@ -1,85 +1,85 @@
-"""The offsets from UTC that a time zone gives a column of dates."""
+"""Time zones: reading one from a setting or a column, and naming it."""
 
+import contextlib
 import datetime
 import re
-from collections.abc import Callable
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from .._backends.contract import Array
 from .._inputs.checks import brief
 
-_DAY = 86400
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_FIRST, _LAST = -62135596800, 253402300799  # the seconds of the years 1 to 9999
+# "UTC+1" is left out, since it lies east of Greenwich in Java and west of it in POSIX.
+_OFFSET = re.compile(r"[+-]\d\d([0-5]\d)?|(UTC|GMT)?[+-]\d\d(:[0-5]\d){1,2}", re.ASCII)
+_LIBRARIES = "datetime", "zoneinfo", "pytz", "dateutil"
 
 
-def _named(name: str) -> datetime.tzinfo:
-    """Return the zone that Arrow or Polars names."""
+class OwnOffsets(NamedTuple):
+    """The zone of a column of objects, each of which brings its own offset from UTC."""
+
+    ticks: Array
+    name: str
+
+
+Zone: TypeAlias = datetime.tzinfo | str | OwnOffsets
+
+
+def _named(text: str) -> datetime.tzinfo | None:
     import zoneinfo
 
-    if name == "UTC" or re.fullmatch(r"[+-]\d\d:?\d\d", name):
-        return datetime.datetime.strptime(name.replace("UTC", "Z"), "%z").tzinfo or datetime.UTC
-    try:
-        return zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError):
-        raise ValueError(
-            f"the time zone {brief(name)} is not known here; check it, or run `pip install tzdata`"
-        ) from None
+    if text in ("UTC", "Z"):
+        return datetime.UTC
+    with contextlib.suppress(KeyError, OSError, ValueError):
+        if _OFFSET.fullmatch(text):
+            return datetime.time.fromisoformat(f"00:00{text.lstrip('UTCGM')}").tzinfo
+        zone = zoneinfo.ZoneInfo(text)
+        return zone if (fixed := zone.utcoffset(None)) is None else datetime.timezone(fixed)
+    return None
 
 
-def _offset(zone: datetime.tzinfo, second: int) -> int:
-    # A step past either end of Python's years would overflow, and no clock changes there.
-    moment = _EPOCH + datetime.timedelta(0, min(max(second, _FIRST + 2 * _DAY), _LAST - 2 * _DAY))
-    offset = moment.astimezone(zone).utcoffset()
-    if offset is None or offset.microseconds:
-        raise ValueError(f"the time zone {zone} has an offset of {offset}; use whole seconds")
-    return offset.days * _DAY + offset.seconds
+def parse(name: str, zone: Any) -> datetime.tzinfo:
+    """Return the zone that a name, an offset or a tzinfo stands for."""
+    if isinstance(zone, datetime.tzinfo):
+        return zone
+    if isinstance(zone, datetime.timedelta):
+        if abs(zone) >= datetime.timedelta(1) or zone % datetime.timedelta(seconds=1):
+            raise ValueError(f"{name} is {brief(zone)}; pass whole seconds, and less than a day")
+        return datetime.timezone(datetime.timedelta(seconds=zone.total_seconds()))
+    cure = "a name such as 'Europe/Berlin' or an offset such as '+01:00'"
+    if not isinstance(zone, str):
+        raise TypeError(f"{name} is {brief(zone)}; pass a tzinfo, a timedelta, {cure}")
+    if found := _named(zone):
+        return found
+    if not _named("Europe/Berlin"):
+        raise ValueError(f"{name} is {brief(zone)}, but no zones are installed; pip install tzdata")
+    raise ValueError(f"{name} is {brief(zone)}, which is not a known time zone; use {cure}")
 
 
-def _changes(zone: datetime.tzinfo, first: int, last: int) -> tuple[list[int], list[int]]:
-    """Return the seconds at which the offset changes, and the offsets around them.
-
-    No zone has changed its clocks twice within a day, so a daily look finds every change.
-    """
-    moments, offsets = [], [_offset(zone, first)]
-    for before in range(first, last, _DAY):
-        after = before + _DAY
-        if (offset := _offset(zone, after)) != offsets[-1]:
-            while after - before > 1:
-                middle = (before + after) // 2
-                before, after = (
-                    (before, middle) if _offset(zone, middle) == offset else (middle, after)
-                )
-            moments.append(after)
-            offsets.append(offset)
-    return moments, offsets
+def _key(zone: Any) -> str | None:
+    """Return a tzinfo's name in the tz database, from where zoneinfo, pytz or dateutil keeps it."""
+    for attribute in ("key", "zone", "_filename"):
+        if isinstance(text := getattr(zone, attribute, None), str):
+            return text.replace("\\", "/").rpartition("zoneinfo/")[2]
+    return None
 
 
-def offsets(
-    name: str, zone: datetime.tzinfo | str, per_second: int, ends: tuple[int, ...], count: int
-) -> Callable[[Array], Array]:
-    """Return a function from ticks to their offsets in ticks, for `count` ticks between `ends`."""
-    zone = _named(zone) if isinstance(zone, str) else zone
-    first, last = (end // per_second for end in ends)
-    if isinstance(zone, datetime.timezone):
-        first = last = 0
-    if first < _FIRST or last > _LAST:
-        raise ValueError(f"{name} has a time zone, and a date outside the years 1 to 9999; fix it")
-    if count < (last - first) // _DAY:  # asking for each is then the quicker way
-        return lambda ticks: (
-            per_second
-            * np.array(
-                [_offset(zone, second) for second in (ticks // per_second).tolist()], np.int64
-            )
-        )
-    moments, seconds = _changes(zone, first, last)
-    edges = np.array([per_second * moment for moment in moments if moment <= last], np.int64)
-    shifts = per_second * np.array(seconds, np.int64)
+def name(zone: Zone | None) -> str | None:
+    """Return a name that is the same whichever library holds the zone. No zone is refused."""
+    if zone is None or isinstance(zone, OwnOffsets):
+        return None if zone is None else zone.name
+    if key := zone if isinstance(zone, str) else _key(zone):
+        zone = _named(key) or key
+    if isinstance(zone, str):
+        return zone
+    if type(zone).__module__.partition(".")[0] not in _LIBRARIES:
+        # Its repr may hold an address, and utcoffset(None) need not mean that the offset is fixed.
+        return type(zone).__name__ if type(zone).__repr__ is object.__repr__ else repr(zone)
+    fixed = zone.utcoffset(None)
+    if fixed is None:
+        return key or repr(zone)
+    return datetime.timezone(fixed).tzname(None).removeprefix("UTC") or "UTC"
 
-    def look_up(ticks: Array) -> Array:
-        low, high = edges.searchsorted((ticks.min(), ticks.max()), "right")
-        found: Array = shifts[low : high + 1]
-        return found if low == high else found[edges[low:high].searchsorted(ticks, "right")]
 
-    return look_up
+def common_name(zones: list[Any]) -> str:
+    distinct = {id(zone): zone for zone in zones}  # dateutil's cannot be hashed
+    names = {str(name(zone)) for zone in distinct.values()}
+    return names.pop() if len(names) == 1 else "mixed offsets"

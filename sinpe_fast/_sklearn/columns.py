@@ -9,8 +9,9 @@ from sklearn.utils import check_array
 
 from .._inputs import arrays
 from .._interop import tensors
-from .._periodic import columns, times
+from .._periodic import columns, libraries, times
 from .._periodic.columns import Column
+from .._periodic.values import is_number
 
 
 def _holds_times(rows: Any) -> bool:
@@ -24,13 +25,16 @@ def _holds_times(rows: Any) -> bool:
 def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
     if (found := columns.split(table)) is not None:
-        if all(table.shape):
+        if found and len(table):
             return found
-        table = np.empty(table.shape)  # for scikit-learn's own refusal
+        table = np.empty((len(table), len(found)))  # for scikit-learn's own refusal
+    if isinstance(table, list | tuple) and any(map(columns.is_foreign_array, table)):
+        table = columns.listed("X", table)
     table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
     if isinstance(table, list | tuple) and (_holds_times(table) or _holds_long_integers(table)):
         table = np.array(table, dtype=object)
     matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
+    libraries.check_whole("X", table, matrix)
     return list((table if np.ma.is_masked(table) else matrix).T)
 
 
@@ -40,6 +44,13 @@ def _holds_long_integers(rows: Any) -> bool:
         isinstance(item, int | np.integer) and abs(int(item)) > 2**53
         for item in np.array(rows, object).flat
     )
+
+
+def _as_number(item: Any) -> Any:
+    """Convert what is no number yet, and round nothing that is."""
+    if times.is_missing(item):
+        return np.nan
+    return item if is_number(item) else float(item)
 
 
 def read(name: str, values: Any, takes_text: bool) -> Column:
@@ -57,7 +68,8 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
         if has_text and _holds_times(array):
             return columns.read(name, [as_date(i) if isinstance(i, str) else i for i in array])
         if array.dtype.kind == "O":
-            array = np.array([np.nan if times.is_missing(item) else item for item in array], object)
+            items = array if nulls is None else values
+            return columns.read(name, [_as_number(item) for item in items])
         casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
         return Column(times.NUMBERS, array.astype(np.float64, casting=casting), nulls)
     except (TypeError, ValueError) as error:
@@ -67,7 +79,8 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
 
 def as_date(value: Any) -> np.datetime64:
     """Return a date in any form that we or NumPy read, in UTC if it has a time zone."""
-    time = None if times.is_missing(value) else times.as_time("origin", value)
+    is_ours = not (times.is_missing(value) or times.is_pandas_period(value))  # NumPy reads a period
+    time = times.as_time("origin", value) if is_ours else None
     if isinstance(value, str):
         if re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
             raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")

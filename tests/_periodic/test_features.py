@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
+from sinpe_fast._periodic.features import Settings
 from strategies import splits
 from support import (
     DTYPES,
@@ -197,6 +198,44 @@ def test_a_list_that_no_dtype_holds_is_not_rounded():
     assert exact([-3, 2**63 + 1], 4).tolist() == [[1, 0], [1, 0]]
 
 
+def test_a_range_is_not_rounded():
+    assert exact(range(2**63 - 1, 2**63 + 1), 4).tolist() == [[-1, 0], [0, 1]]
+    assert exact(range(-3, 2**63 + 2, 2**63 + 4), 4).tolist() == [[1, 0], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("15min", 900), ("365.25D", 31_557_600), ("2W", 1_209_600), ("0.1s", "1/10"), ("1.5ns", "15e-10")],
+)
+def test_a_period_as_text_is_exact(text, seconds):
+    ticks = 1_700_000_000_123_456_789
+    assert_true(exact(np.datetime64(ticks, "ns"), text), [Fraction(ticks, 10**9) / Fraction(seconds)])
+
+
+def test_many_periods_with_some_switched_off():
+    periods, counts = range(2, 42), [0, 2, 2, 2] * 10
+    features = exact([12345, None], periods, harmonics=counts, origin=7, missing="zero")
+    assert_true(features[0], [Fraction(12338, p) for p in periods if p % 4 != 2], (1, 2))
+    assert not features[1].any()
+
+
+def test_settings_are_values():
+    first = Settings.parse(["day", "90min"], [0, 1], "2024-01-01", "nan", "Europe/Berlin")
+    periods, origin = ("day", dt.timedelta(minutes=90)), dt.datetime(2024, 1, 1)
+    assert {first} == {Settings.parse(periods, (0, 1), origin, "nan", BERLIN)}
+    assert first != Settings.parse(periods, (0, 1), origin, "nan", "UTC")
+    assert (first.suffixes, first.follows_wall_clock) == (("90min_sin1", "90min_cos1"), False)
+
+
+def test_cached_settings_tell_equal_values_apart():
+    periods = [1]
+    assert sp.periodic([1], periods).tolist() == [[0, 1]]
+    periods[0] = 4
+    assert sp.periodic([1], periods).tolist() == [[1, 0]]
+    with pytest.raises(TypeError, match="is True"):
+        sp.periodic([1], [True])
+
+
 def test_a_long_double_is_not_rounded():
     value = np.longdouble(2**60) + 1
     assert_same_bits(exact(np.array([value]), 4), exact([int(value)], 4))
@@ -302,7 +341,7 @@ DAY = np.datetime64("2024-01-01")
     ("values", "periods", "keywords", "message"),
     [
         (["2024-01-01"], "day", {}, r"values\[0\] is '2024-01-01'; parse it first"),
-        (np.array(["2024-01-01"]), "day", {}, "holds text.*to_datetime"),
+        (np.array(["2024-01-01"]), "day", {}, "holds text.*strptime"),
         ([True], 2, {}, r"values\[0\] is True"),
         ([1j], 2, {}, r"values\[0\] is 1j"),
         ([[1, 2], [3]], 2, {}, r"values\[0\] is \[1, 2\]"),
@@ -335,6 +374,21 @@ DAY = np.datetime64("2024-01-01")
         ([DAY], "day", {"origin": DAY}, "named periods follow the calendar"),
         ([DAY], dt.timedelta(1), {"origin": "01/02/2024"}, "origin must be a date"),
         ([DAY], dt.timedelta(1), {"origin": "2024-01-01T00Z"}, "only one of origin and values"),
+        ([1], [24, 7], {"harmonics": [0, 0]}, "at least 1 for some period"),
+        ([1], [24, 7], {"harmonics": [1, -1]}, r"harmonics\[1\] must be at least 0"),
+        ([DAY], "1M", {}, "a number and one of W, D, h, min"),
+        ([DAY], "15m", {}, "such as '15min'"),
+        ([DAY], "0.0s", {}, "must be positive, got '0.0s'"),
+        ([1], "15min", {}, "holds numbers"),
+        ([DAY], "day", {"tz": "UTC"}, "have no time zone, so they may be UTC or local"),
+        ([1], 24, {"tz": "UTC"}, "holds numbers, which lie in no time zone"),
+        ([dt.time(1)], "day", {"tz": "UTC"}, "holds times of day, which lie in no time zone"),
+        *(
+            ([DAY], "day", {"tz": tz}, "not a known time zone; use a name")
+            for tz in ("Europe", "", "../x", "x" * 999, "zone.tab", "UTC+1", "+24:00", "+01:60")
+        ),
+        ([DAY], "day", {"tz": 1}, "tz is 1; pass a tzinfo"),
+        ([DAY], "day", {"tz": dt.timedelta(1)}, "less than a day"),
         ([1, 2], 24, {}, "out has shape"),
     ],
 )
