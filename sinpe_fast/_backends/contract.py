@@ -2,8 +2,10 @@
 
 A backend is a module of serial kernels over validated arrays. It has no defaults or
 threads. Every array is aligned and in native byte order, with a contiguous last axis;
-other axes may have any stride. No array is empty. A kernel checks only its codes: an
-unknown element, layout or pairing is a ValueError, raised before anything is written.
+other axes may have any stride. The `out` of `direct`, `recurrence` and `harmonics` may
+instead be column-major: its first axis is contiguous, and its columns any distance apart.
+No array is empty. A kernel checks only its codes: an unknown element, layout or pairing
+is a ValueError, raised before anything is written.
 """
 
 from collections.abc import Container
@@ -120,6 +122,8 @@ MOST_TURNS: Final = 2.0**28
 DIGIT_BITS: Final = 48
 #: A period is shorter than this many ticks, so that twice a rest fits 63 bits.
 MOST_TICKS: Final = 1 << 62
+#: A quotient of integers up to this size is off by under 1/2 after four roundings to doubles.
+MOST_GUESS: Final = 2.0**49
 #: A real period lies between these, where no product overflows or underflows...
 REAL_LENGTHS: Final = 2.0**-200, 2.0**200
 #: ... and a real value within this many periods of zero, which ROUNDER can count.
@@ -147,8 +151,9 @@ class Rotating(Protocol):
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
-    A backend may let `direct`, `recurrence`, `add` and `rotate` take one more argument, `stream`.
-    If true, `out` is part of a result too large for the cache, and the kernel may write past it.
+    A backend may let `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more
+    argument, `stream`. If true, `out` is part of a result too large for the cache, and the kernel
+    may write past it.
     """
 
     def direct(
@@ -163,6 +168,7 @@ class Backend(Protocol):
 
         Below float64 the bits are those of `direct`. A run also restarts at position 0,
         which keeps its zeros exact in float64. Any row may take another guarded shortcut.
+        A narrow or column-major float64 `out` may get direct values.
         """
 
     def at_points(
@@ -177,7 +183,8 @@ class Backend(Protocol):
         """Write the two digits of each phase into the two rows of `out`; all are contiguous int64.
 
         If `edges` is not empty, `length` is a day. Periods then run from each edge to the next,
-        in days, and the last edge is the era after which they repeat.
+        in days, and the last edge is the era after which they repeat. An era is under 2^24 days,
+        and each edge is within a quarter of a period of where even spacing would put it.
         """
 
     def phases_of_reals(self, out: Array, values: Array, length: float, /) -> None:

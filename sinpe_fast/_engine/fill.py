@@ -64,7 +64,10 @@ def plan(form: Form, width: int, kind: str | None, method: str, execution: Execu
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
     route = dispatch.route(task, code, work, execution.backend)
-    direct = form.is_matrix and width <= shape[-1]
+    # Short columns cost more than a copy. Only rows give the bits of a float64 recurrence.
+    drifts = method == "recurrence" and code == contract.FLOAT64
+    by_columns = form.is_column_major and rows >= contract.NARROW_ROWS and not drifts
+    direct = (form.is_matrix or by_columns) and width <= shape[-1]
     step = route.writing(rows * width * dtype.itemsize) if direct else route.run
     if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
         step = functools.partial(_adapt, step, width, direct)

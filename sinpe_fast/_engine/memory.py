@@ -42,6 +42,12 @@ class Form(NamedTuple):
         pairs = itertools.pairwise(axes)
         return all(outer == n * step for (_, outer), (n, step) in pairs) and self.is_kernel_ready
 
+    @property
+    def is_column_major(self) -> bool:
+        """Whether it is a matrix whose columns a kernel can write where they are."""
+        transposed = self._replace(shape=self.shape[::-1], strides=self.strides[::-1])
+        return len(self.shape) == 2 and transposed.is_kernel_ready
+
 
 def form(array: Array) -> Form:
     return Form(array.shape, array.strides, array.dtype, array.flags.aligned)

@@ -93,6 +93,7 @@ def fill(
     """Fill `out`, of any strides. `filler` is for missing values, and None if there are none."""
     element, width = dtypes.of_array("out", out.dtype), out.shape[-1]
     route = dispatch.route("harmonics", element.code, out.size, execution.backend)
+    write = route.writing(out.nbytes)
     counts = np.array([cycle.harmonics for cycle in cycles], np.int64)
     starts = [_digits(cycle.start / cycle.length) for cycle in cycles]
 
@@ -111,9 +112,10 @@ def fill(
             _divide(route.loaded.kernels, phases, wall if cycle.on_wall_clock else values, cycle)
             if any(start):
                 phases -= np.array(start)[:, None]
-        direct = memory.form(out).is_matrix
+        form = memory.form(out)
+        direct = form.is_matrix or form.is_column_major
         rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
-        route.run(rows, digits, counts, element.code)
+        write(rows, digits, counts, element.code)
         if filler is not None:
             rows[absent] = filler
         if not direct:

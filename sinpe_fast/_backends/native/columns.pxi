@@ -1,5 +1,5 @@
-# Narrow rows, whose few pairs cannot fill a vector. The lanes hold the rows of a block instead:
-# each channel is computed as a column, and the columns are then transposed into place.
+# Column-major results, and narrow rows, whose few pairs cannot fill a vector. The lanes hold the
+# rows of a block instead, so each channel is computed as a column.
 
 from libc.math cimport fabs, floor
 
@@ -22,6 +22,7 @@ cdef struct Block:
     double offset_cos[BLOCK_PAIRS]
     float columns[2 * BLOCK_PAIRS]
     float staged[2 * BLOCK_PAIRS]  # half-type rows before their last rounding
+    Py_ssize_t height, first_pair, pairs  # the block's rows, and the pairs that it holds
 
 
 cdef bint turn_column(
@@ -70,51 +71,55 @@ cdef bint suit_shortcut(doubles positions, Py_ssize_t n, double reach) noexcept 
 
 
 cdef void fill_block(
-    Encoding* encoding, Block* b, char* out, double* positions, Py_ssize_t n, Py_ssize_t height,
-    bint run,
+    Encoding* encoding, Block* b, char* out, double* positions, Py_ssize_t n, bint run
 ) noexcept nogil:
     """Fill n rows. With `run`, they count up from the first, and the offsets are ready."""
-    cdef Py_ssize_t k, j, sin_at, cos_at, pairs = (encoding.width + 1) // 2
+    cdef Py_ssize_t k, pair, sin_at, cos_at, height = b.height
     cdef bint quick = HAS_FMA and not run and suit_shortcut(positions, n, encoding.shortcut_reach)
+    cdef bint is_done
     cdef double reach = max(fabs(positions[0]), fabs(positions[0] + (n - 1))), margin
+    cdef double* high = encoding.high + b.first_pair
+    cdef double* low = encoding.low + b.first_pair
     cdef float* sines
     cdef float* cosines
     if run:
-        evaluate(positions[0], encoding.high, encoding.low, b.first_sin, b.first_cos, pairs)
-    for k in range(pairs):
-        sin_at = encoding.sin_at + k if encoding.gap else 2 * k
+        evaluate(positions[0], high, low, b.first_sin, b.first_cos, b.pairs)
+    for k in range(b.pairs):
+        pair = b.first_pair + k
+        sin_at = encoding.sin_at + pair if encoding.gap else 2 * pair
         # The last sine of an odd width has its cosine in a spare column.
-        cos_at = sin_at + (encoding.gap or 1) if 2 * k + 1 < encoding.width else encoding.width
-        sines, cosines = b.columns + sin_at * height, b.columns + cos_at * height
+        cos_at = sin_at + (encoding.gap or 1) if 2 * pair + 1 < encoding.width else encoding.width
+        if encoding.is_column_major:
+            sines = column_for(encoding, out, sin_at, b.columns, n)
+            cosines = column_for(encoding, out, cos_at, b.columns + height, n)
+        else:
+            sines, cosines = b.columns + sin_at * height, b.columns + cos_at * height
         if run:
-            margin = TURN_ERROR * min(1.0, SINE_SLOPE * reach * fabs(encoding.high[k]))
-            if turn_column(
+            margin = TURN_ERROR * min(1.0, SINE_SLOPE * reach * fabs(high[k]))
+            is_done = turn_column(
                 b.first_sin[k], b.first_cos[k], margin, b.offset_sin + k * height,
                 b.offset_cos + k * height, sines, cosines, n,
-            ):
-                continue
-            count_from(positions[0], b.positions, n)
-            positions = &b.positions[0]
-        elif quick and shortcut_column(
-            positions, encoding.high[k], encoding.low[k], b.sin, b.cos, sines, cosines, n
-        ):
-            continue
-        evaluate_column(positions, encoding.high[k], encoding.low[k], b.sin, b.cos, n)
-        if encoding.element != FLOAT64:
-            store[floats](sines, cosines, b.sin, b.cos, n)
-            continue
-        for j in range(n):
-            (<double*>(out + j * encoding.row_bytes))[sin_at] = b.sin[j]
-            if cos_at < encoding.width:
-                (<double*>(out + j * encoding.row_bytes))[cos_at] = b.cos[j]
-    store_columns(encoding, out, b.columns, height, b.staged, n, encoding.width)
+            )
+        else:
+            is_done = quick and shortcut_column(
+                positions, high[k], low[k], b.sin, b.cos, sines, cosines, n
+            )
+        if not is_done:
+            if run:
+                count_from(positions[0], b.positions, n)
+                positions = &b.positions[0]
+            evaluate_column(positions, high[k], low[k], b.sin, b.cos, n)
+            if encoding.element != FLOAT64:
+                store[floats](sines, cosines, b.sin, b.cos, n)
+        store_column(encoding, out, sin_at, sines, b.sin, n)
+        if cos_at < encoding.width:
+            store_column(encoding, out, cos_at, cosines, b.cos, n)
+    transpose_columns(encoding, out, b.columns, height, b.staged, n, encoding.width)
 
 
-cdef void fill_narrow(Encoding* encoding, Block* b) noexcept nogil:
+cdef void fill_pairs(Encoding* encoding, Block* b) noexcept nogil:
     """Where the guard is allowed, a run of integers is its first row turned by each M_j."""
-    cdef Py_ssize_t k, n, top = 0, pairs = (encoding.width + 1) // 2
-    # The offsets cost as much as a block, so a short call gets short blocks.
-    cdef Py_ssize_t height = min(BLOCK_PAIRS // pairs, BLOCK_ROWS, encoding.rows // 8 + 16) & ~15
+    cdef Py_ssize_t k, n, top = 0, height = b.height
     cdef bint run, have_offsets = False
     cdef double* positions
     cdef double first
@@ -133,10 +138,23 @@ cdef void fill_narrow(Encoding* encoding, Block* b) noexcept nogil:
         if run and not have_offsets:
             have_offsets = True
             count_from(0.0, b.positions, height)
-            for k in range(pairs):
+            for k in range(b.pairs):
                 evaluate_column(
-                    b.positions, encoding.high[k], encoding.low[k], b.offset_sin + k * height,
-                    b.offset_cos + k * height, height,
+                    b.positions, encoding.high[b.first_pair + k], encoding.low[b.first_pair + k],
+                    b.offset_sin + k * height, b.offset_cos + k * height, height,
                 )
-        fill_block(encoding, b, encoding.out + top * encoding.row_bytes, positions, n, height, run)
+        fill_block(encoding, b, encoding.out + top * encoding.row_bytes, positions, n, run)
         top += n
+
+
+cdef void fill_columns(Encoding* encoding, Block* b) noexcept nogil:
+    """A block that is to be transposed holds whole rows. Any other is tall, with a few pairs."""
+    cdef Py_ssize_t pairs = (encoding.width + 1) // 2
+    cdef Py_ssize_t tallest = BLOCK_ROWS if encoding.is_column_major else BLOCK_PAIRS // pairs
+    # The offsets cost as much as a block, so a short call gets short blocks.
+    b.height = min(tallest, BLOCK_ROWS, encoding.rows // 8 + 16) & ~15
+    b.first_pair = 0
+    while b.first_pair < pairs:
+        b.pairs = min(BLOCK_PAIRS // b.height, pairs - b.first_pair)
+        fill_pairs(encoding, b)
+        b.first_pair += b.pairs

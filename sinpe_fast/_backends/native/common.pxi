@@ -1,6 +1,6 @@
 # Declarations that all kernels share.
 
-from libc.stdint cimport uint16_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t, uintptr_t
 
 from numpy import ndarray
 
@@ -19,6 +19,7 @@ cdef extern from "machine.h" nogil:
     ctypedef float* floats "float* __restrict"
     ctypedef double* doubles "double* __restrict"
     ctypedef uint64_t* words "uint64_t* __restrict"
+    ctypedef int64_t* integers "int64_t* __restrict"
     # Its `inline` is only a hint; as a return type, this one insists.
     ctypedef void inlined "SINPE_ALWAYS_INLINE void"
 
@@ -30,6 +31,7 @@ cdef extern from "machine.h" nogil:
     void transpose "sinpe_transpose"(char*, Py_ssize_t, float*, Py_ssize_t, Py_ssize_t, Py_ssize_t)
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
+    double as_double "sinpe_as_double"(int64_t)
 
 ctypedef fused reals:
     floats
@@ -37,7 +39,8 @@ ctypedef fused reals:
 
 cdef struct Encoding:  # the rows that `direct`, `recurrence` or `harmonics` fills
     char* out
-    Py_ssize_t rows, row_bytes, item_bytes, width
+    Py_ssize_t rows, row_bytes, column_bytes, item_bytes, width
+    bint is_column_major
     Py_ssize_t sin_at  # the channel of the first sine
     Py_ssize_t gap  # channels from a sine to its cosine, or 0 when they are interleaved
     int element

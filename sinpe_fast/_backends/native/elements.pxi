@@ -1,6 +1,8 @@
 # The element formats. Kernels read and write float64 and float32 as they are. A half type is
 # loaded into float32, and stored from it, by the functions here.
 
+from libc.string cimport memcpy
+
 cdef extern from "half.h" nogil:
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
     void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)
@@ -78,11 +80,48 @@ cdef inline void load_half_rows(
         load_half(out + i * n, x + i * step, n, element)
 
 
-cdef inline void store_columns(
+# Rows may be computed a channel at a time. Each channel goes from `column_for` to `store_column`,
+# and then all go to `transpose_columns`. Just one of the three puts the values in place.
+
+cdef inline float* column_for(
+    Encoding* encoding, char* out, Py_ssize_t channel, float* scratch, Py_ssize_t n
+) noexcept nogil:
+    """Return where to compute n float32 values of a channel, or of the spare one past the width."""
+    if not encoding.is_column_major or encoding.element != FLOAT32 or channel == encoding.width:
+        return scratch
+    out += channel * encoding.column_bytes
+    if not encoding.stream:
+        return <float*>out
+    if <uintptr_t>out & 63:  # its last line is not whole, so it goes through the cache
+        prefetch(out + 4 * n, 1)
+    return scratch
+
+
+cdef inline void store_column(
+    Encoding* encoding, char* out, Py_ssize_t channel, float* singles, double* wide, Py_ssize_t n
+) noexcept nogil:
+    """Take a channel's values from `wide` for float64, and otherwise from `singles`."""
+    cdef Py_ssize_t j, step = encoding.row_bytes
+    out += channel * encoding.column_bytes
+    if not encoding.is_column_major:
+        if encoding.element == FLOAT64:
+            for j in range(n):
+                (<double*>(out + j * step))[0] = wide[j]
+    elif encoding.element == FLOAT64:
+        memcpy(out, wide, 8 * n)
+    elif is_half(encoding.element):
+        store_half(out, singles, n, encoding.element, True)
+    elif encoding.stream:
+        stream_bytes(out, <char*>singles, 4 * n)
+
+
+cdef inline void transpose_columns(
     Encoding* encoding, char* out, float* columns, Py_ssize_t height, float* staged,
     Py_ssize_t rows, Py_ssize_t n,
 ) noexcept nogil:
-    """Transpose n columns, `height` values apart, into rows. float64 rows are written already."""
+    """Write rows from n columns that are `height` values apart."""
+    if encoding.is_column_major:
+        return
     if encoding.element == FLOAT32:
         transpose(out, encoding.row_bytes, columns, height, rows, n)
     elif is_half(encoding.element):

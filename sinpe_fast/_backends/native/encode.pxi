@@ -123,16 +123,18 @@ cdef void fill_wide(Encoding* encoding, Py_ssize_t longest_run) noexcept nogil:
 cdef void fill(Encoding* encoding, char* block, Py_ssize_t longest_run) noexcept nogil:
     if block == NULL:
         fill_wide(encoding, longest_run)
-        if encoding.stream:
-            end_streaming()
     else:
-        fill_narrow(encoding, <Block*>cache_aligned(block))
+        fill_columns(encoding, <Block*>cache_aligned(block))
+    if encoding.stream:
+        end_streaming()
 
 
 cdef set_rows(Encoding* encoding, PyArrayObject* out, int element):
     encoding.element, encoding.item_bytes = element, format_of(element).item_bytes
     encoding.out, encoding.row_bytes = PyArray_BYTES(out), PyArray_STRIDE(out, 0)
     encoding.rows, encoding.width = PyArray_DIM(out, 0), PyArray_DIM(out, 1)
+    encoding.column_bytes = PyArray_STRIDE(out, 1) if encoding.width > 1 else encoding.item_bytes
+    encoding.is_column_major = encoding.column_bytes != encoding.item_bytes
 
 
 cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run, bint stream):
@@ -148,7 +150,7 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
         encoding.positions = <double*>PyArray_BYTES(fields(positions))
     # Rows that end inside a cache line lose by streaming.
     cdef uintptr_t edges = <uintptr_t>encoding.out | encoding.row_bytes | 2 * width
-    encoding.stream = stream and edges & 63 == 0
+    encoding.stream = stream and (encoding.is_column_major or edges & 63 == 0)
     if layout == INTERLEAVED:
         encoding.sin_at, encoding.gap = 0, 0
     elif layout == SIN_COS:
@@ -162,13 +164,15 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     encoding.step_sin = wave_rows + STEP_SIN * pairs
     encoding.step_cos = wave_rows + STEP_COS * pairs
     encoding.shortcut_reach = 0.0
-    cdef bint narrow = rows >= NARROW_ROWS and width <= NARROW_WIDTH
-    if narrow and width % WHOLE_WIDTH == 0:  # one run, as a sequence's ids are, goes wide
-        narrow = encoding.positions != NULL and run_length(&encoding, 0, rows) < rows
-    if longest_run > 1 and element != FLOAT64 and (narrow or encoding.positions != NULL):
+    cdef bint by_columns = rows >= NARROW_ROWS and width <= NARROW_WIDTH
+    if encoding.is_column_major:
+        by_columns = True
+    elif by_columns and width % WHOLE_WIDTH == 0:  # one run, as a sequence's ids are, goes wide
+        by_columns = encoding.positions != NULL and run_length(&encoding, 0, rows) < rows
+    if longest_run > 1 and element != FLOAT64 and (by_columns or encoding.positions != NULL):
         encoding.shortcut_reach = shortcut_reach(encoding.high, pairs)
     cdef char* block = NULL
-    if narrow:
+    if by_columns:
         block = <char*>malloc(sizeof(Block) + 63)
         if block == NULL:
             raise MemoryError

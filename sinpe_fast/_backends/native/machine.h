@@ -148,4 +148,16 @@ static inline double sinpe_double(uint64_t b) { double x; memcpy(&x, &b, 8); ret
 static inline uint32_t sinpe_float_bits(float x) { uint32_t b; memcpy(&b, &x, 4); return b; }
 static inline float sinpe_float(uint32_t b) { float x; memcpy(&x, &b, 4); return x; }
 
+/* (double)x. Before AVX-512 no vector converts an int64, so its halves go into the low bits of
+   2^84 and 2^52. Only the last sum rounds. */
+static inline double sinpe_as_double(int64_t x) {
+#if defined(SINPE_X86) && !defined(__AVX512DQ__)
+    const uint64_t top = 0x4530000080000000, bottom = 0x4330000000000000;
+    double high = sinpe_double(top ^ (uint64_t)x >> 32) - sinpe_double(top + (1 << 20));
+    return high + sinpe_double(bottom | ((uint64_t)x & 0xffffffff));
+#else
+    return (double)x;
+#endif
+}
+
 #endif

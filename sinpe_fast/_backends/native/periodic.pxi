@@ -1,67 +1,106 @@
-# The kernels for periodic features. They repeat ../phases.py, which explains them.
+# The kernels for periodic features. ../phases.py explains them.
 
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
 cdef int DIGIT_BITS = contract.DIGIT_BITS
 cdef double RADIX = 2.0 ** DIGIT_BITS
+cdef double MOST_GUESS = contract.MOST_GUESS
 
 cdef enum:
-    WAVE_ROWS = 64
-    MOST_REPAIRS = 4  # of a block's rows, one by one
-    WAVE_COLUMNS = 64  # computed before they are transposed into place
+    WAVE_ROWS = 256
+    WAVE_PATCH = 64  # rows that pass or fail the guard together, as any exact zero does
+    WAVE_VALUES = 4096  # computed before they are transposed into place
 
 cdef struct Waves:  # of one period, for a block of rows
     uint64_t high[WAVE_ROWS]
     uint64_t low[WAVE_ROWS]
-    uint64_t doubts[WAVE_ROWS]
     double sin[WAVE_ROWS]
     double cos[WAVE_ROWS]
     double first_sin[WAVE_ROWS]
     double first_cos[WAVE_ROWS]
-    float columns[WAVE_COLUMNS * WAVE_ROWS]
-    float staged[WAVE_COLUMNS * WAVE_ROWS]
+    float columns[WAVE_VALUES]
+    float staged[WAVE_VALUES]
+
+cdef struct Division:
+    int64_t quotient, rest
 
 
-cdef inline int64_t floor_rest(int64_t a, int64_t b) noexcept nogil:
-    cdef int64_t rest = a % b
-    return rest + b if rest < 0 else rest
+cdef inline int64_t nearest_integer(double x) noexcept nogil:
+    return <int64_t>(bits_of(x + ROUNDER) - bits_of(ROUNDER))
 
 
-cdef inline int64_t next_digit(int64_t* rest, int64_t length, double scale) noexcept nogil:
-    cdef int64_t digit = <int64_t>(rest[0] * scale)
-    cdef int64_t left = <int64_t>((<uint64_t>rest[0] << DIGIT_BITS) - <uint64_t>digit * length)
-    if <uint64_t>left >= <uint64_t>length:
-        digit, left = (digit - 1, left + length) if left < 0 else (digit + 1, left - length)
-    rest[0] = left
-    return digit
+cdef inline Division divide_near(uint64_t dividend, uint64_t divisor, double guess) noexcept nogil:
+    """Divide, rounding down, given the quotient to within a half. The dividend may have wrapped."""
+    cdef uint64_t quotient = nearest_integer(guess), rest = dividend - quotient * divisor
+    cdef uint64_t under = rest >> 63
+    return Division(<int64_t>(quotient - under), <int64_t>(rest + (divisor & -under)))
 
 
-cdef void divide_ticks(
-    int64_t* out, int64_t* ticks, Py_ssize_t n, int64_t unit, int64_t* edges, Py_ssize_t count
+cdef void divide_all(
+    integers quotients, integers rests, integers values, int64_t divisor, Py_ssize_t n
 ) noexcept nogil:
-    cdef Py_ssize_t i, index
-    cdef int64_t rest = 0, length = unit, days, last = 0, step
+    """Divide, rounding down. No vector divides integers, so that is the last resort."""
+    cdef Py_ssize_t j
+    cdef double guess, inverse = 1.0 / divisor
+    cdef uint64_t signs = 0
+    cdef Division step
+    for j in range(n):
+        guess = as_double(values[j]) * inverse
+        signs |= bits_of(MOST_GUESS - fabs(guess))
+        step = divide_near(values[j], divisor, guess)
+        quotients[j], rests[j] = step.quotient, step.rest
+    if signs >> 63:
+        for j in range(n):
+            quotients[j], rests[j] = values[j] // divisor, values[j] % divisor
+            if rests[j] < 0:
+                quotients[j], rests[j] = quotients[j] - 1, rests[j] + divisor
+
+
+cdef inline Division next_digit(int64_t rest, int64_t length, double scale) noexcept nogil:
+    return divide_near(<uint64_t>rest << DIGIT_BITS, length, as_double(rest) * scale)
+
+
+cdef void divide_fixed(
+    integers first, integers second, integers ticks, int64_t length, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t j
     cdef double scale = RADIX / length
-    cdef int64_t left
-    for i in range(n):
-        # A value in the same period as the one before it needs no division. Signs that differ
-        # could make the step wrap.
-        step = <int64_t>(<uint64_t>ticks[i] - <uint64_t>last)
-        if i and (ticks[i] ^ last) >= 0 and -rest <= step < length - rest:
-            rest += step
-        else:
-            rest = floor_rest(ticks[i], unit)
-            if count > 0:
-                days = floor_rest(ticks[i] // unit - (ticks[i] < 0 and rest != 0), edges[count])
-                index = days * count // edges[count]
-                index += (days >= edges[index + 1]) - (days < edges[index])
-                rest += (days - edges[index]) * unit
-                length = (edges[index + 1] - edges[index]) * unit
-                scale = RADIX / length
-        last, left = ticks[i], rest
-        out[i] = next_digit(&left, length, scale)
-        out[n + i] = next_digit(&left, length, scale)
+    cdef Division step
+    divide_all(first, second, ticks, length, n)
+    for j in range(n):
+        step = next_digit(second[j], length, scale)
+        first[j], second[j] = step.quotient, step.rest
+    for j in range(n):  # a loop of its own, as in `evaluate`
+        second[j] = next_digit(second[j], length, scale).quotient
+
+
+cdef void divide_calendar(
+    integers first, integers second, integers ticks, int64_t day, integers edges,
+    Py_ssize_t count, Py_ssize_t n,
+) noexcept nogil:
+    cdef int64_t days[WAVE_ROWS]
+    cdef int64_t lengths[WAVE_ROWS]
+    cdef double scales[WAVE_ROWS]
+    cdef Py_ssize_t j, index
+    cdef int64_t rate = (<int64_t>count << 32) // edges[count], half = <int64_t>1 << 31
+    cdef Division step
+    divide_all(first, second, ticks, day, n)
+    divide_all(lengths, days, first, edges[count], n)
+    for j in range(n):
+        index = (days[j] * rate + half) >> 32  # the nearest edge, were they evenly spaced
+        index -= days[j] < edges[index]
+        days[j], lengths[j] = days[j] - edges[index], edges[index + 1] - edges[index]
+    for j in range(n):
+        lengths[j] *= day
+        scales[j] = RADIX / as_double(lengths[j])
+        second[j] += days[j] * day
+    for j in range(n):
+        step = next_digit(second[j], lengths[j], scales[j])
+        first[j], second[j] = step.quotient, step.rest
+    for j in range(n):
+        second[j] = next_digit(second[j], lengths[j], scales[j]).quotient
 
 
 def phases_of_ticks(out, ticks, int64_t length, edges, /):
@@ -69,8 +108,17 @@ def phases_of_ticks(out, ticks, int64_t length, edges, /):
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(ticks))
     cdef int64_t* starts = <int64_t*>PyArray_BYTES(fields(edges))
     cdef Py_ssize_t n = PyArray_DIM(fields(ticks), 0), count = PyArray_DIM(fields(edges), 0) - 1
+    cdef Py_ssize_t top = 0, rows
     with nogil:
-        divide_ticks(digits, given, n, length, starts, count)
+        while top < n:
+            rows = min(n - top, <Py_ssize_t>WAVE_ROWS)
+            if count > 0:
+                divide_calendar(
+                    digits + top, digits + n + top, given + top, length, starts, count, rows
+                )
+            else:
+                divide_fixed(digits + top, digits + n + top, given + top, length, rows)
+            top += rows
 
 
 cdef inline int64_t nearest_multiple(double* value, double length) noexcept nogil:
@@ -106,62 +154,58 @@ cdef void evaluate_harmonic(
     words high, words low, uint64_t harmonic, doubles sines, doubles cosines, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t j
-    cdef uint64_t turn, one = 1, word = (one << 32) - 1
-    cdef double radians = TWO_PI * 2.0 ** -66, top, bottom
+    cdef uint64_t turn, one = 1
+    cdef double radians = TWO_PI * 2.0 ** -66
     for j in range(n):
         turn = harmonic * high[j] + ((harmonic * low[j] + (one << 31)) >> 32)
         cosines[j] = double_of((turn + (one << 61)) >> 62)
-        # Before AVX-512 no vector converts an int64. Its halves go into two doubles' low bits.
-        turn <<= 2
-        top = double_of(bits_of(2.0 ** 84) | (turn >> 32 ^ one << 31)) - (2.0 ** 84 + 2.0 ** 63)
-        bottom = double_of(bits_of(2.0 ** 52) | (turn & word)) - 2.0 ** 52
-        sines[j] = (top + bottom) * radians
+        sines[j] = as_double(<int64_t>(turn << 2)) * radians
     finish(sines, cosines, n)
 
 
-cdef uint64_t step_harmonic(
+cdef bint step_harmonic(
     doubles sines, doubles cosines, doubles first_sin, doubles first_cos, floats out_sin,
-    floats out_cos, words doubts, Py_ssize_t n,
+    floats out_cos, Py_ssize_t n,
 ) noexcept nogil:
-    """Turn each pair by its first harmonic; return how many may not have the direct bits."""
+    """Turn each pair by its first harmonic; return whether all are sure to have the direct bits."""
     cdef Py_ssize_t j
-    cdef uint64_t count = 0
+    cdef uint64_t doubt = 0
     cdef double s, c
     for j in range(n):
         s = multiply_add(sines[j], first_cos[j], cosines[j] * first_sin[j])
         c = multiply_add(cosines[j], first_cos[j], -(sines[j] * first_sin[j]))
-        doubts[j] = (spread(s, DRIFT) | spread(c, DRIFT)) >> GUARD_BIT
-        count += (0 - doubts[j]) >> 63
+        doubt |= spread(s, DRIFT) | spread(c, DRIFT)
         sines[j], cosines[j], out_sin[j], out_cos[j] = s, c, <float>s, <float>c
-    return count
+    return doubt >> GUARD_BIT == 0
 
 
-cdef bint step_and_repair(Waves* w, uint64_t harmonic, float* sines, Py_ssize_t n) noexcept nogil:
-    """Every exact zero fails the guard. Redo a few such rows; for many, return False."""
-    cdef Py_ssize_t j = 0
-    cdef uint64_t count = step_harmonic(
-        w.sin, w.cos, w.first_sin, w.first_cos, sines, sines + WAVE_ROWS, w.doubts, n
-    )
-    if count > MOST_REPAIRS:
-        return False
-    while count:
-        if w.doubts[j]:
-            evaluate_harmonic(w.high + j, w.low + j, harmonic, w.sin + j, w.cos + j, 1)
-            sines[j], sines[WAVE_ROWS + j] = <float>w.sin[j], <float>w.cos[j]
-            count -= 1
-        j += 1
-    return True
+cdef void next_harmonic(
+    Waves* w, uint64_t harmonic, float* sines, float* cosines, Py_ssize_t rows, int element
+) noexcept nogil:
+    """Below float64, a harmonic is the last one turned, under the usual guard."""
+    cdef bint steps = element != FLOAT64 and harmonic % RUN_ROWS != 1
+    cdef Py_ssize_t j = 0, n
+    while j < rows:
+        n = min(rows - j, <Py_ssize_t>WAVE_PATCH)
+        if not steps or not step_harmonic(
+            w.sin + j, w.cos + j, w.first_sin + j, w.first_cos + j, sines + j, cosines + j, n
+        ):
+            evaluate_harmonic(w.high + j, w.low + j, harmonic, w.sin + j, w.cos + j, n)
+            if element != FLOAT64:
+                store[floats](sines + j, cosines + j, w.sin + j, w.cos + j, n)
+        j += n
+    if harmonic == 1:
+        store[doubles](w.first_sin, w.first_cos, w.sin, w.cos, rows)
 
 
 cdef void fill_waves(
     Encoding* encoding, Waves* w, char* out, int64_t* digits, int64_t* counts, Py_ssize_t periods,
-    Py_ssize_t n,
+    Py_ssize_t n, Py_ssize_t height,
 ) noexcept nogil:
-    """Fill n rows. Below float64, a harmonic is the last one turned, under the usual guard."""
     cdef Py_ssize_t period, harmonic, j, width = 0
     cdef int64_t* second
     cdef float* sines
-    cdef double* wide
+    cdef float* cosines
     cdef char* ahead = out
     cdef bint is_contiguous = encoding.row_bytes == encoding.width * encoding.item_bytes
     cdef Py_ssize_t share = 2 * n * encoding.item_bytes * is_contiguous
@@ -172,34 +216,29 @@ cdef void fill_waves(
             w.low[j] = <uint32_t>second[j]
         digits = second + encoding.rows
         for harmonic in range(1, counts[period] + 1):
-            sines = w.columns + width * WAVE_ROWS
             prefetch(ahead, share)  # a little at a time, so that memory works while we compute
             ahead += share
-            if encoding.element == FLOAT64 or harmonic % RUN_ROWS == 1 or not step_and_repair(
-                w, harmonic, sines, n
-            ):
-                evaluate_harmonic(w.high, w.low, harmonic, w.sin, w.cos, n)
-                store[floats](sines, sines + WAVE_ROWS, w.sin, w.cos, n)
-            if harmonic == 1:
-                store[doubles](w.first_sin, w.first_cos, w.sin, w.cos, n)
-            if encoding.element == FLOAT64:
-                for j in range(n):
-                    wide = <double*>(out + j * encoding.row_bytes) + width
-                    wide[0], wide[1] = w.sin[j], w.cos[j]
+            sines = column_for(encoding, out, width, w.columns + width * height, n)
+            cosines = column_for(encoding, out, width + 1, w.columns + (width + 1) * height, n)
+            next_harmonic(w, harmonic, sines, cosines, n, encoding.element)
+            store_column(encoding, out, width, sines, w.sin, n)
+            store_column(encoding, out, width + 1, cosines, w.cos, n)
             width += 2
-            if width == WAVE_COLUMNS:
-                store_columns(encoding, out, w.columns, WAVE_ROWS, w.staged, n, width)
-                out, width = out + width * encoding.item_bytes, 0
+            if width * height == WAVE_VALUES or encoding.is_column_major:
+                transpose_columns(encoding, out, w.columns, height, w.staged, n, width)
+                out, width = out + width * encoding.column_bytes, 0
     if width:
-        store_columns(encoding, out, w.columns, WAVE_ROWS, w.staged, n, width)
+        transpose_columns(encoding, out, w.columns, height, w.staged, n, width)
 
 
-def harmonics(out, digits, counts, int element, /):
+def harmonics(out, digits, counts, int element, bint stream=False, /):
     cdef Encoding encoding
     set_rows(&encoding, fields(out), element)
+    encoding.stream = stream
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(digits))
     cdef int64_t* how_many = <int64_t*>PyArray_BYTES(fields(counts))
     cdef Py_ssize_t top = 0, periods = PyArray_DIM(fields(counts), 0)
+    cdef Py_ssize_t height = WAVE_ROWS if encoding.is_column_major else WAVE_PATCH
     cdef char* memory = <char*>malloc(sizeof(Waves) + 63)
     if memory == NULL:
         raise MemoryError
@@ -207,7 +246,9 @@ def harmonics(out, digits, counts, int element, /):
         while top < encoding.rows:
             fill_waves(
                 &encoding, <Waves*>cache_aligned(memory), encoding.out + top * encoding.row_bytes,
-                given + top, how_many, periods, min(encoding.rows - top, <Py_ssize_t>WAVE_ROWS),
+                given + top, how_many, periods, min(encoding.rows - top, height), height,
             )
-            top += WAVE_ROWS
+            top += height
+        if stream:
+            end_streaming()
     free(memory)

@@ -1,4 +1,4 @@
-"""Numba's loops for narrow rows, which follow native/columns.pxi."""
+"""Numba's loops for column-major results and narrow rows, which follow native/columns.pxi."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ..contract import (
     Array,
 )
 from .elements import narrow
-from .machine import Pointer, bits_of, double_of, inlined, pointer, transpose_4x4
+from .machine import Pointer, bits_of, double_of, inlined, pointer, transpose_4x4, unknown
 from .machine import multiply_add as fma
 
 P0, P1, P2, P3, P4, P5 = QUICK_SINE
@@ -64,6 +64,14 @@ def spread(x: float, margin: float) -> Number:
 
 
 @inlined
+def _load_offsets(state: Pointer, high: Pointer, low: Pointer, pairs: int, height: int) -> None:
+    for k in range(pairs):
+        at = pointer(state, 8 * k * height)
+        for j in range(height):
+            at[OFFSET_SIN + j], at[OFFSET_COS + j] = sincos(float(np.int32(j)), high[k], low[k])
+
+
+@inlined
 def _turn_column(
     s: float, c: float, margin: float, state: Pointer, sines: Pointer, cosines: Pointer, n: int
 ) -> bool:
@@ -77,24 +85,54 @@ def _turn_column(
 
 
 @inlined
+def shortcut_reach(waves: Array) -> float:
+    """Return the size of position below which the shortcut's margins hold."""
+    fastest = bits_of(1.0 / MOST_TURNS)
+    high = pointer(waves, HIGH * waves.strides[0])
+    for k in range(waves.shape[1]):  # bit patterns order as the sizes do, and this vectorises
+        fastest = max(fastest, bits_of(abs(high[k])))
+    return float(MOST_TURNS / double_of(fastest))
+
+
+@inlined
+def has_fma() -> bool:
+    """Return whether `fma` fuses on this CPU, as the shortcut needs."""
+    near_one = unknown(1.0 + 2.0**-40)
+    return bool(fma(near_one, near_one, -(near_one * near_one)) != 0.0)
+
+
+@inlined
+def reduce_quickly(position: float, high: float, low: float) -> tuple[float, float]:
+    """Return an angle's rest in quarter turns, and its quadrant plus ROUNDER."""
+    quarters = 4.0 * position
+    rounded = fma(quarters, high, ROUNDER)
+    return fma(quarters, low, fma(quarters, high, ROUNDER - rounded)), rounded
+
+
+@inlined
+def quick_pair(r: float, rounded: float) -> tuple[float, float, Number]:
+    """Return a pair from its reduced angle, and the bits that are in doubt."""
+    z = r * r
+    z2 = z * z
+    s = r * fma(z2, fma(z2, fma(z, P5, P4), fma(z, P3, P2)), fma(z, P1, P0))
+    c = fma(z2, fma(z2, fma(z, Q5, Q4), fma(z, Q3, Q2)), fma(z, Q1, Q0))
+    doubt = spread(s, fma(abs(s), SINE_SHARE, SINE_FLOOR)) | spread(c, COSINE_MARGIN)
+    s, c = in_quadrant(s, c, rounded)
+    return s, c, doubt
+
+
+@inlined
 def _shortcut_column(
     high: float, low: float, state: Pointer, sines: Pointer, cosines: Pointer, n: int
 ) -> bool:
     for j in range(n):
-        quarters = 4.0 * state[POSITIONS + j]
-        state[QUADRANTS + j] = rounded = fma(quarters, high, ROUNDER)
-        state[RESTS + j] = fma(quarters, low, fma(quarters, high, ROUNDER - rounded))
-    doubt = 0
+        state[RESTS + j], state[QUADRANTS + j] = reduce_quickly(state[POSITIONS + j], high, low)
+    doubts = 0
     for j in range(n):
-        r = state[RESTS + j]
-        z = r * r
-        z2 = z * z
-        s = r * fma(z2, fma(z2, fma(z, P5, P4), fma(z, P3, P2)), fma(z, P1, P0))
-        c = fma(z2, fma(z2, fma(z, Q5, Q4), fma(z, Q3, Q2)), fma(z, Q1, Q0))
-        doubt |= spread(s, fma(abs(s), SINE_SHARE, SINE_FLOOR)) | spread(c, COSINE_MARGIN)
-        s, c = in_quadrant(s, c, state[QUADRANTS + j])
+        s, c, doubt = quick_pair(state[RESTS + j], state[QUADRANTS + j])
+        doubts |= doubt
         sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
-    return doubt >> GUARD_BIT == 0
+    return doubts >> GUARD_BIT == 0
 
 
 @inlined
@@ -120,7 +158,7 @@ def _load_positions(
 
 
 @inlined
-def _transpose(out: Pointer, step: int, columns: Array, height: int, n: int, width: int) -> None:
+def transpose(out: Pointer, step: int, columns: Array, height: int, n: int, width: int) -> None:
     item, done = columns.itemsize, 0
     if width == 2 and step == 2 * item:
         first, second, done = pointer(columns, 0), pointer(columns, height * item), n
@@ -145,7 +183,22 @@ def _transpose(out: Pointer, step: int, columns: Array, height: int, n: int, wid
 
 
 @inlined
-def fill_narrow(
+def is_column_major(out: Array) -> bool:
+    return bool(out.shape[1] > 1 and out.strides[1] != out.itemsize)
+
+
+@inlined
+def column_for(out: Array, top: int, channel: int, columns: Array, height: int) -> Number:
+    """Return where a block's channel goes: in place, or among the columns to be transposed."""
+    if not is_column_major(out):
+        return pointer(columns, channel * height * out.itemsize)
+    if channel == out.shape[1]:  # the spare one
+        return pointer(columns, 0)
+    return pointer(out, top * out.itemsize + channel * out.strides[1])
+
+
+@inlined
+def fill_columns(
     out: Array,
     positions: Array,
     start: int,
@@ -154,54 +207,45 @@ def fill_narrow(
     guarded: bool,
 ) -> None:
     sin_at, cos_at, stride = places
-    (rows, width), pairs = out.shape, waves.shape[1]
-    height = min(BLOCK_PAIRS // pairs, BLOCK_ROWS, rows // 8 + 16) & ~15
+    (rows, width), all_pairs = out.shape, waves.shape[1]
+    tallest = BLOCK_ROWS if is_column_major(out) else BLOCK_PAIRS // all_pairs
+    height = min(tallest, BLOCK_ROWS, rows // 8 + 16) & ~15
     memory, columns = np.empty(STATE_VALUES + 8), np.empty(2 * BLOCK_PAIRS, out.dtype)
     state = pointer(memory, -np.int64(memory.ctypes.data) & 63)
-    high, low = pointer(waves, HIGH * waves.strides[0]), pointer(waves, LOW * waves.strides[0])
-    fastest = 1.0 / MOST_TURNS
-    for k in range(pairs):
-        fastest = max(fastest, abs(high[k]))
-    reach = MOST_TURNS / fastest
-    # The shortcut needs `fma` to fuse on this CPU. The size is here so that it is not folded.
-    near_one = 1.0 + 2.0**-40 * height
-    fuses = fma(near_one, near_one, -(near_one * near_one)) != 0.0
-    have_offsets = False
+    reach, fuses = shortcut_reach(waves), has_fma()
 
-    for top in range(0, rows, height):
-        n = min(height, rows - top)
-        run, quick = _load_positions(state, positions, start, top, n, reach)
-        run, quick = run and guarded and height < reach, quick and guarded and fuses
-        if run and not have_offsets:
-            have_offsets = True
+    for first_pair in range(0, all_pairs, BLOCK_PAIRS // height):
+        pairs, have_offsets = min(BLOCK_PAIRS // height, all_pairs - first_pair), False
+        high = pointer(waves, HIGH * waves.strides[0] + 8 * first_pair)
+        low = pointer(waves, LOW * waves.strides[0] + 8 * first_pair)
+        for top in range(0, rows, height):
+            n = min(height, rows - top)
+            run, quick = _load_positions(state, positions, start, top, n, reach)
+            run, quick = run and guarded and height < reach, quick and guarded and fuses
+            if run and not have_offsets:
+                have_offsets = True
+                _load_offsets(state, high, low, pairs, height)
+            first = state[POSITIONS]
+            for k in range(pairs if run else 0):
+                state[FIRST_SIN + k], state[FIRST_COS + k] = sincos(first, high[k], low[k])
+            farthest = max(abs(first), abs(first + (n - 1)))
             for k in range(pairs):
-                at = pointer(state, 8 * k * height)
-                for j in range(height):
-                    at[OFFSET_SIN + j], at[OFFSET_COS + j] = sincos(
-                        float(np.int32(j)), high[k], low[k]
-                    )
-        first = state[POSITIONS]
-        for k in range(pairs if run else 0):
-            state[FIRST_SIN + k], state[FIRST_COS + k] = sincos(first, high[k], low[k])
-        farthest = max(abs(first), abs(first + (n - 1)))
-        for k in range(pairs):
-            # The last sine of an odd width has its cosine in a spare column.
-            channel = cos_at + k * stride if 2 * k + 1 < width else width
-            sines = pointer(columns, (sin_at + k * stride) * height * out.itemsize)
-            cosines = pointer(columns, channel * height * out.itemsize)
-            h, lo = high[k], low[k]
-            if run:
-                margin = TURN_ERROR * min(1.0, SINE_SLOPE * farthest * abs(h))
-                s, c, at = (
-                    state[FIRST_SIN + k],
-                    state[FIRST_COS + k],
-                    pointer(state, 8 * k * height),
-                )
-                if _turn_column(s, c, margin, at, sines, cosines, n):
+                pair, h, lo = first_pair + k, high[k], low[k]
+                # The last sine of an odd width has its cosine in a spare column.
+                channel = cos_at + pair * stride if 2 * pair + 1 < width else width
+                sines = column_for(out, top, sin_at + pair * stride, columns, height)
+                cosines = column_for(out, top, channel, columns, height)
+                if run:
+                    margin = TURN_ERROR * min(1.0, SINE_SLOPE * farthest * abs(h))
+                    s, c = state[FIRST_SIN + k], state[FIRST_COS + k]
+                    offsets = pointer(state, 8 * k * height)
+                    if _turn_column(s, c, margin, offsets, sines, cosines, n):
+                        continue
+                elif quick and _shortcut_column(h, lo, state, sines, cosines, n):
                     continue
-            elif quick and _shortcut_column(h, lo, state, sines, cosines, n):
-                continue
-            for j in range(n):
-                s, c = sincos(state[POSITIONS + j], h, lo)
-                sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
-        _transpose(pointer(out, top * out.strides[0]), out.strides[0], columns, height, n, width)
+                for j in range(n):
+                    s, c = sincos(state[POSITIONS + j], h, lo)
+                    sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
+            if not is_column_major(out):
+                step = out.strides[0]
+                transpose(pointer(out, top * step), step, columns, height, n, width)

@@ -17,7 +17,16 @@ from ..contract import (
     WHOLE_WIDTH,
     Array,
 )
-from .columns import fill_narrow, sincos, spread
+from .columns import (
+    fill_columns,
+    has_fma,
+    is_column_major,
+    quick_pair,
+    reduce_quickly,
+    shortcut_reach,
+    sincos,
+    spread,
+)
 from .elements import narrow
 from .machine import Pointer, inlined, multiply_add, pointer
 
@@ -56,6 +65,17 @@ def _step(state: Pointer, k: int) -> tuple[float, float]:
 def _first_row(state: Pointer, n: int, sines: Pointer, cosines: Pointer, interleaved: bool) -> None:
     for k in range(n):
         _store(sines, cosines, interleaved, k, state[SIN + k], state[COS + k])
+
+
+@inlined
+def _quick_row(state: Pointer, n: int, sines: Pointer, cosines: Pointer, interleaved: bool) -> bool:
+    """Write n pairs from their reduced angles; return whether they pass the guard."""
+    doubts = 0
+    for k in range(n):
+        s, c, doubt = quick_pair(state[SIN + k], state[COS + k])
+        doubts |= doubt
+        _store(sines, cosines, interleaved, k, s, c)
+    return doubts >> GUARD_BIT == 0
 
 
 @inlined
@@ -109,10 +129,12 @@ def encode(
     If `positions` is empty, they count up from `start`.
     """
     is_whole = out.shape[1] % WHOLE_WIDTH == 0 and len(positions) == 0
-    if len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH and not is_whole:
-        guarded = longest > 1 and out.itemsize < 8
-        fill_narrow(out, positions, start, waves, (sin_at, cos_at, stride), guarded)
+    is_narrow = len(out) >= NARROW_ROWS and out.shape[1] <= NARROW_WIDTH and not is_whole
+    guarded = longest > 1 and out.itemsize < 8
+    if is_narrow or is_column_major(out):
+        fill_columns(out, positions, start, waves, (sin_at, cos_at, stride), guarded)
         return
+    quick_reach = shortcut_reach(waves) if guarded and len(positions) and has_fma() else 0.0
     memory = np.empty(5 * TILE + 8)
     state = pointer(memory, -np.int64(memory.ctypes.data) & 63)
     pairs, item = out.shape[1] // 2, out.itemsize
@@ -124,6 +146,17 @@ def encode(
             n = min(pairs - first, TILE)
             high = pointer(waves, HIGH * waves.strides[0] + 8 * first)
             low = pointer(waves, LOW * waves.strides[0] + 8 * first)
+            if rows == 1 and reach < quick_reach:
+                at = row * out.strides[0] + first * stride * item
+                sines, cosines = pointer(out, at + sin_at * item), pointer(out, at + cos_at * item)
+                for k in range(n):
+                    state[SIN + k], state[COS + k] = reduce_quickly(origin, high[k], low[k])
+                if (
+                    _quick_row(state, n, sines, cosines, True)
+                    if stride == 2
+                    else _quick_row(state, n, sines, cosines, False)
+                ):
+                    continue
             for k in range(n):
                 state[SIN + k], state[COS + k] = sincos(origin, high[k], low[k])
             if rows > 1:

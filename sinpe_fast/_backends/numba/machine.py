@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
+from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic, register_jitable
@@ -48,6 +49,19 @@ def multiply_add(typing: object, a: NumbaType, b: NumbaType, c: NumbaType) -> Em
         return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], shape), args)
 
     return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@intrinsic
+def unknown(typing: object, value: NumbaType) -> Emitter:
+    """Return a double by way of memory that, for all LLVM knows, has changed."""
+
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        slot = cgutils.alloca_once_value(builder, args[0])
+        escape = ir.FunctionType(ir.VoidType(), [slot.type])
+        builder.asm(escape, "", "r,~{memory}", [slot], side_effect=True)
+        return builder.load(slot)
+
+    return types.float64(types.float64), emit
 
 
 @intrinsic

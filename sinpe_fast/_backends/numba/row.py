@@ -19,7 +19,7 @@ from numba.extending import intrinsic, overload
 from .. import contract
 from ..contract import HIGH, LOW, VANISHING, Array
 from .columns import sincos
-from .machine import Emitter, NumbaType, Values, inlined, pointer
+from .machine import Emitter, NumbaType, Values, inlined, pointer, unknown
 
 # An overload inherits these from its caller unless it sets them, and hands them on to `sincos`.
 # Without reference counts, threads that share `prepared` do not contend for it.
@@ -55,24 +55,11 @@ def _never_inline(typing: object) -> Emitter:
     return types.void(), emit
 
 
-@intrinsic
-def _unknown(typing: object, value: NumbaType) -> Emitter:
-    """Return a double by way of memory that, for all LLVM knows, has changed."""
-
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        slot = cgutils.alloca_once_value(builder, args[0])
-        escape = ir.FunctionType(ir.VoidType(), [slot.type])
-        builder.asm(escape, "", "r,~{memory}", [slot], side_effect=True)
-        return builder.load(slot)
-
-    return types.float64(types.float64), emit
-
-
 @inlined
 def _has_default_floats() -> bool:
     """The test in float_mode.py, kept from being folded."""
-    one, least = _unknown(1.0), _unknown(_LEAST)
-    return bool(one + _TINY == one - _TINY and _unknown(1.5 * _LEAST - least) != 0.0)
+    one, least = unknown(1.0), unknown(_LEAST)
+    return bool(one + _TINY == one - _TINY and unknown(1.5 * _LEAST - least) != 0.0)
 
 
 @intrinsic(prefer_literal=True)
