@@ -18,6 +18,7 @@ _LENT_NAMES = {
     "sinpe_fast": {
         "_check_block": "_engine.lazy:_check_block",
         "_run_block": "_engine.lazy:_run_block",
+        "_of_chunk": "_periodic.features:_of_chunk",
         "_call_by_name": "_engine.lazy:_call_by_name",
     },
     "sinpe_fast.torch": {

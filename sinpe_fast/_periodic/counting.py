@@ -69,7 +69,8 @@ class Counts(NamedTuple):
 
 def as_date(value: Any) -> np.datetime64:
     """Return a date in any form that we or NumPy read, in UTC if it has a time zone."""
-    time = None if times.is_missing(value) else times.as_time("origin", value)
+    is_ours = not (times.is_missing(value) or times.is_pandas_period(value))  # NumPy reads a period
+    time = times.as_time("origin", value) if is_ours else None
     if isinstance(value, str):
         if re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
             raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")

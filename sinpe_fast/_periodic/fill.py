@@ -26,6 +26,7 @@ _DIGIT_BYTES = 1 << 19  # for a piece; they stay in the cache between the two ke
 # Each period costs a call for each piece. Were all taken at once, more periods would also mean
 # shorter pieces, and the time would grow with their square.
 _GROUP_PERIODS = 8
+_GRAIN = 64  # rows; so that no cache line of a column is shared between pieces
 _MOST_PLANS = 128
 
 
@@ -151,7 +152,7 @@ def fill(out: Array, source: Source, groups: Sequence[Group], execution: Executi
     """Fill `out`, of any strides."""
     element = dtypes.of_array("out", out.dtype)
     route = dispatch.route("harmonics", element.code, out.size, execution.backend)
-    column, offsets, filler = source
+    kernel, (column, offsets, filler) = route.writing(out.nbytes), source
 
     def write(out: Array, group: Group, values: Array, wall: Array, gaps: Array | None) -> None:
         digits = np.empty((len(group.cycles), 2, len(values)), np.int64)
@@ -160,9 +161,10 @@ def fill(out: Array, source: Source, groups: Sequence[Group], execution: Executi
             if cycle.start is not None:
                 digits[i] -= cycle.start
         width = out.shape[-1]
-        direct = memory.form(out).is_matrix
+        form = memory.form(out)
+        direct = form.is_matrix or form.is_column_major
         rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
-        route.run(rows, digits, group.harmonics, element.code)
+        kernel(rows, digits, group.harmonics, element.code)
         if gaps is not None:
             rows[gaps] = filler
         if not direct:
@@ -186,4 +188,5 @@ def fill(out: Array, source: Source, groups: Sequence[Group], execution: Executi
     if not (shape := column.values.shape):
         shape, operands = (1,), [array if array is None else array[None] for array in operands]
     most = min(group.most_rows(out.itemsize) for group in groups)
-    executor.job(step, shape, (0, 1, 2, 3), Split(most, route.most_threads, execution))(*operands)
+    split = Split(most, route.most_threads, execution, _GRAIN)
+    executor.job(step, shape, (0, 1, 2, 3), split)(*operands)

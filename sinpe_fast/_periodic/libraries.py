@@ -54,6 +54,25 @@ def _decoded(column: Any) -> Any:
     return _decoded(pa.chunked_array(chunks, column.type.value_type))
 
 
+def _of_intervals(name: str, column: Any) -> Column:
+    """Read Arrow's months, days and nanoseconds, as DuckDB gives the difference of two dates."""
+    pa = sys.modules["pyarrow"]
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    fields = np.frombuffer(column.buffers()[1] or b"", "i4, i4, i8", column.offset + len(column))
+    nulls = np.asarray(column.is_null())
+    months, days, nanoseconds = (
+        np.where(nulls, 0, fields[f][column.offset :]) for f in ("f0", "f1", "f2")
+    )
+    if months.any():
+        raise ValueError(f"{name} holds an interval of months, which vary in length; use days")
+    unit, scale = ("ns", 1) if (nanoseconds % 1000).any() else ("us", 1000)
+    per_day = 86400 * 10**9 // scale
+    if (np.abs(days * float(per_day) + nanoseconds / scale) > 9e18).any():
+        raise ValueError(f"{name} holds an interval too long to count in {unit!r}; check it")
+    ticks = days.astype(np.int64) * per_day + nanoseconds // scale
+    return of_array(name, ticks.view(f"m8[{unit}]"), nulls if nulls.any() else None)
+
+
 def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
     pa = sys.modules["pyarrow"]
     types, dtype = pa.types, column.type
@@ -70,6 +89,8 @@ def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
     if types.is_timestamp(dtype) or types.is_date(dtype):
         zone = dtype.tz if types.is_timestamp(dtype) else None
         return _of_dates(name, np.asarray(_decoded(column)), dtype.bit_width, zone)
+    if types.is_interval(dtype):
+        return _of_intervals(name, _decoded(column))
     if types.is_floating(dtype) or types.is_duration(dtype):
         return of_array(name, np.asarray(_decoded(column)))
     if not (types.is_integer(dtype) or types.is_time(dtype)):

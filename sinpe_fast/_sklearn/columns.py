@@ -1,7 +1,5 @@
 """Split a table into columns, and read each as leniently as scikit-learn does."""
 
-import contextlib
-import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from .._inputs import arrays
 from .._interop import tensors
 from .._periodic import columns, libraries, times
 from .._periodic.columns import Column
+from .._periodic.counting import as_date
 from .._periodic.values import is_number
 
 
@@ -75,19 +74,3 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
     except (TypeError, ValueError) as error:
         message = f"{name} must hold numbers, dates or durations ({error}): {refusal}"
         raise type(error)(message) from None
-
-
-def as_date(value: Any) -> np.datetime64:
-    """Return a date in any form that we or NumPy read, in UTC if it has a time zone."""
-    is_ours = not (times.is_missing(value) or times.is_pandas_period(value))  # NumPy reads a period
-    time = times.as_time("origin", value) if is_ours else None
-    if isinstance(value, str):
-        if re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
-            raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")
-        with contextlib.suppress(ValueError):
-            time = times.parse_date("origin", value)
-    if time and (time.kind != times.DATES or abs(time.ticks) >= 2**63):
-        raise ValueError(f"{value!r} is no date that NumPy can hold")
-    arguments: Any = (time.ticks, time.unit) if time else (value,)
-    date: np.datetime64 = np.datetime64(*arguments)
-    return date
