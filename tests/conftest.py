@@ -17,7 +17,9 @@ HEAVY = [
     for name in (
         "_engine/test_dask.py",
         "_periodic/test_columns.py",
+        "_periodic/test_containers.py",
         "_periodic/test_times.py",
+        "_periodic/test_zones.py",
         "_sklearn",
         "_torch",
         "pipelines",

@@ -79,7 +79,7 @@ class _Clock:
                 rules[part] = self._rules(days[part])
             return rules
         page = _page(self, number)
-        span = page[low - start : high - start + 1]
+        span: Array = page[low - start : high - start + 1]
         if 0 < span[0] < _CHANGING and (span == span[0]).all():
             return span[:1]
         rules = page.take(places := days - start)

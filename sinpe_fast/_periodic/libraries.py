@@ -14,7 +14,7 @@ import numpy as np
 
 from .._backends.contract import Array
 from . import zones
-from .times import NUMBERS, TIMES_OF_DAY
+from .times import NUMBERS, TIMES_OF_DAY, is_missing
 from .values import Column, of_array, of_objects, refuse_dtype, refuse_text
 
 _LAZY = (
@@ -189,18 +189,17 @@ def split(table: Any) -> list[Any] | None:
     """Return the columns of a table, each in its own dtype, or None for anything else."""
     import narwhals as nw
 
-    table = _native(table)
+    if isinstance(table, nw.LazyFrame) or _is_lazy(table := _native(table)):
+        raise TypeError(
+            "got a lazy frame; use sinpe_fast.frames.with_features, or make the call on each "
+            "batch, within map_batches or map_partitions"
+        )
     if nw.dependencies.is_pandas_like_dataframe(table):
         return [table.iloc[:, i] for i in range(table.shape[1])]
     if nw.dependencies.is_polars_dataframe(table):
         return table.get_columns()
     if _is_a(table, "pyarrow", "Table", "RecordBatch"):
         return list(table.columns)
-    if _is_lazy(table):
-        raise TypeError(
-            "got a lazy frame; use sinpe_fast.frames.with_features, or make the call on each "
-            "batch, within map_batches or map_partitions"
-        )
     return None
 
 
@@ -233,10 +232,12 @@ def check_whole(name: str, container: Any, array: Array) -> None:
     cure = "pass a pandas, Polars or Arrow column"
     if array.dtype.kind == "f" and "int" in str(dtype).lower() and (abs(array) >= 2**53).any():
         raise ValueError(f"{what} of dtype {dtype}, which NumPy gets rounded; {cure}")
+    if (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)) and not all(
+        getattr(item, "tzinfo", None) or is_missing(item) for item in array.flat
+    ):
+        raise ValueError(f"{what} of dtype {dtype}, which NumPy gets without its zone; {cure}")
     if array.dtype.kind != "M":
         return
-    if getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None):
-        raise ValueError(f"{what} of dtype {dtype}, which NumPy gets without its zone; {cure}")
     warnings.warn(
         f"{what}, which does not say whether its dates have a time zone, so they are read as "
         f"having none. If that is right, pass np.asarray({name}); otherwise {cure}",

@@ -205,11 +205,19 @@ def test_a_range_is_not_rounded():
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("15min", 900), ("365.25D", 31_557_600), ("2W", 1_209_600), ("0.1s", "1/10"), ("1.5ns", "15e-10")],
+    [
+        ("15min", 900),
+        ("365.25D", 31_557_600),
+        ("2W", 1_209_600),
+        ("0.1s", "1/10"),
+        ("1.5ns", "15e-10"),
+    ],
 )
 def test_a_period_as_text_is_exact(text, seconds):
     ticks = 1_700_000_000_123_456_789
-    assert_true(exact(np.datetime64(ticks, "ns"), text), [Fraction(ticks, 10**9) / Fraction(seconds)])
+    assert_true(
+        exact(np.datetime64(ticks, "ns"), text), [Fraction(ticks, 10**9) / Fraction(seconds)]
+    )
 
 
 def test_many_periods_with_some_switched_off():

@@ -50,7 +50,7 @@ def test_named_periods_agree_with_statsmodels(name, code):
 @pytest.mark.parametrize("unit", ["ms", "ns"])
 @pytest.mark.parametrize(("first", "step"), [("2011-09-20", "4h"), ("1890-01-01", "1801h")])
 def test_zones(zone, unit, first, step):
-    """Dense dates are looked up among the zone's changes, and sparse ones asked one by one."""
+    """Dense dates, and sparse ones that span more than one page of the zone's rules."""
     instants = pd.Series(pd.date_range(first, periods=1000, freq=step, unit=unit, tz="UTC"))
     local = instants.dt.tz_convert(zone).mask(instants.index == 3)
     wall = [
@@ -136,7 +136,7 @@ def test_the_core_imports_none_of_them():
     code = """
         import datetime, sys, sinpe_fast as sp
         sp.periodic([datetime.datetime.now(datetime.UTC), None], "year", missing="nan")
-        print({"pandas", "polars", "pyarrow", "dask", "numba"} & set(sys.modules))
+        print({"pandas", "polars", "pyarrow", "dask", "numba", "narwhals"} & set(sys.modules))
     """
     assert run_python(code) == "set()"
 

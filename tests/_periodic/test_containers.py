@@ -1,0 +1,220 @@
+"""A container is read whole, with its zone, its digits and its nulls, or else refused."""
+
+import datetime as dt
+import decimal
+import re
+
+import dask.array as da
+import duckdb
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import sinpe_fast as sp
+from sinpe_fast._inputs.execution import Execution
+from sinpe_fast._periodic import columns, features
+from sinpe_fast.sklearn import PeriodicEncoder
+from support import run_python
+
+SIX = pd.Series([pd.Timestamp("2024-01-01 06:00", tz="Asia/Kolkata")], name="a")
+
+
+class Unknown:
+    """Another library's column, which offers NumPy's interface and perhaps a dtype."""
+
+    def __init__(self, inner, dtype=None):
+        self.inner, self.dtype = inner, dtype
+
+    def __len__(self):
+        return len(self.inner)
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.inner, dtype)
+
+
+class WithArrow(Unknown):
+    @property
+    def shape(self):
+        return (len(self), 1)
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.inner.__arrow_c_stream__(requested_schema)
+
+
+def test_wrappers_keep_the_zone():
+    for frame in (SIX.to_frame(), pl.from_pandas(SIX.to_frame()), pa.table(SIX.to_frame())):
+        for wrapped in (nw.from_native(frame), WithArrow(frame)):
+            assert sp.periodic(wrapped, "day").tolist() == [[[1, 0]]]
+            assert PeriodicEncoder("day").fit_transform(wrapped).tolist() == [[1, 0]]
+        for column in (nw.from_native(frame)["a"], WithArrow(frame["a"])):
+            assert sp.periodic(column, "day").tolist() == [[1, 0]]
+            assert PeriodicEncoder("day").fit_transform([column]).tolist() == [[1, 0]]
+        assert PeriodicEncoder("day").fit_transform([frame["a"]]).tolist() == [[1, 0]]
+
+
+def test_an_unknown_container_loses_nothing_in_silence():
+    zoned, long = pl.from_pandas(SIX), pl.Series([2**60 + 1, None])
+    for inner in (zoned, zoned.to_numpy().astype(object)):  # xarray gives the second
+        with pytest.raises(ValueError, match="without its zone"):
+            sp.periodic(Unknown(inner, zoned.dtype), "day")
+    assert sp.periodic(Unknown(SIX.tolist(), SIX.dtype), "day").tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="gets rounded"):
+        sp.periodic([Unknown(long, long.dtype)], 4, missing="nan")
+    naive = np.array([6], "M8[h]")
+    with pytest.warns(UserWarning, match="does not say whether its dates have a time zone"):
+        assert sp.periodic(Unknown(naive), "day").tolist() == [[1, 0]]
+    assert sp.periodic(Unknown(naive, naive.dtype), "day").tolist() == [[1, 0]]
+    assert sp.periodic(Unknown([6]), 24).tolist() == [[1, 0]]
+
+
+def test_streams_and_expressions_are_refused():
+    table = pa.table({"a": [1]})
+    for lazy in (
+        table.to_reader(),
+        duckdb.sql("select 1"),
+        nw.from_native(table).lazy(),
+        nw.col("a"),
+    ):
+        with pytest.raises(TypeError, match="map_batches"):
+            sp.periodic(lazy, 24)
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [pa.time64("ns"), pa.duration("ns"), pa.timestamp("ns"), pa.timestamp("ns", "Asia/Tokyo")],
+    ids=str,
+)
+def test_nanoseconds_survive(dtype):
+    arrow, expected = pa.array([250, None, 500], dtype), [[1, 0], [0, 0], [0, -1]]
+    runs = pc.run_end_encode(pa.array([0, 250, 250, None, 500, 500], dtype))[2:5]
+    for column in (arrow, runs, pa.chunked_array([runs[:1], runs[1:]]), pl.Series(arrow)):
+        assert sp.periodic(column, "1us", missing="zero").tolist() == expected
+        assert sp.periodic([column], "1us", missing="zero").tolist() == [expected]
+        found = PeriodicEncoder("1us", missing="zero").fit_transform([column])
+        assert found.reshape(3, 2).tolist() == expected
+
+
+def test_the_encoder_rounds_no_integer_beside_a_boolean_or_a_null():
+    encoder = PeriodicEncoder(4, missing="zero")
+    objects = np.array([[True], [2**60 + 1], [None]], object)
+    assert encoder.fit_transform(objects).tolist() == [[1, 0], [1, 0], [0, 0]]
+    assert encoder.fit_transform([pl.Series([2**60 + 1, None])]).tolist() == [[1, 0, 0, 0]]
+
+
+def test_pandas_periods_count_from_their_start():
+    months = pd.PeriodIndex(["2023-02", None], freq="M")
+    for column in (months, pd.Series(months), pd.Categorical(months), months.tolist()):
+        found = sp.periodic(column, "year", missing="zero")
+        np.testing.assert_allclose(found, [[0.508671, 0.860961], [0, 0]], rtol=0, atol=1e-6)
+    fine = pd.PeriodIndex(["2023-02-01 00:00:00.000000250"], freq="ns")
+    for column in (fine, fine.tolist()):
+        assert sp.periodic(column, "1us").tolist() == [[1, 0]]
+
+
+def test_monthly_data_shows_six_harmonics():
+    found = sp.periodic(range(12), 12, harmonics=10).reshape(12, 10, 2)
+    assert not found[:, 5, 0].any()
+    assert (found[:, 6:] * [-1, 1] == found[:, 4:0:-1]).all()
+
+
+@pytest.mark.parametrize("dtype", ["timestamp", "timestamptz", "timestamp_ns", "date"])
+def test_duckdb_infinities_are_missing(dtype):
+    rows = "('infinity'), ('-infinity'), (null), ('2024-01-01 00:00:00+00')"
+    query = f"select x::{dtype} as a from (values {rows}) t(x)"
+    tz = "UTC" if dtype == "timestamptz" else None
+    for table in (pa.table(duckdb.sql(query)), duckdb.sql(query).pl()):
+        found = sp.periodic(table["a"], "year", tz=tz, missing="zero")
+        assert found.tolist() == [[0, 0]] * 3 + [[0, 1]]
+        with pytest.raises(ValueError, match=r"values\[0\] is missing"):
+            sp.periodic(table["a"][1:2], "year")
+
+
+def empty_and_null(make, dtypes):
+    return [make(items, dtype) for dtype in dtypes for items in ([], [None])]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *empty_and_null(
+            pa.array,
+            [
+                *(pa.string(), pa.string_view(), pa.dictionary(pa.int8(), pa.large_string())),
+                *(pa.bool_(), pa.binary(), pa.list_(pa.int8()), pa.struct({"a": pa.int8()})),
+            ],
+        ),
+        *empty_and_null(
+            lambda items, dtype: pl.Series(items, dtype=dtype),
+            [pl.String, pl.Categorical, pl.Enum(["a"]), pl.Boolean, pl.Binary, pl.List(pl.Int8)],
+        ),
+        *empty_and_null(
+            lambda items, dtype: pd.Series(items, dtype=dtype),
+            ["string", "boolean", "bool[pyarrow]", pd.CategoricalDtype(["a"]), "interval"],
+        ),
+    ],
+)
+def test_the_dtype_alone_decides_a_refusal(column):
+    with pytest.raises((TypeError, ValueError), match="holds text|has dtype|nested type|parse it"):
+        columns.read("values", column)
+
+
+def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
+    settings = features.Settings.parse("day", 1, None, "zero", "Europe/Berlin")
+    for dtype, message in (
+        (pa.int8(), "holds numbers"),
+        (pa.decimal128(9, 2), "holds numbers"),
+        (pa.date32(), "no time zone"),
+        (pa.time32("s"), "no time zone"),
+    ):
+        for column in (pa.chunked_array([], dtype), pl.Series(pa.array([], dtype))):
+            with pytest.raises((TypeError, ValueError), match=message):
+                features.prepare("a", columns.read("a", column), settings)
+    zoned = pa.chunked_array([], pa.timestamp("s", "UTC"))
+    for column in (zoned, pa.nulls(2), pl.Series([None]), pd.Series([None], dtype="category")):
+        prepared = features.prepare("a", columns.read("a", column), settings)
+        prepared.fill(out := np.ones((len(column), 2), order="F"), Execution.parse(None, None))
+        assert (prepared.has_missing, out.any()) == (len(column) > 0, False)
+    assert sp.periodic(pl.Series([decimal.Decimal("0.25")]), 1).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        *(list, np.array, pd.Series, pl.Series, pa.array),
+        lambda v: pd.Series(v, dtype=object),
+        lambda v: pd.Series(v, dtype="category"),
+        lambda v: pl.Series(v, dtype=pl.Categorical),
+        lambda v: pa.array(v).dictionary_encode(),
+        lambda v: pa.array(v, pa.string_view()),
+    ],
+)
+def test_the_cure_for_text_reads_the_day_first(wrap):
+    column = wrap(["01.02.2023 00:00"])
+    with pytest.raises(TypeError, match="parse it first") as refusal:
+        sp.periodic(column, "year")
+    cure = re.search("as in (.*)", str(refusal.value))[1]
+    parsed = eval(cure, {"column": column, "datetime": dt, "pd": pd, "pl": pl, "pyarrow": pa})
+    assert sp.periodic(parsed, "year")[0] == pytest.approx([0.508671, 0.860961], abs=1e-6)
+
+
+def test_an_index_within_a_batch_says_so():
+    with pytest.raises(ValueError, match=r"values\[1\] is missing.*within one Dask chunk"):
+        sp.periodic(da.from_array(np.array([1, 2, 3, np.nan]), 2), 24).compute()
+    with pytest.raises(ValueError, match="in row 1 .rows count from 0 within the batch at hand"):
+        PeriodicEncoder(24).fit([[1], [np.nan]])
+
+
+def test_polars_needs_no_pyarrow():
+    code = """
+        import datetime as dt, sys
+        sys.modules["pyarrow"] = None
+        import polars as pl, sinpe_fast as sp
+        for item in dt.datetime(2024, 1, 1, 6, tzinfo=dt.UTC), dt.time(6), dt.timedelta(0.25):
+            frame = pl.DataFrame({"a": [item, None]})
+            print(sp.periodic(frame, "day", missing="zero").sum(), end=" ")
+    """
+    assert run_python(code) == "1.0 1.0 1.0"

@@ -1,0 +1,140 @@
+"""Time zones as settings and in columns, against Python's own clocks."""
+
+import datetime as dt
+import io
+import zoneinfo
+
+import dateutil.tz
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+import sinpe_fast as sp
+from sinpe_fast._periodic import columns, zones
+from support import assert_same_bits, split_finely
+
+BERLIN = zoneinfo.ZoneInfo("Europe/Berlin")
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+HOUR = dt.timedelta(hours=1)
+
+
+class CountingZone(dt.tzinfo):
+    """Berlin's clock, which counts how often it is asked."""
+
+    calls = 0
+
+    def fromutc(self, moment):
+        self.calls += 1
+        return moment.replace(tzinfo=dt.UTC).astimezone(BERLIN)
+
+
+class MisreportingZone(dt.tzinfo):
+    """Its clock is UTC's but its offset is not, as dateutil 2 has it in Dublin's repeated hour."""
+
+    def fromutc(self, moment):
+        return moment
+
+    def utcoffset(self, moment):
+        return HOUR
+
+
+def instants(seconds, zone="UTC"):
+    return pa.array(seconds, pa.timestamp("s", zone))
+
+
+def test_a_reader_turns_offsets_into_utc():
+    text = b"when\n2024-03-30 06:00:00+01:00\n2024-03-31 06:00:00+02:00\n"
+    for table in (pl.read_csv(text, try_parse_dates=True), pyarrow.csv.read_csv(io.BytesIO(text))):
+        assert sp.periodic(table["when"], "day", tz="Europe/Berlin").tolist() == [[1, 0]] * 2
+
+
+def test_tz_overrides_whatever_zone_the_values_carry():
+    stamp = pd.Timestamp("2025-01-06 11:00", tz="UTC")
+    for zone in ("UTC", "America/New_York", "Asia/Kolkata"):
+        local = stamp.tz_convert(zone)
+        for values in ([local], [local.to_pydatetime()], pd.Series([local]), pa.array([local])):
+            assert sp.periodic(values, "day", tz="America/New_York").tolist() == [[1, 0]]
+            assert_same_bits(sp.periodic(values, "1D", tz="Asia/Tokyo"), sp.periodic([stamp], "1D"))
+
+
+@pytest.mark.parametrize(
+    "zone",
+    ["+01:00", "+0100", "+01", "UTC+01:00", "GMT+01:00", "Etc/GMT-1", HOUR, dt.timezone(HOUR)],
+)
+def test_an_offset_in_any_form(zone):
+    assert sp.periodic(instants([5 * 3600]), "day", tz=zone).tolist() == [[1, 0]]
+    if isinstance(zone, str):
+        assert sp.periodic(instants([5 * 3600], zone), "day").tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    "zone",
+    ["Europe/Berlin", "Europe/Dublin", "Pacific/Apia", "Africa/Casablanca", "America/Sao_Paulo"],
+)
+def test_unsorted_dates_over_all_years(zone):
+    random = np.random.default_rng(0)
+    seconds = np.r_[
+        random.integers(-62_135_000_000, 253_402_000_000, 300),
+        random.integers(1_290_000_000, 1_340_000_000, 20_000) // 1800 * 1800,
+    ]
+    seconds = random.permutation(np.r_[seconds, seconds - 1])
+    clock = zoneinfo.ZoneInfo(zone)
+    wall = [
+        (EPOCH + dt.timedelta(0, s)).astimezone(clock).replace(tzinfo=None)
+        for s in seconds.tolist()
+    ]
+    expected = sp.periodic(np.array(wall, "M8[s]"), "week", dtype="float64")
+    with split_finely(2, 1 << 16):
+        assert_same_bits(sp.periodic(instants(seconds), "week", tz=zone, dtype="float64"), expected)
+
+
+def test_a_zone_is_asked_once_for_each_day_even_beside_the_year_9999():
+    seconds = np.random.default_rng(0).integers(0, 1000 * 86400, 1_000_000) + 1_600_000_000
+    seconds[500] = 253_402_214_400  # 9999-12-31
+    zone = CountingZone()
+    found = sp.periodic(instants(seconds), "day", tz=zone, threads=1)
+    assert_same_bits(found, sp.periodic(instants(seconds, "Europe/Berlin"), "day"))
+    assert (calls := zone.calls) < 2200
+    sp.periodic(instants(seconds[:2000]), "day", tz=zone)
+    assert zone.calls == calls
+
+
+def test_dublin_whose_summer_time_is_negative():
+    utc = pd.date_range("2023-10-29", periods=3, freq="h", tz="UTC")
+    dublin = dateutil.tz.gettz("Europe/Dublin")
+    expected, local = sp.periodic([1, 1, 2], 24), utc.tz_convert(dublin)
+    assert_same_bits(sp.periodic(utc, "day", tz=dublin), expected)
+    assert_same_bits(sp.periodic(utc[1:], "day", tz=MisreportingZone()), expected[1:])
+    for values in (local, local.tolist(), [t.astimezone(dublin) for t in utc.to_pydatetime()]):
+        assert_same_bits(sp.periodic(values, "day"), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "forms"),
+    [
+        ("Europe/Berlin", ["Europe/Berlin", BERLIN, dateutil.tz.gettz("Europe/Berlin")]),
+        (
+            "UTC",
+            ["UTC", "Etc/UTC", "+00:00", dt.UTC, dateutil.tz.UTC, dateutil.tz.gettz("Etc/UTC")],
+        ),
+        ("+01:00", ["+01:00", dt.timezone(HOUR, "CET"), dateutil.tz.tzoffset(None, 3600)]),
+    ],
+)
+def test_a_zone_has_one_name(name, forms):
+    for zone in forms:
+        local = pd.Series(pd.date_range("2024-01-01", periods=2, freq="180D", tz=zone))
+        for values in (local, local.tolist(), [local], pa.array(local), pl.from_pandas(local)):
+            assert zones.name(columns.read("values", values).zone) == name
+
+
+def test_other_names():
+    mixed = [EPOCH, EPOCH.astimezone(BERLIN)]
+    assert zones.name(columns.read("values", mixed).zone) == "mixed offsets"
+    assert [zones.name(z) for z in (None, "Mars/Olympus", CountingZone())] == [
+        None,
+        "Mars/Olympus",
+        "CountingZone",
+    ]
