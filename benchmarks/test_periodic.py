@@ -6,6 +6,7 @@ import pytest
 import sinpe_fast as sp
 from cases import HARMONICS, STAMPS, fill_on_all_threads, minute_stamps
 
+DAY = 86400 * 10**6
 OPTIONS = {
     "one thread": {"threads": 1},
     "Numba": {"backend": "numba"},
@@ -30,3 +31,69 @@ def test_periodic(measure, rows, label):
         label,
         calls.get(label, lambda: sp.periodic(values, periods, **options)),
     )
+
+
+def irregular_stamps(count):
+    """Return unsorted dates over five years."""
+    steps = np.random.default_rng(0).integers(0, 5 * 365 * DAY, count)
+    return np.datetime64("2020-01-01", "us") + steps.astype("m8[us]")
+
+
+def calendar(values, **options):
+    periods, counts = list(HARMONICS), list(HARMONICS.values())
+    return lambda: sp.periodic(values, periods, harmonics=counts, **options)
+
+
+def with_numpy(stamps):
+    ticks, years = stamps.view(np.int64), stamps.astype("M8[Y]")
+    first, last = (edge.astype(stamps.dtype).view(np.int64) for edge in (years, years + 1))
+    phases = (
+        ticks % DAY / DAY,
+        (ticks + 3 * DAY) % (7 * DAY) / (7 * DAY),
+        (ticks - first) / (last - first),
+    )
+    features = [
+        function(2 * np.pi * harmonic * phase)
+        for phase, count in zip(phases, HARMONICS.values(), strict=True)
+        for harmonic in range(1, count + 1)
+        for function in (np.sin, np.cos)
+    ]
+    return np.stack(features, -1).astype(np.float32)
+
+
+@pytest.mark.parametrize("rows", [1, 64])
+@pytest.mark.parametrize("label", ["auto", "NumPy"])
+def test_few_dates(measure, rows, label):
+    stamps = irregular_stamps(rows)
+    call = calendar(stamps) if label == "auto" else lambda: with_numpy(stamps)
+    measure(f"periodic {rows}", label, call, calendar(stamps, dtype="float64")())
+
+
+@pytest.mark.parametrize("rows", [2000, STAMPS])
+@pytest.mark.parametrize("label", ["no zone", "zoned", "zoned, one 9999-12-31"])
+def test_zones(measure, rows, label):
+    pa, stamps = pytest.importorskip("pyarrow"), irregular_stamps(rows)
+    if "9999" in label:
+        stamps[rows // 2] = np.datetime64("9999-12-31")
+    zone = None if label == "no zone" else "Europe/Berlin"
+    measure(f"periodic zones {rows:,}", label, calendar(pa.array(stamps, pa.timestamp("us", zone))))
+
+
+@pytest.mark.parametrize("holder", ["NumPy", "NumPy, column-major out", "Arrow", "Polars"])
+@pytest.mark.parametrize("label", ["none", "1%"])
+def test_nulls(measure, holder, label):
+    values = irregular_stamps(STAMPS)
+    if label == "1%":
+        values[np.random.default_rng(1).random(STAMPS) < 0.01] = np.datetime64("NaT", "us")
+    if holder == "Arrow":
+        values = pytest.importorskip("pyarrow").array(values)
+    if holder == "Polars":
+        values = pytest.importorskip("polars").Series(values)
+    out = np.empty((STAMPS, 34), np.float32, "F") if "out" in holder else None
+    measure(f"periodic nulls, {holder}", label, calendar(values, missing="nan", out=out))
+
+
+@pytest.mark.parametrize("count", [10, 100, 1000])
+def test_many_periods(measure, count):
+    values, periods = np.arange(STAMPS // 100), list(range(2, count + 2))
+    measure("periodic, many periods", f"{count} periods", lambda: sp.periodic(values, periods))
