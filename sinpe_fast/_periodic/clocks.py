@@ -73,16 +73,15 @@ class _Clock:
         number = (low - _FIRST_PAGE_DAY) // _PAGE_DAYS
         start = _FIRST_PAGE_DAY + number * _PAGE_DAYS
         if high >= start + _PAGE_DAYS:
-            rules: Array = np.empty_like(days)
-            is_early = days < start + _PAGE_DAYS
+            joined, is_early = np.empty_like(days), days < start + _PAGE_DAYS
             for part in (is_early, ~is_early):
-                rules[part] = self._rules(days[part])
-            return rules
+                joined[part] = self._rules(days[part])
+            return joined
         page = _page(self, number)
-        span: Array = page[low - start : high - start + 1]
+        span = page[low - start : high - start + 1]
         if 0 < span[0] < _CHANGING and (span == span[0]).all():
             return span[:1]
-        rules = page.take(places := days - start)
+        rules: Array = page.take(places := days - start)
         if not rules.all():
             new = np.unique(places[rules == 0])
             page[new] = [_rule(self.zone, start + place) for place in new.tolist()]
