@@ -36,7 +36,7 @@ _FORMER_NAMES = {
 
 #: Parameters that a stored encoder may lack, and the values that it had in effect. It may also
 #: lack `zoned_` and `zones_`, and then checks no zone until it is fitted again.
-_LATER_PARAMETERS = {
+_LATER_PARAMETERS: dict[str, dict[str, dict[str, object]]] = {
     "sinpe_fast.sklearn": {
         "PeriodicEncoder": {"tz": None},
         "SinusoidalEncoder": {"missing": "raise"},

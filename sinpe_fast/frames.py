@@ -3,7 +3,7 @@
 import functools
 import importlib
 import sys
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import narwhals as nw
 from narwhals import dependencies
@@ -185,7 +185,8 @@ def with_features(
     Parameters
     ----------
     frame
-        A pandas, Polars, Dask or Spark frame; an Arrow table, batch or reader; or a DuckDB relation.
+        A pandas, Polars, Dask or Spark frame, an Arrow table, batch or reader, or a relation
+        of DuckDB.
     dtype
         float32 (the default) or float64; also float16, except in DuckDB and Spark.
     backend, threads
@@ -203,7 +204,7 @@ def with_features(
         _on_batch, features, dtype=element.dtype.name, backend=backend, threads=threads
     )
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return nw.from_native(again(frame.to_native()))
+        return cast(Frame, nw.from_native(again(frame.to_native())))
     adapter = importlib.import_module(f"sinpe_fast._frames.{_engine_of(frame)}")
     extended: Frame = adapter.extend(frame, Request(features, element, execution, again))
     return extended

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import sinpe_fast as sp
-from _frames.engines import start_spark
+from _frames.engines import start_spark, to_spark
 from cases import HARMONICS, STAMPS, THREADS
 from sinpe_fast import frames
 from sinpe_fast.sklearn import PeriodicEncoder
@@ -153,7 +153,7 @@ def test_spark(measure, spark, tmp_path, label):
     for i, part in enumerate(np.array_split(stamps(), THREADS)):
         pl.DataFrame({"when": part}).write_parquet(tmp_path / f"{i}.parquet")
     extend = with_calendar if label == "Spark" else with_spark_sql
-    check(extend(spark.createDataFrame(pa.table({"when": stamps()[-2000:]}))).toArrow())
+    check(extend(to_spark(spark, pa.table({"when": stamps()[-2000:]}))).toArrow())
     writer = extend(spark.read.parquet(str(tmp_path))).write.format("noop").mode("overwrite")
     measure("spark", label, writer.save)
 

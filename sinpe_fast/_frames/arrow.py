@@ -1,13 +1,14 @@
 """Arrow tables, batches and batch readers."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .core import Request, index_of
 
-Batch = pa.Table | pa.RecordBatch
+Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
 def feature_columns(request: Request, sources: Sequence[object]) -> list[pa.Array]:

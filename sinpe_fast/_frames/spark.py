@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, types
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.pandas.types import to_arrow_type
 
 from .core import Request, index_of, refuse_text, require_zone
 
@@ -14,18 +14,18 @@ def extend(frame: DataFrame, request: Request) -> DataFrame:
     names, fields, again = frame.columns, frame.schema.fields, request.again
     request.check_free(names, ignoring_case=True)
     for feature in request.features:
-        field = fields[index_of(feature, names)]
-        if isinstance(field.dataType, types.StringType | types.VarcharType | types.CharType):
+        kind = fields[index_of(feature, names)].dataType
+        if isinstance(kind, types.StringType | types.VarcharType | types.CharType):
             raise refuse_text(feature, "to_timestamp(column, 'dd.MM.yyyy HH:mm')")
-        if isinstance(field.dataType, types.TimestampType):
+        if isinstance(kind, types.TimestampType):
             require_zone(feature, "Spark")
-        request.compute(feature, to_arrow_schema(types.StructType([field])).empty_table().column(0))
+        request.compute(feature, pa.nulls(0, to_arrow_type(kind, timezone="UTC")))
 
     # Spark would read a dot or a backtick in a name as syntax, so the columns travel by number.
     numbers = [f"c{i}" for i in range(len(names) + len(request.names))]
     numbered = frame.toDF(*numbers[: len(names)])
-    kind = types.DoubleType() if request.element.dtype.itemsize == 8 else types.FloatType()
-    added = [types.StructField(number, kind) for number in numbers[len(names) :]]
+    real = types.DoubleType() if request.element.dtype.itemsize == 8 else types.FloatType()
+    added = [types.StructField(number, real) for number in numbers[len(names) :]]
 
     def extended(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:

@@ -32,9 +32,16 @@ def _of_list(name: str, items: list[Any], library: str) -> Column:
 
 
 def _of_dates(name: str, dates: Array, bits: int, zone: str | None) -> Column:
-    """DuckDB writes infinity as the largest integer, of either sign. It counts as missing."""
+    """DuckDB writes infinity as the largest integer, of either sign. It counts as missing.
+
+    In nanoseconds, that integer is a real date in 2262, which pandas calls `Timestamp.max`.
+    """
     ticks, largest, infinite = dates.view(np.int64), 2 ** (bits - 1) - 1, None
-    if ticks.size and (ticks.max() == largest or ticks.min() <= -largest):
+    if (
+        ticks.size
+        and dates.dtype != "M8[ns]"
+        and (ticks.max() == largest or ticks.min() <= -largest)
+    ):
         infinite = (ticks == largest) | (ticks == -largest)
     nulls = infinite if infinite is not None and infinite.any() else None
     return of_array(name, dates, nulls)._replace(zone=zone or None)
@@ -59,10 +66,8 @@ def _of_intervals(name: str, column: Any) -> Column:
     pa = sys.modules["pyarrow"]
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     fields = np.frombuffer(column.buffers()[1] or b"", "i4, i4, i8", column.offset + len(column))
-    nulls = np.asarray(column.is_null())
-    months, days, nanoseconds = (
-        np.where(nulls, 0, fields[f][column.offset :]) for f in ("f0", "f1", "f2")
-    )
+    fields, nulls = fields[column.offset :], np.asarray(column.is_null())
+    months, days, nanoseconds = (np.where(nulls, 0, fields[key]) for key in ("f0", "f1", "f2"))
     if months.any():
         raise ValueError(f"{name} holds an interval of months, which vary in length; use days")
     unit, scale = ("ns", 1) if (nanoseconds % 1000).any() else ("us", 1000)
@@ -105,6 +110,7 @@ def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
 
 def _of_polars(name: str, column: Any) -> Column:
     pl, dtype = sys.modules["polars"], column.dtype
+    column = column.alias("")  # its methods would read a name such as "^a.*$" as a pattern
     if dtype.is_nested():
         raise _refuse_nested(name, dtype)
     if dtype in (pl.String, pl.Categorical, pl.Enum):

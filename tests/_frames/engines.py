@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
 
 class Engine(NamedTuple):
@@ -33,6 +34,13 @@ def start_spark(cores=2):
         "spark.sql.shuffle.partitions": "2",
     }
     return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
+
+
+def to_spark(session, table):
+    """Without a schema, Spark would take dates that have no zone for instants."""
+    return session.createDataFrame(
+        table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    )
 
 
 def _pandas(table):
@@ -118,11 +126,13 @@ def engines(spark):
             lambda table: duckdb.connect().from_arrow(table),
             lambda relation: relation.to_arrow_table(),
             True,
-            lambda folder: duckdb.connect().read_parquet(f"{folder}/*/*.parquet"),
+            lambda folder: duckdb.connect().read_parquet(
+                f"{folder}/*/*.parquet", hive_partitioning=True
+            ),
             lambda relation, folder: relation.write_parquet(folder, partition_by=["part"]),
         ),
         "spark": Engine(
-            lambda table: spark().createDataFrame(table),
+            lambda table: to_spark(spark(), table),
             lambda frame: frame.toArrow(),
             True,
             lambda folder: spark().read.parquet(folder),

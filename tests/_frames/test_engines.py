@@ -160,7 +160,7 @@ def test_odd_names_stay_names(name):
         (frames.Periodic("id", "day"), TypeError, "column 'id' holds numbers"),
         (frames.Periodic("when", 24), TypeError, "column 'when' holds dates"),
         (frames.Periodic("gap", "month"), TypeError, "column 'gap' holds durations"),
-        (frames.Periodic("when", "day", tz="UTC"), (TypeError, ValueError), "zone"),
+        (frames.Periodic("when", "hour", tz="UTC"), (TypeError, ValueError), "zone"),
         (frames.Sinusoidal("gap", 2, origin="2024-01-01"), TypeError, "leave origin out"),
         (frames.Periodic("instant", "day", prefix="when", tz="UTC"), ValueError, "is taken"),
     ],

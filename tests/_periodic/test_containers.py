@@ -121,7 +121,7 @@ def test_monthly_data_shows_six_harmonics():
     assert (found[:, 6:] * [-1, 1] == found[:, 4:0:-1]).all()
 
 
-@pytest.mark.parametrize("dtype", ["timestamp", "timestamptz", "timestamp_ns", "date"])
+@pytest.mark.parametrize("dtype", ["timestamp", "timestamptz", "timestamp_ms", "date"])
 def test_duckdb_infinities_are_missing(dtype):
     rows = "('infinity'), ('-infinity'), (null), ('2024-01-01 00:00:00+00')"
     query = f"select x::{dtype} as a from (values {rows}) t(x)"
@@ -131,6 +131,22 @@ def test_duckdb_infinities_are_missing(dtype):
         assert found.tolist() == [[0, 0]] * 3 + [[0, 1]]
         with pytest.raises(ValueError, match=r"values\[0\] is missing"):
             sp.periodic(table["a"][1:2], "year")
+
+
+def test_the_last_date_of_pandas_is_no_infinity():
+    column = pd.Series([pd.Timestamp.max, pd.Timestamp.min])
+    for other in (pa.array(column), pl.from_pandas(column)):
+        assert (sp.periodic(other, "year") == sp.periodic(column, "year")).all()
+
+
+def test_arrows_intervals():
+    intervals = pa.array([(1, 0, 0), (0, -3, 6 * 3600 * 10**9), None], pa.month_day_nano_interval())
+    assert sp.periodic(intervals[1:], "day", missing="zero").tolist() == [[1, 0], [0, 0]]
+    assert sp.periodic(pa.array([(0, 1, 250)], intervals.type), "1us").tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="interval of months"):
+        sp.periodic(intervals, "day")
+    with pytest.raises(ValueError, match="too long"):
+        sp.periodic(pa.array([(0, 2**31 - 1, 0)], intervals.type), "day")
 
 
 def empty_and_null(make, dtypes):
