@@ -18,6 +18,7 @@ _LENT_NAMES = {
     "sinpe_fast": {
         "_check_block": "_engine.lazy:_check_block",
         "_run_block": "_engine.lazy:_run_block",
+        "_of_chunk": "_periodic.features:_of_chunk",
         "_call_by_name": "_engine.lazy:_call_by_name",
     },
     "sinpe_fast.torch": {
@@ -35,7 +36,7 @@ _FORMER_NAMES = {
 
 #: Parameters that a stored encoder may lack, and the values that it had in effect. It may also
 #: lack `zoned_` and `zones_`, and then checks no zone until it is fitted again.
-_LATER_PARAMETERS = {
+_LATER_PARAMETERS: dict[str, dict[str, dict[str, object]]] = {
     "sinpe_fast.sklearn": {
         "PeriodicEncoder": {"tz": None},
         "SinusoidalEncoder": {"missing": "raise"},
