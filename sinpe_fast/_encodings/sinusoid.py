@@ -174,11 +174,13 @@ def encode_array(
     element: Element,
     execution: Execution,
     out: Array | None = None,
+    *,
+    name: str = "positions",
 ) -> Array:
     form = None if out is None else memory.form(out)
     shape, kind = (*positions.shape, dim), positions.dtype.kind
     sinusoid, plan = _plan(shape, kind, form, convention, element, execution)
-    fill.check_positions("positions", positions, sinusoid.limits, execution)
+    fill.check_positions(name, positions, sinusoid.limits, execution)
     if out is None:
         out = plan.allocate()
     else:

@@ -9,6 +9,7 @@ from .._backends import contract
 from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
+from .._interop import tensors
 from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
 
 Layout: TypeAlias = Literal["interleaved", "sin_cos", "cos_sin"]
@@ -86,6 +87,9 @@ class Sinusoid(NamedTuple):
 def _check_frequencies(values: Any) -> tuple[float, ...]:
     if not checks.is_scalar(values):
         checks.width("the number of frequencies", len(values), most=checks.MOST_WIDTH // 2)
+    for part in values if isinstance(values, list | tuple) else (values,):
+        if type(part) is not float:
+            tensors.check_setting("frequencies", part)
     array = as_numbers("frequencies", values)
     if array.ndim != 1:
         raise ValueError(f"frequencies must be a vector, one per pair; got shape {array.shape}")

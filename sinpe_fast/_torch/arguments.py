@@ -129,6 +129,12 @@ def tensor(name: str, value: Any) -> Tensor | None:
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
+def required(name: str, value: Any) -> Tensor:
+    if (given := tensor(name, value)) is None:
+        raise TypeError(f"{name} is None; pass a tensor of integers or real numbers")
+    return given
+
+
 def as_tensors(placement: Placement) -> Placement:
     """Return the placement as a graph holds it: in tensors, but for a start that is an integer."""
     positions, start = tensor(placement.role.name, placement.positions), placement.start

@@ -18,7 +18,7 @@ from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
 from .._inputs.positions import TableLimits, as_numbers
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
-from . import arguments, calls, encoding, routes, specs, traceable
+from . import arguments, calls, encoding, gradient, routes, specs, traceable
 from .calls import AddCall, Call, RotateCall
 
 Kernel: TypeAlias = Callable[..., Tensor]
@@ -129,10 +129,11 @@ def _encode_as_formulas(positions: Tensor, spec: str, dtype: torch.dtype) -> Ten
 
 
 def _encode_with_autograd(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
-    if routes.needs_formulas(positions):
+    if routes.needs_formulas(None):  # the positions play the part of x
         return _encode_as_formulas(positions, spec, dtype)
     with torch_internals.below_autograd():
-        return _encode(positions, spec, dtype)
+        result = _encode(positions, spec, dtype)
+    return gradient.recorded(positions, specs.load_sinusoid(spec), result)
 
 
 _encode = _define(

@@ -77,15 +77,16 @@ class SinusoidSpec(Spec):
         super().__init__(text, dim)
         self.backend, self.threads = options.pop("backend"), options.pop("threads")
         self.convention = Convention().override(**options)
-        self._sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
+        self.sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
         self.table, count = SinusoidTable(sinusoid), sinusoid.waves.shape[1]
-        sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
+        self.radians = sinusoid.waves[contract.HIGH] * contract.TWO_PI
+        self.channels = sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
         order = np.full(dim, 2 * count)
         order[cosines], order[sines] = np.arange(sinusoid.width // 2), count + np.arange(count)
         self.constants = _constants(text, sinusoid)._replace(order=tuple(order.tolist()))
 
     def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
-        return SinusoidTable(self._sinusoid.whole_pairs(contract.COS_SIN))
+        return SinusoidTable(self.sinusoid.whole_pairs(contract.COS_SIN))
 
 
 class RopeSpec(Spec):

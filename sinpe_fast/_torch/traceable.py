@@ -99,6 +99,10 @@ def _evaluated(spec: Constants, places: Tensor, role: Role, divide: bool) -> tup
     return (cos / gain, sin / gain) if divide else (cos * gain, sin * gain)
 
 
+def radians(spec: Constants, dtype: torch.dtype, beside: Tensor) -> Tensor:
+    return _constant([turns * contract.TWO_PI for turns in spec.high], dtype, beside)
+
+
 def _cos_sin(
     spec: Constants,
     places: Tensor,
@@ -115,8 +119,8 @@ def _cos_sin(
         cos, sin = table[..., :count], table[..., count:]
     if not places.is_floating_point():
         return cos, sin
-    radians = _constant([turns * contract.TWO_PI for turns in spec.high], dtype, places)
-    return formulas.with_derivatives(cos, sin, _per_pair(spec, places, role), radians)
+    rates = radians(spec, dtype, places)
+    return formulas.with_derivatives(cos, sin, _per_pair(spec, places, role), rates)
 
 
 def encode(spec: Constants, positions: Tensor, dtype: torch.dtype) -> Tensor:

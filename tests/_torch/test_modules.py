@@ -8,7 +8,6 @@ import pickle
 import numpy as np
 import pytest
 import torch
-import torch._lazy.ts_backend
 
 import sinpe_fast as sp
 from sinpe_fast._engine import cores, pool
@@ -47,12 +46,6 @@ def modules():
 
 
 each_module = pytest.mark.parametrize("which", range(4))
-
-
-@pytest.fixture(scope="session")
-def lazy_device():
-    torch._lazy.ts_backend.init()
-    return torch.device("lazy")
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -29,6 +29,7 @@ def chosen(monkeypatch):
         (lambda: ROTARY.qk(X, X[:1], IDS), [Route.KERNELS]),
         (lambda: st.SinusoidalEncoding(8)(X, mask=[0, 1, 1]), [Route.KERNELS]),
         (lambda: st.encode(IDS, 8), [Route.KERNELS]),
+        (lambda: st.encode(TRAINED, 1).backward(X[..., None]), [Route.AUTOGRAD, Route.KERNELS]),
         (torch.no_grad()(lambda: ROTARY(TRAINED)), [Route.KERNELS]),
         (lambda: ROTARY.qk(TRAINED, X, [4, 1, 7]), [Route.AUTOGRAD]),
         (lambda: ROTARY(TRAINED).backward(X), [Route.AUTOGRAD, Route.KERNELS]),

@@ -254,6 +254,9 @@ def test_a_compiled_module_copies_as_itself(make):
     "call",
     [
         lambda value: st.encode(T, 8, base=value),
+        lambda value: st.encode(T, 2, frequencies=value[None]),
+        lambda value: st.encode(T, 4, frequencies=[1.0, value]),
+        lambda value: sp.Rope(2, frequencies=value[None])(X[..., :2]),
         lambda value: sp.encode(T, 8, scale=value),
         lambda value: sp.add(X, x_scale=value),
         lambda value: sp.Rope(8, gain=value)(X),
