@@ -14,6 +14,9 @@ from .._inputs.execution import Execution
 from .._spec import frequencies
 from .public import public
 
+LOWEST_HALF = -65504.0  # a finite bias stops here in float16
+_BLOCK_VALUES = 1 << 16  # bounds the temporaries in float64
+
 
 @functools.lru_cache(maxsize=16)
 def _slopes(heads: int, max_bias: float) -> Array:
@@ -60,18 +63,29 @@ def alibi_slopes(
     return filled
 
 
+def check_lengths(queries: int, keys: int) -> None:
+    if queries > keys:
+        raise ValueError(
+            f"queries is {queries} and keys is {keys}, but the queries are the last of the keys; "
+            "pass at least as many keys"
+        )
+
+
 def _diagonals(
     heads: int, max_bias: float, queries: int, keys: int, causal: bool, element: Element
 ) -> Array:
     """Return each head's bias for key - query from 1 - keys to queries - 1."""
     lines = memory.allocate((heads, keys + queries - 1), element.dtype)
-    distances = np.abs(np.arange(1 - keys, queries, dtype=np.float64))
-    lowest = np.finfo(np.float16).min if element.code == contract.FLOAT16 else -np.inf
-    with np.errstate(all="ignore"):
-        for line, slope in zip(lines, _slopes(heads, max_bias), strict=True):
-            line[:] = dtypes.round_to(np.maximum(0.0 - slope * distances, lowest), element)
-    if causal:
-        lines[:, keys:] = -np.inf
+    slopes, distances = _slopes(heads, max_bias)[:, None], np.arange(keys - 1.0, -1.0, -1.0)
+    step = max(1, _BLOCK_VALUES // keys)
+    for first in range(0, heads, step):
+        with np.errstate(all="ignore"):
+            behind = 0.0 - slopes[first : first + step] * distances
+        if element.code == contract.FLOAT16:
+            behind = np.maximum(behind, LOWEST_HALF)
+        block, behind = lines[first : first + step], dtypes.round_to(behind, element)
+        block[:, :keys] = behind
+        block[:, keys:] = -np.inf if causal else behind[:, -2 : -queries - 1 : -1]  # its mirror
     return lines
 
 
@@ -119,11 +133,7 @@ def alibi(
     heads, queries = checks.width("heads", heads, least=1), checks.size("queries", queries)
     keys = queries if keys is None else checks.size("keys", keys)
     causal, max_bias = checks.flag("causal", causal), checks.positive("max_bias", max_bias)
-    if queries > keys:
-        raise ValueError(
-            f"queries is {queries} and keys is {keys}, but the queries are the last of the keys; "
-            "pass at least as many keys"
-        )
+    check_lengths(queries, keys)
     if checks.flag("view", view) and out is not None:
         raise ValueError("view=True makes no array to copy into out; pass only one of them")
     if not queries:
