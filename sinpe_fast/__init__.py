@@ -9,6 +9,7 @@ with default_floats():  # Python reads a decimal constant in the rounding mode o
     from . import _compat, analysis, learned
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
+    from ._encodings.buckets import relative_buckets
     from ._encodings.grid import encode_points, grid
     from ._encodings.numbering import positions_from_lengths, positions_from_mask
     from ._encodings.public import public_module
@@ -38,6 +39,7 @@ __all__ = [
     "periodic",
     "positions_from_lengths",
     "positions_from_mask",
+    "relative_buckets",
     "save_table",
     "table",
 ]

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from . import _compat
 from ._encodings import sinusoid
+from ._encodings.buckets import Buckets, check_buckets
 from ._encodings.public import public, public_module
 from ._inputs import checks
 from ._inputs.placement import Placement
@@ -17,11 +18,27 @@ from .rope import Rope
 with extras.needing("torch"):
     import torch
 
-from ._torch import calls, encoding, formulas, operators, specs  # noqa: F401 (it registers them)
+from ._torch import (
+    biases,
+    calls,
+    encoding,
+    formulas,
+    operators,  # noqa: F401 (it registers them)
+    specs,
+)
 from ._torch.calls import AddCall, RotateCall
 from ._torch.patch import install, subclasses
 
-__all__ = ["LearnedEncoding", "RotaryEmbedding", "SinusoidalEncoding", "encode", "patch"]
+__all__ = [
+    "LearnedEncoding",
+    "RelativeBias",
+    "RotaryEmbedding",
+    "SinusoidalEncoding",
+    "alibi",
+    "encode",
+    "encode_points",
+    "patch",
+]
 
 
 def encode(
@@ -72,6 +89,87 @@ def encode(
     return encoding.encode(positions, dim, keywords)
 
 
+def encode_points(
+    points: torch.Tensor,
+    dim: int,
+    *,
+    order: Any = None,
+    widths: Any = None,
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> torch.Tensor:
+    """Return `sinpe_fast.encode_points`'s values on the points' device, with derivatives to them.
+
+    Parameters
+    ----------
+    points
+        Integers or reals of shape (..., axes). The result has the shape (..., dim).
+    dim
+        The width of an encoding.
+    order
+        The axis that each block of channels encodes; by default, the axes in order.
+    widths
+        The width of each block. By default they are equal and even, and cut to `dim`.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    preset, base, layout, freq_shift, odd, scale, frequencies
+        The convention: a model's by name, and changes to its frequencies or to the order of its
+        channels. `sinpe_fast.table` explains each.
+    backend, threads
+        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    """
+    keywords = {
+        "dtype": dtype,
+        "preset": preset,
+        "base": base,
+        "layout": layout,
+        "freq_shift": freq_shift,
+        "odd": odd,
+        "scale": scale,
+        "frequencies": frequencies,
+        "backend": backend,
+        "threads": threads,
+    }
+    return encoding.encode_points(points, dim, order, widths, keywords)
+
+
+def alibi(
+    heads: int,
+    queries: int,
+    keys: int | None = None,
+    *,
+    causal: bool = False,
+    max_bias: float = 8.0,
+    dtype: Any = None,
+    device: torch.device | str | int | None = None,
+) -> torch.Tensor:
+    """Return `sinpe_fast.alibi`'s bias as a tensor of shape (heads, queries, keys).
+
+    Parameters
+    ----------
+    heads, queries, keys
+        The queries are the last of the keys, as with a cache; by default there are as many.
+    causal
+        Put -inf on future keys.
+    max_bias
+        The least slope is 2^-max_bias.
+    dtype
+        float32 (the default), float64, float16 or bfloat16.
+    device
+        Where the result goes; by default, on torch's default device.
+    """
+    lengths = biases.check_lengths(queries, keys)
+    return biases.alibi(heads, lengths, causal, max_bias, dtype, device)
+
+
 class Patch:
     """A patch in force. As a context manager, it ends with the model as it found it."""
 
@@ -109,7 +207,8 @@ def _refuse_script(*_: object) -> NoReturn:
     )
 
 
-encode.__prepare_scriptable__ = _refuse_script  # type: ignore[attr-defined]
+for _function in (alibi, encode, encode_points):
+    vars(_function)["__prepare_scriptable__"] = _refuse_script
 
 
 class _Module(torch.nn.Module):
@@ -382,6 +481,52 @@ class LearnedEncoding(_Module):
     def extra_repr(self) -> str:
         length, dim = self.weight.shape
         return f"{length}, {dim}, init={self.init!r}, axis={self.axis}, x_scale={self.x_scale}"
+
+
+class RelativeBias(_Module):
+    """T5's trainable bias on attention scores. Its `weight` has the shape (buckets, heads).
+
+    Parameters
+    ----------
+    heads
+        The number of attention heads.
+    buckets, max_distance, bidirectional
+        How offsets share the rows of `weight`; `sinpe_fast.relative_buckets` explains each. An
+        encoder is bidirectional, and a decoder is not.
+    """
+
+    weight: torch.nn.Parameter
+
+    @public
+    def __init__(
+        self, heads: int, *, buckets: int = 32, max_distance: int = 128, bidirectional: bool = True
+    ) -> None:
+        super().__init__()
+        # Plain values, so that a pickle names no private class.
+        self._boundaries, self._ahead = check_buckets(buckets, max_distance, bidirectional)
+        self._max_distance = int(max_distance)
+        shape = int(buckets), checks.width("heads", heads, least=1)
+        self.weight = torch.nn.Parameter(torch.empty(shape))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        torch.nn.init.normal_(self.weight, std=0.02)
+
+    def forward(self, queries: int, keys: int | None = None) -> torch.Tensor:
+        """Return the bias, of shape (heads, queries, keys). It masks nothing.
+
+        Parameters
+        ----------
+        queries, keys
+            The queries are the last of the keys, as with a cache; by default there are as many.
+        """
+        rule = Buckets(self._boundaries, self._ahead)
+        return biases.relative(self.weight, rule, biases.check_lengths(queries, keys))
+
+    def extra_repr(self) -> str:
+        buckets, heads = self.weight.shape
+        max_distance, bidirectional = self._max_distance, bool(self._ahead)
+        return f"{heads}, {buckets=}, {max_distance=}, {bidirectional=}"
 
 
 public_module(__name__)

@@ -178,9 +178,12 @@ def public_calls():
     return {name: value for name, value in found.items() if callable(value)}
 
 
-def examples_in(page):
-    """Return the Python blocks of a Markdown page as one program."""
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+def examples_in(page, section=None):
+    """Return the Python blocks of a Markdown page, or of one section, as one program."""
+    text = (ROOT / page).read_text("utf-8")
+    if section:
+        text = text.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
+    blocks = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
     assert blocks, f"{page} has no example"
     return "\n".join(blocks)
 

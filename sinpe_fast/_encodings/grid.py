@@ -45,7 +45,7 @@ def _widths(axes: int, dim: int, widths: Any, preset: str | None) -> tuple[int, 
     return tuple(dim * share // sum(blocks.shares) for share in blocks.shares)
 
 
-def _blocks(
+def channel_blocks(
     axes: int, dim: int, order: Any, widths: Any, preset: str | None, convention: Convention
 ) -> list[_Block]:
     blocks = PRESETS[preset].blocks if preset else None
@@ -68,6 +68,11 @@ def _blocks(
             result.append(_Block(axis, slice(first, first + kept), kept, sinusoid))
             first += kept
     return result
+
+
+def check_points_shape(shape: tuple[int, ...]) -> None:
+    if not shape or shape[-1] == 0:
+        raise ValueError(f"points has shape {shape}; its last axis must hold the coordinates")
 
 
 def _steps(step: Any, axes: int) -> list[float]:
@@ -140,7 +145,7 @@ def grid(
     prefix, steps = checks.size("prefix", prefix), _steps(step, len(lengths))
     result = memory.encodings_result(out, (prefix + math.prod(lengths), dim), element)
     tables = []
-    for axis, channels, kept, sinusoid in _blocks(
+    for axis, channels, kept, sinusoid in channel_blocks(
         len(lengths), dim, order, widths, preset, convention
     ):
         length = lengths[axis] if len(result) > prefix else 0
@@ -209,8 +214,7 @@ def encode_points(
     execution = Execution.parse(backend, threads).on(points, out)
     is_lazy = out is None and arrays.can_stay_lazy(points)
     array: AnyArray = points if is_lazy else as_numbers("points", points)
-    if array.ndim == 0 or array.shape[-1] == 0:
-        raise ValueError(f"points has shape {array.shape}; its last axis must hold the coordinates")
+    check_points_shape(array.shape)
     if is_lazy:
         order = None if order is None else checks.sizes("order", order)
         widths = None if widths is None else checks.sizes("widths", widths)
@@ -228,7 +232,7 @@ def encode_points(
         return lazy.map_rows(call, "points", array, inner=1)
     checks.width("the number of axes in points", array.shape[-1], most=checks.MOST_AXES)
     result = memory.encodings_result(out, (*array.shape[:-1], dim), element)
-    blocks = _blocks(array.shape[-1], dim, order, widths, preset, convention)
+    blocks = channel_blocks(array.shape[-1], dim, order, widths, preset, convention)
     limits = (block.sinusoid.limits for block in blocks)
     tightest = min(limits, key=lambda limit: limit.reach, default=EXACT)
     fill.check_positions("points", array, tightest, execution)

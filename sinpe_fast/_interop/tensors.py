@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
-_USE_THE_FACE = "use the modules or `encode` of sinpe_fast.torch, or pass"
+_USE_THE_FACE = "use the modules, `encode_points` or `encode` of sinpe_fast.torch, or pass"
 
 
 class Exchange(Protocol):

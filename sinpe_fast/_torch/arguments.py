@@ -154,15 +154,27 @@ def flattened(placement: Placement) -> tuple[Tensor | None, Tensor | None, int, 
     return placement.positions, None, placement.start, placement.axis
 
 
+def is_known(condition: Any) -> bool:
+    """Return whether a condition on lengths holds whatever values their symbols take."""
+    if isinstance(condition, Tensor):  # torch.jit.trace follows a length as a tensor
+        return bool(condition)
+    return condition is True or (
+        torch.compiler.is_compiling()
+        and torch.fx.experimental.symbolic_shapes.statically_known_true(condition)
+    )
+
+
 def settled(value: Any) -> Any:
     """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
     if not torch.compiler.is_compiling() or isinstance(value, bool):
         return value
     if isinstance(value, (list, tuple)):
         return [settled(item) for item in value]
+    if isinstance(value, dict):
+        return {name: settled(item) for name, item in value.items()}
     if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
     is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
     if is_symbolic or isinstance(value, Tensor):
-        raise TypeError("a setting of encode is an array, which a graph would freeze; pass a list")
+        raise TypeError("a setting is an array, which a graph would freeze; pass a list")
     return value

@@ -1,0 +1,91 @@
+"""Biases on attention scores. Each follows the offset alone, so one line gives a head's matrix."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._encodings import alibi as plain
+from .._encodings.buckets import Buckets
+from .._inputs import checks, dtypes
+from .._inputs.placement import Placement
+from .._interop import tensors, torch_internals
+from . import arguments, formulas, routes
+from .routes import Route
+from .specs import DTYPES
+
+
+class Lengths(NamedTuple):
+    """In a graph, either may be a symbol."""
+
+    queries: int
+    keys: int
+
+    def offsets(self, device: torch.device | str) -> Tensor:
+        """Return key - query along a line. The first is spare, so that no tokens need no case."""
+        return torch.arange(-self.keys, self.queries, device=device)
+
+
+def _length(name: str, value: Any) -> Any:
+    is_traced = isinstance(value, Tensor) and torch_internals.is_exporting()  # by torch.jit.trace
+    return value if is_traced or isinstance(value, torch.SymInt) else checks.size(name, value)
+
+
+@arguments.quiet
+def check_lengths(queries: Any, keys: Any) -> Lengths:
+    queries = _length("queries", queries)
+    keys = queries if keys is None else _length("keys", keys)
+    # To compare an export's symbols would tie two dynamic lengths to each other.
+    if not torch_internals.is_exporting() or arguments.is_known(queries > keys):
+        plain.check_lengths(queries, keys)
+    return Lengths(queries, keys)
+
+
+def _spread(lines: Tensor, lengths: Lengths, route: Route) -> Tensor:
+    """Turn each head's bias at `lengths.offsets` into its (queries, keys) matrix."""
+    queries, keys = lengths
+    if route in (Route.KERNELS, Route.AUTOGRAD):  # faster, but would fix a graph's length
+        return lines.unfold(1, keys, 1)[:, 1:].flip(1).contiguous()
+    firsts = queries - torch.arange(queries, device=lines.device)
+    return lines[:, firsts[:, None] + torch.arange(keys, device=lines.device)].contiguous()
+
+
+@torch_internals.assume_constant_result
+def _settings(heads: Any, max_bias: Any, dtype: Any) -> tuple[tuple[float, ...], torch.dtype]:
+    slopes = plain.alibi_slopes(heads, max_bias=max_bias, dtype="float64")
+    return tuple(slopes.tolist()), DTYPES[dtypes.parse(dtype).code]
+
+
+@arguments.quiet
+def alibi(
+    heads: Any, lengths: Lengths, causal: Any, max_bias: Any, dtype: Any, device: Any
+) -> Tensor:
+    like = torch.empty(0, device=device)
+    route = routes.choose((like,), Placement())
+    if route is Route.KERNELS:
+        threads = torch.get_num_threads()
+        return tensors.wrap(
+            plain.alibi(
+                heads, *lengths, causal=causal, max_bias=max_bias, dtype=dtype, threads=threads
+            )
+        )
+    slopes, dtype = _settings(arguments.settled(heads), arguments.settled(max_bias), dtype)
+    offsets = lengths.offsets("cpu")  # the device may have no float64
+    lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device="cpu")[:, None] * offsets.abs()
+    lines = lines.to(formulas.working(dtype))
+    if dtype == torch.float16:
+        lines = lines.clamp(min=plain.LOWEST_HALF)
+    if checks.flag("causal", causal):
+        lines = lines.masked_fill(offsets > 0, -torch.inf)
+    return _spread(lines.to(dtype).to(like.device), lengths, route)
+
+
+@arguments.quiet
+def relative(weight: Tensor, rule: Buckets, lengths: Lengths) -> Tensor:
+    """The table is trained, so torch does all the work on every route."""
+    offsets = lengths.offsets(weight.device)
+    distances = offsets.abs() if rule.ahead else -offsets
+    boundaries = torch.tensor(rule.boundaries, device=weight.device)
+    buckets = (distances[:, None] >= boundaries).sum(-1) + rule.ahead * (offsets > 0)
+    lines = torch.nn.functional.embedding(buckets, weight).T.contiguous()
+    return _spread(lines, lengths, routes.choose((lines,), Placement()))
