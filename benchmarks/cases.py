@@ -17,6 +17,9 @@ HEADS = [(32, 8, 128), (9, 3, 64)]  # query heads, key heads and their width
 QK = [(*heads, tokens) for heads in HEADS for tokens in (1, 128, 2048)]
 PROMPT = 512
 TIMESTEPS = [(256, 320), (8192, 512)]
+TRAINED_POSITIONS = [(256, 320), (8192, 512), (65536, 3, 20)]  # the last axis is the width
+ALIBI = [(12, 128), (12, 512)]  # heads and tokens
+T5_BIAS = [(8, 2048)]
 BATCH = (32, 512, 512)
 GRID = (64, 64, 1152)
 LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
@@ -38,6 +41,9 @@ SMOKE_SIZES = {
     "QK": [(9, 3, 64, 128)],
     "PROMPT": 16,
     "TIMESTEPS": [(256, 320)],
+    "TRAINED_POSITIONS": [(64, 3, 20)],
+    "ALIBI": [(12, 16)],
+    "T5_BIAS": [(8, 16)],
     "BATCH": (4, 64, 512),
     "GRID": (8, 8, 64),
     "LOADER_BATCHES": 4,

@@ -1,5 +1,7 @@
 import collections
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -77,10 +79,34 @@ def measure(benchmark):
     return run
 
 
+_CHILD = """
+import time
+{setup}
+began = time.perf_counter()
+{statement}
+print(time.perf_counter() - began)
+"""
+
+
 @pytest.fixture
-def new_pages(monkeypatch):
-    """Return a function that makes each later result fault in its pages, as a first one does."""
-    return lambda: monkeypatch.setenv("SINPE_KEEP_MIB", "0")
+def measure_first(measure, benchmark, tmp_path):
+    """Time a statement's first run, in a new process each round.
+
+    A loop cannot stand in for that: even with no memory kept, it gets back the pages that it has
+    just freed. The child times itself, because the rest of its life varies by more than this takes.
+    """
+
+    def run(group, label, setup, statement):
+        command = [sys.executable, "-c", _CHILD.format(setup=setup, statement=statement)]
+        seconds = []
+        measure(
+            group,
+            label,
+            lambda: seconds.append(float(subprocess.check_output(command, cwd=tmp_path))),
+        )
+        benchmark.extra_info["seconds"] = _best[group][label] = min(seconds)
+
+    return run
 
 
 @pytest.fixture
@@ -113,7 +139,7 @@ def pytest_benchmark_update_machine_info(config, machine_info):
 
     import sinpe_fast as sp
 
-    packages = ("numpy", "numba", "torch", "jax", "onnxruntime", "diffusers")
+    packages = ("numpy", "numba", "torch", "jax", "onnxruntime", "openvino", "mkl", "diffusers")
     installed = {dist.name.lower(): dist.version for dist in metadata.distributions()}
     machine_info["sinpe_fast"] = {
         "isa": sp.explain(512, 512).isa,

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cases import LOADER_BATCHES
+from cases import ALIBI, LOADER_BATCHES, T5_BIAS, TRAINED_POSITIONS
+from cases import name as sized
 
 ROOT = Path(__file__).parent.parent
 # Contenders are picked by a pattern that the start of their label matches.
 PEERS = "NumPy float32|torch|JAX"
+X86_PEERS = "OpenVINO|Intel VML"  # their rows are left out on a machine that skips them
 USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", f"({PEERS}).*one sine"
 TABLES = ("table 128x64", "table 512x512", "table 8192x1024", "table 131072x512")
 ADD, ROPE, TIMESTEPS = "add 32x512x512", "rope 1x32x2048x128", "timesteps 8192x512"
@@ -34,10 +36,14 @@ RIVALS = [
     (ADD, "auto", "NumPy"),
     (ADD, "auto", "torch"),
     (ROPE, "auto", "ONNX"),
+    (ROPE, "auto", "OpenVINO"),
     ("token 1x32x1x128", "positions", "ONNX"),
     ("token 8x32x1x128", "positions", "ONNX"),
+    ("token 1x32x1x128", "positions", "OpenVINO"),
+    ("token 8x32x1x128", "positions", "OpenVINO"),
     ("timesteps 256x320", "auto", "diffusers"),
     (TIMESTEPS, "auto", "diffusers"),
+    (TIMESTEPS, "auto", "Intel VML"),
     ("grid 64x64x1152", "auto", "diffusers"),
     (AXES, "Qwen2-VL", "transformers"),
     ("SinusoidalEncoding 1x1x512", "auto", "module"),
@@ -62,15 +68,30 @@ RIVALS_ON_ONE_THREAD = [
     ),
     (ADD, "one thread", "torch.* t1"),
     (ROPE, "one thread", "ONNX Runtime t1"),
+    (ROPE, "one thread", "OpenVINO t1"),
     (TIMESTEPS, "one thread", "diffusers t1"),
+    (TIMESTEPS, "one thread", "Intel VML.* t1"),
+]
+FAMILY_RIVALS = [
+    (group, contender + threads, f"{rival}{threads}$")
+    for group, contender, rival in (
+        *((f"gradient {sized(shape)}", "st.encode", "torch") for shape in TRAINED_POSITIONS),
+        *(
+            (f"alibi {sized(shape)}", f"{m}.alibi", "torch")
+            for shape in ALIBI
+            for m in ("sp", "st")
+        ),
+        *((f"T5 {sized(shape)}", "RelativeBias", "transformers") for shape in T5_BIAS),
+    )
+    for threads in ("", " t1")
 ]
 HEADLINES = {
     TABLES[1]: PEERS,
     TABLES[3]: PEERS,
     "width 16": "float32",
     ADD: "torch",
-    ROPE: "ONNX",
-    TIMESTEPS: "diffusers",
+    ROPE: "ONNX|OpenVINO",
+    TIMESTEPS: "diffusers|Intel VML",
     "calendar naive": "NumPy|Polars|statsmodels",
 }
 
@@ -116,6 +137,9 @@ def title(group):
         .replace("axes", "M-RoPE")
         .replace("calendar naive", "34 features of 10^6 dates")
         .replace("calendar zoned", "34 features of 10^6 dates in a zone")
+        .replace("gradient", "`st.encode` and its gradient,")
+        .replace("alibi", "ALiBi")
+        .replace("T5", "T5's bias")
         .replace("width", "encode, 2^22 values at width")
     )
     return re.sub(r"(?<=\d)x", "×", named)
@@ -151,8 +175,10 @@ def patched(groups):
 def rivals(groups, cases):
     rows = []
     for name, contender, pattern in cases:
+        if re.match(X86_PEERS, pattern) and not any(re.match(pattern, n) for n in groups[name]):
+            continue
         ours, rival = groups[name][contender], best(groups[name], pattern)
-        case = title(name) + f", {contender}" * contender.endswith("Encoder")
+        case = title(name) + f", {contender}" * bool(re.search("Encoder$|alibi", contender))
         rows.append([case, cell(ours), rival.label, cell(rival), speed_up(ours, rival)])
     return table(["case", "sinpe_fast", "best rival of its kind", "its time", "speed-up"], rows)
 
@@ -258,6 +284,7 @@ def main(path):
         "machine": machine(data),
         "rivals": rivals(groups, RIVALS),
         "one-thread": rivals(groups, RIVALS_ON_ONE_THREAD),
+        "family": rivals(groups, FAMILY_RIVALS),
         "loops": loops(groups),
         "narrow": matrix(groups, "width", ("encode",)),
         "token": matrix(groups, "token", ("start",)),

@@ -36,7 +36,6 @@ def numpy_add(x, table):
     [
         "auto",
         "one thread",
-        "first call",
         "into out",
         "mask",
         "in place",
@@ -44,14 +43,13 @@ def numpy_add(x, table):
         *FLOORS,
     ],
 )
-def test_add(measure, new_pages, label):
-    out = new_pages() if label == "first call" else fill(BATCH)
+def test_add(measure, label):
+    out = fill(BATCH)
     x, table = embeddings(BATCH), sp.table(*BATCH[1:])
     mask = np.arange(BATCH[1]) >= np.arange(BATCH[0])[:, None] * 8
     call = {
         "auto": lambda x: sp.add(x, x_scale=X_SCALE),
         "one thread": lambda x: sp.add(x, x_scale=X_SCALE, threads=1),
-        "first call": lambda x: sp.add(x, x_scale=X_SCALE),
         "into out": lambda x: sp.add(x, x_scale=X_SCALE, out=out),
         "mask": lambda x: sp.add(x, x_scale=X_SCALE, mask=mask),
         "in place": lambda x: sp.add(x, x_scale=0.5, out=x),
@@ -65,11 +63,9 @@ def test_add(measure, new_pages, label):
 
 
 @pytest.mark.parametrize("shape", [ROPE], ids=name)
-@pytest.mark.parametrize(
-    "label", ["auto", "one thread", "interleaved", "first call", "into out", *FLOORS]
-)
-def test_rope(measure, new_pages, shape, label):
-    x, out = embeddings(shape), new_pages() if label == "first call" else fill(shape)
+@pytest.mark.parametrize("label", ["auto", "one thread", "interleaved", "into out", *FLOORS])
+def test_rope(measure, shape, label):
+    x, out = embeddings(shape), fill(shape)
     rope = sp.Rope(shape[-1], pairing="interleaved" if label == "interleaved" else "half")
     exact = None if label in FLOORS else rope(x.astype(np.float64), start=ROPE_START)
     call = {
@@ -78,6 +74,20 @@ def test_rope(measure, new_pages, shape, label):
         **{floor: lambda: FLOORS[label](x) for floor in FLOORS},
     }.get(label, lambda: rope(x, start=ROPE_START))
     measure(f"rope {name(shape)}", label, call, exact)
+
+
+@pytest.mark.parametrize("kind", ["add", "rope"])
+def test_first_call(measure_first, kind):
+    """A small call has loaded the kernels, so this pays for pages and threads, not for imports."""
+    shape, call = {
+        "add": (BATCH, f"sp.add(x, x_scale={X_SCALE})"),
+        "rope": (ROPE, f"sp.Rope(x.shape[-1])(x, start={ROPE_START})"),
+    }[kind]
+    setup = (
+        f"import numpy as np, sinpe_fast as sp; call = lambda x: {call}\n"
+        f"x = np.ones({shape}, np.float32); call(x[:1, ..., :8, :])"
+    )
+    measure_first(f"{kind} {name(shape)}", "first call", setup, "result = call(x)")
 
 
 AXES = {

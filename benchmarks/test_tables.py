@@ -1,8 +1,6 @@
 """Tables: every backend, method and thread count, beside naive NumPy and the floor."""
 
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -56,10 +54,16 @@ def test_forced(measure, shape, backend, method, threads):
 
 
 @pytest.mark.parametrize("shape", LARGE_TABLES, ids=name)
-@pytest.mark.parametrize("label", ["first call", "into out"])
-def test_result_memory(measure, new_pages, shape, label):
-    out = fill(shape) if label == "into out" else new_pages()
-    measure(f"table {name(shape)}", label, lambda: sp.table(*shape, out=out), last_rows(*shape))
+def test_into_out(measure, shape):
+    out = fill(shape)
+    call = lambda: sp.table(*shape, out=out)  # noqa: E731
+    measure(f"table {name(shape)}", "into out", call, last_rows(*shape))
+
+
+@pytest.mark.parametrize("shape", LARGE_TABLES, ids=name)
+def test_first_table(measure_first, shape):
+    setup = f"import sinpe_fast as sp; sp.table(8, {shape[1]})"
+    measure_first(f"table {name(shape)}", "first call", setup, f"result = sp.table{shape}")
 
 
 def packed(length):
@@ -109,24 +113,9 @@ def test_a_new_base(measure, width):
     measure(f"base {width}", "auto", lambda: sp.Rope(width, base=10 ** _random.uniform(2, 9)))
 
 
-START_UP = """
-import numpy, time
-began = time.perf_counter()
-import sinpe_fast
-sinpe_fast.table(128, 64)
-print(time.perf_counter() - began)
-"""
-
-
-def test_start_up(measure, benchmark, monkeypatch, tmp_path):
-    """The child times itself, because the rest of its life varies by more than this takes."""
+def test_start_up(measure_first, monkeypatch, tmp_path):
     # An installed package has its bytecode cached; the warm-up call sees to that here.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
-    command, seconds = [sys.executable, "-c", START_UP], []
-    measure(
-        "start-up",
-        "auto",
-        lambda: seconds.append(float(subprocess.check_output(command, cwd=tmp_path))),
-    )
-    benchmark.extra_info["seconds"] = min(seconds)
+    statement = "import sinpe_fast; sinpe_fast.table(128, 64)"
+    measure_first("start-up", "auto", "import numpy", statement)
