@@ -56,7 +56,7 @@ class Rope:
     array([[-1.9841,  1.9599,  2.4624,  4.0198]])
     """
 
-    __slots__ = ("_rotary",)
+    __slots__ = ("__weakref__", "_rotary")  # jax.jit refers weakly to what it compiles
 
     @public
     def __init__(

@@ -9,23 +9,27 @@ from types import ModuleType
 from typing import TypeVar, cast
 
 from .._inputs import checks
+from .._interop import tracers
 from .._interop.float_mode import in_standard_mode, is_standard
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def public(function: Function) -> Function:
-    """Run a function in the standard floating-point mode, and help with a mistyped keyword."""
+    """Run a function in the standard floating-point mode. Explain a wrong keyword or a tracer."""
     switching = in_standard_mode(function)
-    keywords = [name for name in inspect.signature(function).parameters if name != "self"]
+    parameters = list(inspect.signature(function).parameters)
+    keywords = [name for name in parameters if name not in ("self", "cls")]
     title = function.__qualname__.removesuffix(".__init__").removesuffix(".__call__")
 
     @functools.wraps(function)
     def call(*args: object, **kwargs: object) -> object:
         try:
             return function(*args, **kwargs) if is_standard() else switching(*args, **kwargs)
-        except TypeError:
+        except (TypeError, ValueError):
             if not (unknown := [key for key in kwargs if key not in keywords]):
+                # No reader can take a tracer, so one is looked for only after a failure.
+                tracers.refuse(dict(zip(parameters, args, strict=False)) | kwargs)
                 raise
         hint = checks.alternatives(unknown[0], keywords)
         raise TypeError(f"{title}() got an unknown keyword {unknown[0]!r}{hint}")
