@@ -7,7 +7,8 @@ import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array
-from .._engine import fill, memory
+from .._engine import dispatch, executor, memory
+from .._engine.executor import Split
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
@@ -89,6 +90,14 @@ def _diagonals(
     return lines
 
 
+def _copy(dense: Array, view: Array, execution: Execution) -> None:
+    row_bytes = dense.shape[-1] * dense.itemsize
+    split = Split(executor.rows_per_piece(row_bytes), dispatch.copy_threads(dense.size), execution)
+    if dense.strides[-1] == dense.itemsize and dense.dtype.isnative:
+        dense, view = dense.view(f"V{row_bytes}"), view.view(f"V{row_bytes}")  # these copy faster
+    executor.job(np.copyto, dense.shape[:-1], (0, 1), split)(dense, view)
+
+
 @public
 def alibi(
     heads: int,
@@ -149,7 +158,7 @@ def alibi(
         )
         result.flags.writeable = False
         if dense is not None:
-            fill.copy_blocks(dense, [(slice(None), result)], execution.on(out))
+            _copy(dense, result, execution.on(out))
             result = dense
     filled: Array = arrays.like(out, result, out)
     return filled

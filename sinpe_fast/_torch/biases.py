@@ -7,7 +7,9 @@ from torch import Tensor
 
 from .._encodings import alibi as plain
 from .._encodings.buckets import Buckets
+from .._engine.threads import limit
 from .._inputs import checks, dtypes
+from .._inputs.execution import Execution
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals
 from . import arguments, formulas, routes
@@ -63,7 +65,7 @@ def alibi(
     like = torch.empty(0, device=device)
     route = routes.choose((like,), Placement())
     if route is Route.KERNELS:
-        threads = torch.get_num_threads()
+        threads = limit(Execution.parse(None, None, on_tensors=True)).most
         return tensors.wrap(
             plain.alibi(
                 heads, *lengths, causal=causal, max_bias=max_bias, dtype=dtype, threads=threads

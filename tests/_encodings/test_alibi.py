@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from support import DTYPES, assert_same_bits, rounded, split_finely
+from support import DTYPES, assert_same_bits, awkward_copies, rounded, split_finely
 
 
 def test_slopes_when_heads_is_no_power_of_two():
@@ -26,9 +26,9 @@ def test_bias_equals_the_formula(dtype, queries, keys, causal):
     with split_finely(2, 40):
         assert_same_bits(sp.alibi(5, queries, keys, **options), expected)
     assert_same_bits(sp.alibi(5, queries, keys, view=True, **options), expected)
-    out = np.empty_like(expected)
-    assert sp.alibi(5, queries, keys, out=out, **options) is out
-    assert_same_bits(out, expected)
+    for out in (np.empty_like(expected), *awkward_copies(np.ones_like(expected))):
+        assert sp.alibi(5, queries, keys, out=out, **options) is out
+        assert_same_bits(out.astype(dtype), expected)
 
 
 def test_a_view_takes_megabytes():
