@@ -2,8 +2,8 @@
 
 A phase is the part of its period that a value has reached, rounded down to two digits of
 DIGIT_BITS. That is exact, so it depends on the true ratio alone: not on the unit, the dtype, or the
-number of whole periods. native/periodic.pxi repeats these in Cython. For ticks, it and
-numba/periodic.py reach the same digits by steps that suit a vector.
+number of whole periods. native/periodic.pxi and numba/periodic.py reach the same digits by steps
+that suit a vector, but the operations of `harmonic_sincos` fix the bits.
 """
 
 import numpy as np

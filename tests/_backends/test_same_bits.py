@@ -92,13 +92,25 @@ def test_the_recurrence_would_be_wrong_without_its_guard(engine, layout, row, in
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("turns", [0, 0.25, -0.5, 3.75, 2**27, 2**29])
-def test_scattered_positions_on_rounding_boundaries(engine, layout, turns):
+@pytest.mark.parametrize("dim", [34, 66])
+def test_scattered_positions_on_rounding_boundaries(engine, layout, turns, dim):
     # At each position, the first pair has a value about halfway between two float32s.
     below = np.geomspace(1e-42, 0.99, 3000).astype(np.float32)
     angles = np.arcsin(below + 0.5 * np.spacing(below).astype(np.float64))
     positions = np.concatenate([angles, np.arccos(np.sin(angles)), [0]]) + 2 * np.pi * turns
-    exact = sp.encode(positions, 34, layout=layout, dtype="float64")
-    assert_same_bits(sp.encode(positions, 34, layout=layout), exact.astype(np.float32))
+    exact = sp.encode(positions, dim, layout=layout, dtype="float64")
+    assert_same_bits(sp.encode(positions, dim, layout=layout), exact.astype(np.float32))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("every", [1, 40])
+def test_harmonics_on_rounding_boundaries(engine, order, every):
+    # In many rows of a patch or in a few, the ninth sine is about halfway between two float32s.
+    below = np.linspace(0.001, 0.9, 8000).astype(np.float32)
+    targets = below + np.where(np.arange(8000) % every, 0.25, 0.5) * np.spacing(below)
+    values, out = np.arcsin(targets) / (18 * np.pi), np.empty((8000, 20), np.float32, order)
+    exact = sp.periodic(values, 1, harmonics=10, dtype="float64")
+    assert_same_bits(sp.periodic(values, 1, harmonics=10, out=out), exact.astype(np.float32))
 
 
 def test_millions_of_scattered_values_agree(engine):

@@ -10,12 +10,14 @@ cdef double MOST_GUESS = contract.MOST_GUESS
 
 cdef enum:
     WAVE_ROWS = 256
-    WAVE_PATCH = 64  # rows that pass or fail the guard together, as any exact zero does
+    WAVE_PATCH = 64  # rows that are stepped and guarded together
+    MOST_REPAIRS = 4  # of a patch's rows, one by one
     WAVE_VALUES = 4096  # computed before they are transposed into place
 
 cdef struct Waves:  # of one period, for a block of rows
     uint64_t high[WAVE_ROWS]
     uint64_t low[WAVE_ROWS]
+    uint64_t doubts[WAVE_PATCH]
     double sin[WAVE_ROWS]
     double cos[WAVE_ROWS]
     double first_sin[WAVE_ROWS]
@@ -165,7 +167,7 @@ cdef void evaluate_harmonic(
 
 cdef bint step_harmonic(
     doubles sines, doubles cosines, doubles first_sin, doubles first_cos, floats out_sin,
-    floats out_cos, Py_ssize_t n,
+    floats out_cos, words doubts, Py_ssize_t n,
 ) noexcept nogil:
     """Turn each pair by its first harmonic; return whether all are sure to have the direct bits."""
     cdef Py_ssize_t j
@@ -174,9 +176,35 @@ cdef bint step_harmonic(
     for j in range(n):
         s = multiply_add(sines[j], first_cos[j], cosines[j] * first_sin[j])
         c = multiply_add(cosines[j], first_cos[j], -(sines[j] * first_sin[j]))
-        doubt |= spread(s, DRIFT) | spread(c, DRIFT)
+        doubts[j] = spread(s, DRIFT) | spread(c, DRIFT)
+        doubt |= doubts[j]
         sines[j], cosines[j], out_sin[j], out_cos[j] = s, c, <float>s, <float>c
     return doubt >> GUARD_BIT == 0
+
+
+cdef bint step_and_repair(
+    Waves* w, uint64_t harmonic, float* sines, float* cosines, Py_ssize_t top, Py_ssize_t n
+) noexcept nogil:
+    """Every exact zero fails the guard. Redo a few such rows; for many, return False."""
+    cdef Py_ssize_t j
+    cdef uint64_t count = 0
+    if step_harmonic(
+        w.sin + top, w.cos + top, w.first_sin + top, w.first_cos + top, sines + top, cosines + top,
+        w.doubts, n,
+    ):
+        return True
+    for j in range(n):
+        count += (0 - (w.doubts[j] >> GUARD_BIT)) >> 63
+    if count > MOST_REPAIRS:
+        return False
+    j = top
+    while count:
+        if w.doubts[j - top] >> GUARD_BIT:
+            evaluate_harmonic(w.high + j, w.low + j, harmonic, w.sin + j, w.cos + j, 1)
+            sines[j], cosines[j] = <float>w.sin[j], <float>w.cos[j]
+            count -= 1
+        j += 1
+    return True
 
 
 cdef void next_harmonic(
@@ -187,9 +215,7 @@ cdef void next_harmonic(
     cdef Py_ssize_t j = 0, n
     while j < rows:
         n = min(rows - j, <Py_ssize_t>WAVE_PATCH)
-        if not steps or not step_harmonic(
-            w.sin + j, w.cos + j, w.first_sin + j, w.first_cos + j, sines + j, cosines + j, n
-        ):
+        if not (steps and step_and_repair(w, harmonic, sines, cosines, j, n)):
             evaluate_harmonic(w.high + j, w.low + j, harmonic, w.sin + j, w.cos + j, n)
             if element != FLOAT64:
                 store[floats](sines + j, cosines + j, w.sin + j, w.cos + j, n)

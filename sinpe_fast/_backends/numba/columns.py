@@ -96,7 +96,7 @@ def shortcut_reach(waves: Array) -> float:
 
 @inlined
 def has_fma() -> bool:
-    """Return whether `fma` fuses on this CPU, as the shortcut needs."""
+    """Return whether `fma` fuses on this CPU."""
     near_one = unknown(1.0 + 2.0**-40)
     return bool(fma(near_one, near_one, -(near_one * near_one)) != 0.0)
 

@@ -5,19 +5,19 @@ import numpy as np
 from .. import phases
 from ..arithmetic import Number
 from ..contract import DIGIT_BITS, DRIFT, GUARD_BIT, MOST_GUESS, ROUNDER, RUN_ROWS, Array
-from .columns import column_for, in_quadrant, is_column_major, spread, transpose
+from .columns import column_for, has_fma, in_quadrant, is_column_major, spread, transpose
 from .elements import narrow
-from .machine import Pointer, bits_of, inlined, pointer
+from .machine import Pointer, bits_of, double_of, inlined, pointer
 from .machine import multiply_add as fma
 
 inlined(phases.nearest_multiple)
 digits_of_reals, harmonic_sincos = inlined(phases.digits_of_reals), inlined(phases.harmonic_sincos)
 
 RADIX = 2.0**DIGIT_BITS
-WAVE_ROWS, WAVE_PATCH, WAVE_VALUES = 256, 64, 4096
+WAVE_ROWS, WAVE_PATCH, WAVE_VALUES, MOST_REPAIRS = 256, 64, 4096, 4
 # A block's state is one buffer with these sections. Constant offsets let LLVM see that they
 # do not overlap.
-SIN, COS, FIRST_SIN, FIRST_COS, STATE_VALUES = range(0, 5 * WAVE_ROWS, WAVE_ROWS)
+SIN, COS, FIRST_SIN, FIRST_COS, DOUBTS, STATE_VALUES = range(0, 6 * WAVE_ROWS, WAVE_ROWS)
 
 
 @inlined
@@ -69,43 +69,71 @@ def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None
             second[j] = _next_digit(rest, lengths[j] * length)[0]
 
 
+@inlined
+def _nearest_multiple(value: float, length: float) -> tuple[int, float]:
+    """Do as `phases.nearest_multiple` with an FMA, and scale the rest for the next digit."""
+    rounded = value / length + ROUNDER
+    return bits_of(rounded) - bits_of(ROUNDER), fma(ROUNDER - rounded, length, value) * RADIX
+
+
 def phases_of_reals(out: Array, values: Array, length: float) -> None:
+    if not has_fma():
+        for i in range(len(values)):
+            out[0, i], out[1, i] = digits_of_reals(values[i], length)
+        return
     for i in range(len(values)):
-        out[0, i], out[1, i] = digits_of_reals(values[i], length)
+        _, rest = _nearest_multiple(values[i], length)
+        out[0, i], rest = _nearest_multiple(rest, length)
+        second, rest = _nearest_multiple(rest, length)
+        out[1, i] = second - (rest < 0)
 
 
 @inlined
-def _step_harmonic(state: Pointer, sines: Pointer, cosines: Pointer, n: int) -> bool:
-    """Turn each pair by its first harmonic; return whether all are sure to have the direct bits."""
-    doubt = 0
+def _step_harmonic(state: Pointer, sines: Pointer, cosines: Pointer, n: int) -> int:
+    """Turn each pair by its first harmonic; return how many may not have the direct bits."""
+    count = 0
     for j in range(n):
-        s, c, m_sin, m_cos = (
-            state[SIN + j],
-            state[COS + j],
-            state[FIRST_SIN + j],
-            state[FIRST_COS + j],
-        )
+        s, c = state[SIN + j], state[COS + j]
+        m_sin, m_cos = state[FIRST_SIN + j], state[FIRST_COS + j]
         s, c = fma(s, m_cos, c * m_sin), fma(c, m_cos, -(s * m_sin))
-        doubt |= spread(s, DRIFT) | spread(c, DRIFT)
-        state[SIN + j], state[COS + j] = s, c
+        doubt = spread(s, DRIFT) | spread(c, DRIFT)
+        count += doubt >> GUARD_BIT != 0
+        state[SIN + j], state[COS + j], state[DOUBTS + j] = s, c, double_of(doubt)
         sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
-    return doubt >> GUARD_BIT == 0
+    return count
 
 
 @inlined
-def _evaluate_harmonic(
+def _evaluate_harmonic(first: int, second: int, harmonic: int) -> tuple[float, float]:
+    s, c, rounded = harmonic_sincos(first, second, harmonic)
+    s, c = in_quadrant(s, c, rounded)
+    return s + 0.0, c + 0.0
+
+
+@inlined
+def _next_harmonic(
     state: Pointer,
-    first: Array,
-    second: Array,
+    first: Pointer,
+    second: Pointer,
     harmonic: int,
+    steps: bool,
     sines: Pointer,
     cosines: Pointer,
     n: int,
 ) -> None:
+    """Every exact zero fails the guard. Redo a few such rows, and for many, the whole patch."""
+    count = _step_harmonic(state, sines, cosines, n) if steps else n
+    if steps and count <= MOST_REPAIRS:
+        j = 0
+        while count:
+            if bits_of(state[DOUBTS + j]) >> GUARD_BIT:
+                s, c = _evaluate_harmonic(first[j], second[j], harmonic)
+                sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
+                count -= 1
+            j += 1
+        return
     for j in range(n):
-        s, c, rounded = harmonic_sincos(first[j], second[j], harmonic)
-        s, c = in_quadrant(s, c, rounded)
-        state[SIN + j], state[COS + j] = s + 0.0, c + 0.0
+        state[SIN + j], state[COS + j] = _evaluate_harmonic(first[j], second[j], harmonic)
     for j in range(n):
         sines[j], cosines[j] = narrow(state[SIN + j], sines), narrow(state[COS + j], sines)
     if harmonic == 1:
@@ -121,16 +149,16 @@ def harmonics(out: Array, digits: Array, counts: Array) -> None:
     for top in range(0, len(out), height):
         rows, done, width = min(height, len(out) - top), 0, 0
         for period in range(len(counts)):
-            first = pointer(digits, 8 * (2 * period * len(out) + top))
+            at = 8 * (2 * period * len(out) + top)
             for harmonic in range(1, counts[period] + 1):
                 steps = item < 8 and harmonic % RUN_ROWS != 1
                 for j in range(0, rows, WAVE_PATCH):
                     n, patch = min(WAVE_PATCH, rows - j), pointer(state, 8 * j)
                     sines = column_for(out, top + j, width, columns, height)
                     cosines = column_for(out, top + j, width + 1, columns, height)
-                    if not (steps and _step_harmonic(patch, sines, cosines, n)):
-                        high, low = pointer(first, 8 * j), pointer(first, 8 * (len(out) + j))
-                        _evaluate_harmonic(patch, high, low, harmonic, sines, cosines, n)
+                    first = pointer(digits, at + 8 * j)
+                    second = pointer(first, 8 * len(out))
+                    _next_harmonic(patch, first, second, harmonic, steps, sines, cosines, n)
                 width += 2
                 if not in_place and (width * height == WAVE_VALUES or done + width == out.shape[1]):
                     transpose(
