@@ -30,3 +30,16 @@ def test_periodic(measure, rows, label):
         label,
         calls.get(label, lambda: sp.periodic(values, periods, **options)),
     )
+
+
+@pytest.mark.parametrize("backend", ["cython", "numba"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rows_and_columns(measure, backend, order):
+    values = np.random.default_rng(0).permutation(minute_stamps(STAMPS))
+    out = np.ones((STAMPS, 34), np.float32, order)
+    options = {"harmonics": list(HARMONICS.values()), "backend": backend, "threads": 1}
+    measure(
+        f"one thread, shuffled periodic {STAMPS:,}",
+        f"{backend}, order {order}",
+        lambda: sp.periodic(values, list(HARMONICS), out=out, **options),
+    )

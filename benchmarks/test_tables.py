@@ -17,6 +17,7 @@ from cases import (
     fill_on_all_threads,
     last_rows,
     name,
+    timesteps,
 )
 from sinpe_fast._cli.naive import naive_table
 from support import ISAS, running_on
@@ -53,6 +54,37 @@ def test_forced(measure, shape, backend, method, threads):
         lambda: sp.table(length, dim, backend=backend, method=method, threads=threads),
         last_rows(*shape),
     )
+
+
+@each_table
+@pytest.mark.parametrize("threads", [1, 2])
+def test_numpy_threads(measure, shape, threads):
+    """As a user gets them: `threads` is a limit, which `test_forced` overrides."""
+    options = {"backend": "numpy", "threads": threads}
+    measure(
+        f"table {name(shape)}", f"numpy, threads={threads}", lambda: sp.table(*shape, **options)
+    )
+
+
+@pytest.mark.parametrize("label", ["table", "fill"])
+def test_a_cached_table_without_avx512(measure, label):
+    calls = {"table": lambda: sp.table(512, 512, threads=1), "fill": lambda: fill((512, 512))}
+    with running_on(f"cython-{ISAS[:2][-1]}"):
+        measure("one thread on AVX2, 512x512", label, calls[label])
+
+
+@pytest.mark.parametrize("backend", ["cython", "numba"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("call", ["table", "encode"])
+def test_rows_and_columns(measure, backend, order, call):
+    """`encode` takes real positions, which form no run."""
+    out, positions = np.ones((2048, 512), np.float32, order), timesteps(2048)
+    options = {"out": out, "backend": backend, "threads": 1}
+    calls = {
+        "table": lambda: sp.table(2048, 512, **options),
+        "encode": lambda: sp.encode(positions, 512, **options),
+    }
+    measure(f"one thread, {call} 2048x512", f"{backend}, order {order}", calls[call])
 
 
 @pytest.mark.parametrize("shape", LARGE_TABLES, ids=name)
