@@ -27,6 +27,7 @@ X_SCALE = 512**0.5
 ROPE_START = 1000
 NARROW_VALUES, NARROW_WIDTHS = 1 << 22, [2, 3, 6, 10, 16, 34, 64, 256]
 STAMPS, HARMONICS = 1_000_000, {"day": 4, "week": 3, "year": 10}
+DAY = 86400 * 10**6  # in microseconds
 SINGLE = np.dtype(np.float32)
 
 #: What --smoke puts in place of the sizes above, before any benchmark imports them.
@@ -75,6 +76,29 @@ def image_points(length):
 
 def minute_stamps(count):
     return np.datetime64("2023-01-01", "ns") + np.arange(count).astype("m8[m]")
+
+
+def irregular_stamps(count):
+    """Return unsorted dates over five years."""
+    steps = np.random.default_rng(0).integers(0, 5 * 365 * DAY, count)
+    return np.datetime64("2020-01-01", "us") + steps.astype("m8[us]")
+
+
+def naive_calendar(stamps):
+    ticks, years = stamps.view(np.int64), stamps.astype("M8[Y]")
+    first, last = (edge.astype(stamps.dtype).view(np.int64) for edge in (years, years + 1))
+    phases = (
+        ticks % DAY / DAY,
+        (ticks + 3 * DAY) % (7 * DAY) / (7 * DAY),
+        (ticks - first) / (last - first),
+    )
+    features = [
+        function(2 * np.pi * harmonic * phase)
+        for phase, count in zip(phases, HARMONICS.values(), strict=True)
+        for harmonic in range(1, count + 1)
+        for function in (np.sin, np.cos)
+    ]
+    return np.stack(features, -1).astype(np.float32)
 
 
 def last_rows(length, dim):

@@ -120,12 +120,12 @@ def forced_threads(threads):
 def pytest_terminal_summary(terminalreporter):
     result = yield
     names = ("auto", "cython", "numba", "numpy")
-    tables = {group: times for group, times in _best.items() if "naive NumPy" in times}
+    tables = {group: times for group, times in _best.items() if {"auto", "naive NumPy"} <= {*times}}
     if tables:
         terminalreporter.section("speed-up over naive NumPy, at each backend's best setting")
-        terminalreporter.line(f"{'':18}" + "".join(f"{name:>10}" for name in names))
+        terminalreporter.line(f"{'':22}" + "".join(f"{name:>10}" for name in names))
     for group, times in sorted(tables.items(), key=lambda item: item[1]["naive NumPy"]):
-        line = f"{group:18}"
+        line = f"{group:22}"
         for name in names:
             own = [seconds for label, seconds in times.items() if label.startswith(name)]
             line += f"{times['naive NumPy'] / min(own):9.1f}x" if own else f"{'-':>10}"

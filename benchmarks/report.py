@@ -11,89 +11,59 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cases import ALIBI, LOADER_BATCHES, T5_BIAS, TRAINED_POSITIONS
-from cases import name as sized
-
 ROOT = Path(__file__).parent.parent
-# Contenders are picked by a pattern that the start of their label matches.
-PEERS = "NumPy float32|torch|JAX"
-X86_PEERS = "OpenVINO|Intel VML"  # their rows are left out on a machine that skips them
-USUAL_PEERS, ONE_SINE_PEERS = f"({PEERS})[^,]*$", f"({PEERS}).*one sine"
-TABLES = ("table 128x64", "table 512x512", "table 8192x1024", "table 131072x512")
-ADD, ROPE, TIMESTEPS = "add 32x512x512", "rope 1x32x2048x128", "timesteps 8192x512"
-AXES = "axes 1x28x2048x128"
 
-Timing = collections.namedtuple("Timing", "seconds label error in_rope")
+Timing = collections.namedtuple("Timing", "seconds label error extra")
+#: A row compares our contender in a group with the fastest of the labels that match a pattern.
+Row = collections.namedtuple("Row", "title group rival contender", defaults=["auto"])
 
-#: A group, our contender, and the rivals of which the best is shown.
-RIVALS = [
-    ("table 1x512", "auto", PEERS),
-    *(
-        (group, "auto", kind)
-        for group in TABLES
-        for kind in (USUAL_PEERS, ONE_SINE_PEERS, "float64")
-    ),
-    (ADD, "auto", "NumPy"),
-    (ADD, "auto", "torch"),
-    (ROPE, "auto", "ONNX"),
-    (ROPE, "auto", "OpenVINO"),
-    ("token 1x32x1x128", "positions", "ONNX"),
-    ("token 8x32x1x128", "positions", "ONNX"),
-    ("token 1x32x1x128", "positions", "OpenVINO"),
-    ("token 8x32x1x128", "positions", "OpenVINO"),
-    ("timesteps 256x320", "auto", "diffusers"),
-    (TIMESTEPS, "auto", "diffusers"),
-    (TIMESTEPS, "auto", "Intel VML"),
-    ("grid 64x64x1152", "auto", "diffusers"),
-    (AXES, "Qwen2-VL", "transformers"),
-    ("SinusoidalEncoding 1x1x512", "auto", "module"),
-    ("SinusoidalEncoding 32x512x512", "auto", "module"),
+TABLE_PEERS, ROPE_PEERS = "NumPy float32|torch|JAX", "ONNX|OpenVINO"
+SMALL_TABLE = Row("table 512×512", "table 512x512", TABLE_PEERS)
+LARGE_TABLE = Row("table 131072×512", "table 131072x512", TABLE_PEERS)
+ADD = Row("add 32×512×512", "add 32x512x512", "torch")
+ROPE = Row("RoPE 1×32×2048×128", "rope 1x32x2048x128", ROPE_PEERS)
+TIMESTEPS = Row("timesteps 8192×512", "timesteps 8192x512", "diffusers|Intel VML")
+FRAME = Row("34 features of a million dates, as a Polars frame", "frame", "Polars exp", "Polars")
+
+HEADLINES = [SMALL_TABLE, LARGE_TABLE, ADD, ROPE, TIMESTEPS, FRAME]
+ARRAYS = [
+    Row("table 1×512", "table 1x512", TABLE_PEERS),
+    SMALL_TABLE,
+    SMALL_TABLE._replace(title="the same, against an accurate rival", rival="float64"),
+    LARGE_TABLE,
+    Row("the same, on one thread", LARGE_TABLE.group, "torch.* t1", "one thread"),
+    Row("encode, 2^22 values at width 16", "width 16", "float32", "encode"),
+    TIMESTEPS,
+    Row("grid 64×64×1152", "grid 64x64x1152", "diffusers"),
+    ADD,
+    ROPE,
+    Row("RoPE, one token", "token 1x32x1x128", ROPE_PEERS, "positions"),
+    Row("RoPE, one token in each of 8 samples", "token 8x32x1x128", ROPE_PEERS, "positions"),
+    Row("M-RoPE 1×28×2048×128", "axes 1x28x2048x128", "transformers", "Qwen2-VL"),
+    Row("ALiBi, 12 heads and 128 tokens", "alibi 12x128", "torch$", "sp.alibi"),
+    Row("ALiBi, 12 heads and 512 tokens", "alibi 12x512", "torch$", "sp.alibi"),
 ]
-CALENDAR_RIVALS = [
-    (f"calendar {dates}", contender, rival)
-    for dates in ("naive", "zoned")
-    for contender, rival in (
-        ("auto", "Polars"),
-        ("PeriodicEncoder", "Polars"),
-        ("auto", "NumPy$"),
-        ("auto", "NumPy, float32"),
-        ("auto", "statsmodels"),
-    )
+QK, QK_PEERS = "qk 32+8 of 128, {}, float32", "transformers|torch.compile"
+MODULES = [
+    Row("`qk`, 32+8 heads of 128, one token", QK.format(1), QK_PEERS),
+    Row("the same, 2048 tokens", QK.format(2048), QK_PEERS),
+    Row("the same, with backward", QK.format(2048) + ", with backward", QK_PEERS),
+    Row("`SinusoidalEncoding`, one token", "SinusoidalEncoding 1x1x512", "module"),
+    Row("`st.encode` 256×320, with backward", "gradient 256x320", "torch$", "st.encode"),
+    Row("the same, 8192×512", "gradient 8192x512", "torch$", "st.encode"),
+    Row("`RelativeBias`, 2048 tokens", "T5 12x2048", "transformers$", "RelativeBias"),
 ]
-RIVALS_ON_ONE_THREAD = [
-    *(
-        (group, "one thread", f"{kind}.* t1")
-        for group in TABLES[1:]
-        for kind in ("torch", "float64")
-    ),
-    (ADD, "one thread", "torch.* t1"),
-    (ROPE, "one thread", "ONNX Runtime t1"),
-    (ROPE, "one thread", "OpenVINO t1"),
-    (TIMESTEPS, "one thread", "diffusers t1"),
-    (TIMESTEPS, "one thread", "Intel VML.* t1"),
+FRAMES = [
+    Row("a NumPy array", "frame", "naive", "array"),
+    Row("pandas", "frame", "naive", "pandas"),
+    Row("`PeriodicEncoder`, to pandas", "frame", "naive", "PeriodicEncoder to pandas"),
+    Row("Arrow", "frame", "Polars exp", "Arrow"),
+    FRAME._replace(title="Polars, eager"),
+    Row("Polars, lazy", "frame", "Polars exp", "Polars, lazy"),
+    Row("Polars, from Parquet to Parquet", "parquet", "Polars exp", "Polars"),
+    Row("DuckDB", "frame", "DuckDB SQL", "DuckDB"),
+    Row("Spark", "spark", "Spark SQL", "Spark"),
 ]
-FAMILY_RIVALS = [
-    (group, contender + threads, f"{rival}{threads}$")
-    for group, contender, rival in (
-        *((f"gradient {sized(shape)}", "st.encode", "torch") for shape in TRAINED_POSITIONS),
-        *(
-            (f"alibi {sized(shape)}", f"{m}.alibi", "torch")
-            for shape in ALIBI
-            for m in ("sp", "st")
-        ),
-        *((f"T5 {sized(shape)}", "RelativeBias", "transformers") for shape in T5_BIAS),
-    )
-    for threads in ("", " t1")
-]
-HEADLINES = {
-    TABLES[1]: PEERS,
-    TABLES[3]: PEERS,
-    "width 16": "float32",
-    ADD: "torch",
-    ROPE: "ONNX|OpenVINO",
-    TIMESTEPS: "diffusers|Intel VML",
-    "calendar naive": "NumPy|Polars|statsmodels",
-}
 
 
 def read(benchmarks):
@@ -101,20 +71,16 @@ def read(benchmarks):
     groups = collections.defaultdict(dict)
     for entry in benchmarks:
         info, group = entry["extra_info"], groups[entry["group"]]
-        timing = Timing(
-            info.get("seconds", entry["stats"]["min"]),
-            info["label"],
-            info.get("error"),
-            info.get("in RoPE"),
-        )
-        earlier = group.get(timing.label, timing)
-        in_rope = timing.in_rope and min(timing.in_rope, earlier.in_rope)
-        group[timing.label] = min(timing, earlier)._replace(in_rope=in_rope)
+        seconds = info.get("seconds", entry["stats"]["min"])
+        timing = Timing(seconds, info["label"], info.get("error"), info)
+        if timing.label not in group or seconds < group[timing.label].seconds:
+            group[timing.label] = timing
     return dict(groups)
 
 
 def best(group, pattern):
-    return min(timing for label, timing in group.items() if re.match(pattern, label))
+    matching = (timing for label, timing in group.items() if re.match(pattern, label))
+    return min(matching, key=lambda timing: timing.seconds)
 
 
 def duration(seconds):
@@ -130,21 +96,6 @@ def ratio(value):
     return f"{value:.0f}×" if value >= 20 else f"{value:.2f}×" if value < 2 else f"{value:.1f}×"
 
 
-def title(group):
-    named = (
-        group.replace("rope", "RoPE")
-        .replace("token", "RoPE")
-        .replace("axes", "M-RoPE")
-        .replace("calendar naive", "34 features of 10^6 dates")
-        .replace("calendar zoned", "34 features of 10^6 dates in a zone")
-        .replace("gradient", "`st.encode` and its gradient,")
-        .replace("alibi", "ALiBi")
-        .replace("T5", "T5's bias")
-        .replace("width", "encode, 2^22 values at width")
-    )
-    return re.sub(r"(?<=\d)x", "×", named)
-
-
 def table(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
@@ -155,59 +106,45 @@ def speed_up(ours, rival):
     return ratio(gain) if gain >= 1 else f"**{ratio(gain)}, a loss**"
 
 
-def attention(groups):
-    peers, rows = ("transformers", "torch.compile"), []
-    for name in sorted((n for n in groups if n.startswith("qk ")), key=lambda n: "backward" in n):
-        ours = groups[name]["auto"]
-        rows.append([name[3:], cell(ours), *(speed_up(ours, groups[name][p]) for p in peers)])
-    return table(["heads, tokens, dtype", "`qk`", *(f"over {peer}" for peer in peers)], rows)
-
-
-def patched(groups):
-    rows = [
-        [phase, label, duration(timing.in_rope), duration(timing.seconds)]
-        for phase in ("prefill", "decoding")
-        for label, timing in groups[f"SmolLM2 {phase}"].items()
-    ]
-    return table(["step", "model", "in RoPE", "whole step"], rows)
+def plain_name(rival):
+    """Leave out the settings that made this the best of its kind."""
+    return re.sub(r",.*| t\d+$", "", rival.label)
 
 
 def rivals(groups, cases):
     rows = []
-    for name, contender, pattern in cases:
-        if re.match(X86_PEERS, pattern) and not any(re.match(pattern, n) for n in groups[name]):
-            continue
-        ours, rival = groups[name][contender], best(groups[name], pattern)
-        case = title(name) + f", {contender}" * bool(re.search("Encoder$|alibi", contender))
-        rows.append([case, cell(ours), rival.label, cell(rival), speed_up(ours, rival)])
-    return table(["case", "sinpe_fast", "best rival of its kind", "its time", "speed-up"], rows)
+    for title, group, pattern, contender in cases:
+        ours, rival = groups[group][contender], best(groups[group], pattern)
+        rows.append([title, cell(ours), plain_name(rival), cell(rival), speed_up(ours, rival)])
+    return table(["case", "sinpe_fast", "fastest rival", "its time", "speed-up"], rows)
 
 
-def loops(groups):
-    labels, names = ("first call", "auto", "into out"), (ADD, ROPE, *TABLES[2:])
-    rows = [[title(n), *(duration(groups[n][label].seconds) for label in labels)] for n in names]
-    return table(["", "first call", "in a loop", "into `out`"], rows)
-
-
-def matrix(groups, kind, first=()):
-    """Tabulate every contender of some groups, with a column for each size."""
-    names = [name for name in groups if name.split()[0] == kind]
-    labels = sorted({label for name in names for label in groups[name]}, key=str.lower)
-    labels = [*first, *(label for label in labels if label not in first)]
+def first_calls(groups):
     rows = [
-        [label, *(cell(groups[n][label]) if label in groups[n] else "" for n in names)]
-        for label in labels
+        [
+            row.title,
+            *(duration(groups[row.group][label].seconds) for label in ("first call", "auto")),
+        ]
+        for row in (LARGE_TABLE, ADD, ROPE)
     ]
-    return table(["", *(title(name).split()[-1] for name in names)], rows)
+    return table(["case", "first call", "in a loop"], rows)
 
 
-def loader(groups):
-    (group,) = (timings for name, timings in groups.items() if name.startswith("loader"))
-    rows = [
-        [label.replace("auto", "sinpe_fast"), f"{LOADER_BATCHES / timing.seconds:.0f}"]
-        for label, timing in group.items()
-    ]
-    return table(["encoding", "batches per second"], rows)
+def patched(groups):
+    rows = []
+    for phase in ("prefill", "decoding"):
+        both = [groups[f"SmolLM2 {phase}"][label] for label in ("stock", "patched")]
+        in_rope = [duration(timing.extra["in RoPE"]) for timing in both]
+        rows.append([phase, *in_rope, *(duration(timing.seconds) for timing in both)])
+    return table(["step", "in RoPE, stock", "patched", "whole step, stock", "patched"], rows)
+
+
+def streaming(groups):
+    short, long = (groups["streaming"][f"{n} million rows"].extra["peak KiB"] for n in (5, 50))
+    return (
+        f"Streaming 5 million rows through an Arrow reader peaks at {short >> 10} MiB of memory, "
+        f"and 50 million at {long >> 10} MiB."
+    )
 
 
 def machine(data):
@@ -222,17 +159,13 @@ def machine(data):
 
 def headline(groups, threads):
     rows = []
-    for name, pattern in HEADLINES.items():
+    for title, name, pattern, contender in HEADLINES:
         group = groups[name]
-        ours, naive, rival = (
-            group.get("auto") or group["encode"],
-            group.get("naive NumPy"),
-            best(group, pattern),
+        ours, rival = group[contender], best(group, pattern)
+        over_rival = f"{speed_up(ours, rival)} ({plain_name(rival)})"
+        rows.append(
+            [title, duration(ours.seconds), speed_up(ours, group["naive NumPy"]), over_rival]
         )
-        over_naive = ratio(naive.seconds / ours.seconds) if naive else ""
-        rival_name = re.sub(r",.*| t\d+$", "", rival.label)
-        over_rival = f"{ratio(rival.seconds / ours.seconds)} ({rival_name})"
-        rows.append([title(name), duration(ours.seconds), over_naive, over_rival])
     header = [f"float32, {threads} cores", "time", "over naive NumPy", "over the fastest rival"]
     return table(header, rows)
 
@@ -256,7 +189,9 @@ def chart(groups, path):
             for name, n in zip(names, values, strict=True)
         ]
         axes.loglog(values, rates, style, label=label)
-    axes.set_xticks(values, [title(name).split()[1] for name in names], fontsize=8, rotation=20)
+    axes.set_xticks(
+        values, [name.split()[1].replace("x", "×") for name in names], fontsize=8, rotation=20
+    )
     axes.tick_params(axis="x", which="minor", bottom=False)
     axes.set(xlabel="float32 table", ylabel="billions of values per second")
     axes.grid(alpha=0.3)
@@ -282,23 +217,12 @@ def main(path):
     sections = {
         "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
         "machine": machine(data),
-        "rivals": rivals(groups, RIVALS),
-        "one-thread": rivals(groups, RIVALS_ON_ONE_THREAD),
-        "family": rivals(groups, FAMILY_RIVALS),
-        "loops": loops(groups),
-        "narrow": matrix(groups, "width", ("encode",)),
-        "token": matrix(groups, "token", ("start",)),
-        "avx2": matrix(groups, "avx2", ("float32",)),
-        "tables": matrix(groups, "table", ("auto", "fill", "fill, all threads")),
-        "variants": matrix(groups, "variants", ("plain",)),
-        "add": matrix(groups, "add", ("auto",)),
-        "rope": matrix(groups, "rope", ("auto",)),
-        "axes": matrix(groups, "axes", ("plain",)),
-        "attention": attention(groups),
+        "arrays": rivals(groups, ARRAYS),
+        "modules": rivals(groups, MODULES),
+        "frames": rivals(groups, FRAMES),
+        "streaming": streaming(groups),
+        "first-calls": first_calls(groups),
         "patched": patched(groups),
-        "calendar": rivals(groups, CALENDAR_RIVALS),
-        "periodic": matrix(groups, "periodic", ("auto",)),
-        "loader": loader(groups),
         "start-up": f"Import and a first small table take {duration(start_up)} on top of importing "
         f"NumPy. A `Rope` with a new base\ntakes {bases[0]} at width 128, and {bases[1]} at 4096.",
     }

@@ -21,6 +21,7 @@ from cases import (
     name,
     timesteps,
 )
+from sinpe_fast._cli.naive import naive_table
 
 FLOORS = {"copy": copy, "copy, all threads": copy_on_all_threads}
 
@@ -74,6 +75,34 @@ def test_rope(measure, shape, label):
         **{floor: lambda: FLOORS[label](x) for floor in FLOORS},
     }.get(label, lambda: rope(x, start=ROPE_START))
     measure(f"rope {name(shape)}", label, call, exact)
+
+
+def naive_rope(x):
+    _, _, length, dim = x.shape
+    table = naive_table(length, dim, start=ROPE_START)
+    (u, v), sin, cos = np.split(x, 2, -1), table[:, 0::2], table[:, 1::2]
+    return np.concatenate((u * cos - v * sin, u * sin + v * cos), -1)
+
+
+def naive_timesteps(t, dim):
+    angles = t[:, None] * 1e4 ** (-np.arange(dim // 2) / (dim // 2 - 1))
+    return np.hstack((np.sin(angles), np.cos(angles))).astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", ["add", "rope", "timesteps"])
+def test_naive_numpy(measure, kind):
+    """Like ours, each computes its table in the call."""
+    shape = {"add": BATCH, "rope": ROPE, "timesteps": TIMESTEPS[-1]}[kind]
+    x, t, dim = embeddings(shape), timesteps(shape[0]), shape[-1]
+    call, exact = {
+        "add": (lambda: numpy_add(x, naive_table(*shape[1:])), lambda: sp.add(x, x_scale=X_SCALE)),
+        "rope": (lambda: naive_rope(x), lambda: sp.Rope(dim)(x, start=ROPE_START)),
+        "timesteps": (
+            lambda: naive_timesteps(t, dim),
+            lambda: sp.encode(t, dim, preset="diffusers_timestep"),
+        ),
+    }[kind]
+    measure(f"{kind} {name(shape)}", "naive NumPy", call, exact())
 
 
 @pytest.mark.parametrize("kind", ["add", "rope"])

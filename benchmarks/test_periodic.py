@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from cases import HARMONICS, STAMPS, fill_on_all_threads, minute_stamps
+from cases import (
+    HARMONICS,
+    STAMPS,
+    fill_on_all_threads,
+    irregular_stamps,
+    minute_stamps,
+    naive_calendar,
+)
 
-DAY = 86400 * 10**6
 OPTIONS = {
     "one thread": {"threads": 1},
     "Numba": {"backend": "numba"},
@@ -33,39 +39,16 @@ def test_periodic(measure, rows, label):
     )
 
 
-def irregular_stamps(count):
-    """Return unsorted dates over five years."""
-    steps = np.random.default_rng(0).integers(0, 5 * 365 * DAY, count)
-    return np.datetime64("2020-01-01", "us") + steps.astype("m8[us]")
-
-
 def calendar(values, **options):
     periods, counts = list(HARMONICS), list(HARMONICS.values())
     return lambda: sp.periodic(values, periods, harmonics=counts, **options)
-
-
-def with_numpy(stamps):
-    ticks, years = stamps.view(np.int64), stamps.astype("M8[Y]")
-    first, last = (edge.astype(stamps.dtype).view(np.int64) for edge in (years, years + 1))
-    phases = (
-        ticks % DAY / DAY,
-        (ticks + 3 * DAY) % (7 * DAY) / (7 * DAY),
-        (ticks - first) / (last - first),
-    )
-    features = [
-        function(2 * np.pi * harmonic * phase)
-        for phase, count in zip(phases, HARMONICS.values(), strict=True)
-        for harmonic in range(1, count + 1)
-        for function in (np.sin, np.cos)
-    ]
-    return np.stack(features, -1).astype(np.float32)
 
 
 @pytest.mark.parametrize("rows", [1, 64])
 @pytest.mark.parametrize("label", ["auto", "NumPy"])
 def test_few_dates(measure, rows, label):
     stamps = irregular_stamps(rows)
-    call = calendar(stamps) if label == "auto" else lambda: with_numpy(stamps)
+    call = calendar(stamps) if label == "auto" else lambda: naive_calendar(stamps)
     measure(f"periodic {rows}", label, call, calendar(stamps, dtype="float64")())
 
 
@@ -97,3 +80,16 @@ def test_nulls(measure, holder, label):
 def test_many_periods(measure, count):
     values, periods = np.arange(STAMPS // 100), list(range(2, count + 2))
     measure("periodic, many periods", f"{count} periods", lambda: sp.periodic(values, periods))
+
+
+@pytest.mark.parametrize("backend", ["cython", "numba"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rows_and_columns(measure, backend, order):
+    values = np.random.default_rng(0).permutation(minute_stamps(STAMPS))
+    out = np.ones((STAMPS, 34), np.float32, order)
+    options = {"harmonics": list(HARMONICS.values()), "backend": backend, "threads": 1}
+    measure(
+        f"one thread, shuffled periodic {STAMPS:,}",
+        f"{backend}, order {order}",
+        lambda: sp.periodic(values, list(HARMONICS), out=out, **options),
+    )

@@ -13,10 +13,10 @@ ROWS = 1_000_000
 FEATURES = [
     frames.Periodic("when", ["day", "week"], harmonics=[2, 1], tz="Europe/Berlin"),
     frames.Sinusoidal("rank", 4),
-    frames.Sinusoidal("gap", 4, unit="h"),
+    frames.Sinusoidal("gap", 4, base=1e8),
 ]
 WINDOWS = """
-    SELECT *, row_number() OVER past - 1 AS rank, "when" - lag("when") OVER past AS gap
+    SELECT *, row_number() OVER past - 1 AS rank, epoch("when" - lag("when") OVER past) AS gap
     FROM events WINDOW past AS (PARTITION BY user ORDER BY "when")
 """
 
@@ -32,7 +32,7 @@ def write_made_up_log(path):
 def with_polars(source, target):
     events = pl.scan_parquet(source).with_columns(
         rank=pl.int_range(pl.len()).over("user", order_by="when"),
-        gap=pl.col("when").diff().over("user", order_by="when"),
+        gap=pl.col("when").diff().dt.total_seconds(fractional=True).over("user", order_by="when"),
     )
     frames.with_features(events, *FEATURES).sink_parquet(target)
 
@@ -54,4 +54,7 @@ with tempfile.TemporaryDirectory() as folder:
     with_duckdb(log, second)
     result = read_features(first)
     print(result.head(3))
-    print(f"Polars and DuckDB agree on all {len(result):,} rows:", result.equals(read_features(second)))
+    print(
+        f"Polars and DuckDB agree on all {len(result):,} rows:",
+        result.equals(read_features(second)),
+    )

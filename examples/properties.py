@@ -13,7 +13,9 @@ wavelengths = analysis.wavelengths(DIM)
 moved = analysis.shift(table[:-7], 7)
 
 print(f"Wavelengths run from {wavelengths[0]:.2f} to {wavelengths[-1]:,.0f} positions.")
-print(f"Every row has the length {np.linalg.norm(table, axis=1).mean():.4f}, the root of {DIM // 2}.")
+print(
+    f"Every row has the length {np.linalg.norm(table, axis=1).mean():.4f}, the root of {DIM // 2}."
+)
 print(f"One rotation moves every row on by 7, to within {np.abs(moved - table[7:]).max():.0e}.")
 print(f"No two of a million rows are nearer than {analysis.min_distance(10**6, DIM):.2f}.")
 
@@ -36,7 +38,9 @@ circle.set(title="Each step turns pair 4 by the same angle", xlabel="sine", ylab
 circle.set_aspect("equal")
 
 products.imshow(table @ table.T)
-products.set(title="A dot product depends on the offset alone", xlabel="position", ylabel="position")
+products.set(
+    title="A dot product depends on the offset alone", xlabel="position", ylabel="position"
+)
 
 figure.savefig("properties.png", dpi=90)
 print("Wrote properties.png.")

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 import sinpe_fast as sp
 import sinpe_fast.torch as st
 
-WORDS, LENGTH, DIM, HEADS, STEPS = 16, 24, 48, 4, 300
+WORDS, LENGTH, DIM, HEADS, STEPS = 16, 24, 48, 4, 200
 
 
 class Layer(nn.Module):

@@ -85,6 +85,8 @@ def explain(
     most, source = thread_limits.limit(execution)
     count = max(1, min(route.most_threads, most, length))
     why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
+    if route.backend == "numpy":
+        why_threads = "NumPy gains nothing from threads"
     reason = "; ".join((route.reason, why_method, why_threads))
     return Plan(route.backend, route.kernel, route.loaded.isa, count, reason)
 

@@ -188,6 +188,13 @@ def examples_in(page, section=None):
     return "\n".join(blocks)
 
 
+def printed_in(page):
+    """Return what a Markdown page shows its examples to print."""
+    blocks = re.findall(r"^```text\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+    assert blocks, f"{page} shows no result"
+    return "".join(blocks).strip()
+
+
 def run_command(*arguments, **keywords):
     command = [sys.executable, "-m", "sinpe_fast", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)

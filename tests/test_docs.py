@@ -1,17 +1,15 @@
-"""The examples in the README, the docs and the docstrings. tests/pipelines runs the rest."""
+"""The pages that need only the package. tests/pipelines/test_manual.py runs the others."""
 
 import pytest
 
 import sinpe_fast as sp
-from support import examples_in, run_python
+from support import examples_in, printed_in, run_python
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["README.md", "docs/models.md", "docs/configs.md", "docs/periodic.md", "docs/mathematics.md"],
-)
-def test_page(page, tmp_path):
-    assert run_python(examples_in(page) + "\nprint('done')", cwd=tmp_path).endswith("done")
+@pytest.mark.parametrize("page", ["models", "configs", "periodic", "mathematics", "numba"])
+def test_a_page_prints_what_it_shows(page, tmp_path):
+    page = f"docs/{page}.md"
+    assert run_python(examples_in(page), cwd=tmp_path) == printed_in(page)
 
 
 def test_every_public_name_exists():

@@ -13,13 +13,12 @@ import pytest
 
 import sinpe_fast as sp
 from _frames.engines import start_spark, to_spark
-from cases import HARMONICS, STAMPS, THREADS
+from cases import DAY, HARMONICS, STAMPS, THREADS, irregular_stamps, naive_calendar
 from sinpe_fast import frames
 from sinpe_fast.sklearn import PeriodicEncoder
 
 SETTINGS = {"periods": list(HARMONICS), "harmonics": list(HARMONICS.values())}
 CALENDAR = frames.Periodic("when", **SETTINGS)
-DAY = 86400 * 10**6
 #: The period, the factor of its phase and the function, for each feature.
 TERMS = [
     (period, 2 * np.pi * harmonic, function)
@@ -31,9 +30,7 @@ TERMS = [
 
 @functools.cache
 def stamps():
-    """Three years of events in no order."""
-    offsets = np.random.default_rng(0).integers(3 * 365 * DAY, size=STAMPS)
-    return np.datetime64("2022-01-01", "us") + offsets
+    return irregular_stamps(STAMPS)
 
 
 def exact():
@@ -90,7 +87,13 @@ def check(frame):
     assert np.abs(np.stack(last.columns, 1) - exact()).max() < 1e-4
 
 
+def with_naive_numpy(frame):
+    features = naive_calendar(frame["when"].to_numpy())
+    return frame.join(pd.DataFrame(features, frame.index, CALENDAR.names, copy=False))
+
+
 IN_MEMORY = {
+    "naive NumPy": (pd.DataFrame, with_naive_numpy),
     "pandas": (pd.DataFrame, with_calendar),
     "Arrow": (pa.table, with_calendar),
     "Polars": (pl.DataFrame, with_calendar),
@@ -111,9 +114,8 @@ def test_as_an_array(measure):
 @pytest.mark.parametrize("label", IN_MEMORY)
 def test_in_memory(measure, label):
     make, extend = IN_MEMORY[label]
-    # In batches, so that DuckDB can share them among its threads.
     frame = make({"when": stamps()})
-    if label.startswith("DuckDB"):
+    if label.startswith("DuckDB"):  # in batches, so that it can share them among its threads
         frame = pa.Table.from_batches(frame.to_batches(1 << 17))
     check(extend(frame))
     measure("frame", label, lambda: extend(frame))

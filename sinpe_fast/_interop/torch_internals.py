@@ -69,6 +69,12 @@ def guard_scalar(value: object) -> object:
     return sys.modules["torch"].fx.experimental.symbolic_shapes.guard_scalar(value)
 
 
+def is_statically_true(condition: object) -> bool:
+    """Return whether a condition on symbols holds for all their values."""
+    symbols = sys.modules["torch"].fx.experimental.symbolic_shapes
+    return bool(symbols.statically_known_true(condition))
+
+
 def below_autograd() -> AbstractContextManager[None]:
     """Return a context in which an operator goes on to its kernel."""
     guard: AbstractContextManager[None] = sys.modules["torch"]._C._AutoDispatchBelowAutograd()

@@ -159,8 +159,7 @@ def is_known(condition: Any) -> bool:
     if isinstance(condition, Tensor):  # torch.jit.trace follows a length as a tensor
         return bool(condition)
     return condition is True or (
-        torch.compiler.is_compiling()
-        and torch.fx.experimental.symbolic_shapes.statically_known_true(condition)
+        torch.compiler.is_compiling() and torch_internals.is_statically_true(condition)
     )
 
 

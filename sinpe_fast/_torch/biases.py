@@ -65,7 +65,7 @@ def alibi(
     like = torch.empty(0, device=device)
     route = routes.choose((like,), Placement())
     if route is Route.KERNELS:
-        threads = limit(Execution.parse(None, None, on_tensors=True)).most
+        threads = limit(Execution.parse(None, None, in_module=True)).most
         return tensors.wrap(
             plain.alibi(
                 heads, *lengths, causal=causal, max_bias=max_bias, dtype=dtype, threads=threads

@@ -38,9 +38,9 @@ def test_the_event_log(run, tmp_path, engine):
     ranks, gaps = past.cumcount().sort_index(), past.diff().sort_index()
     assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(events))
     assert_same_bits(found.filter(regex="^rank_").to_numpy(), sp.encode(ranks, 8))
-    minutes, waits = gaps.dt.total_seconds() / 60, found.filter(regex="^gap_").to_numpy()
+    seconds, waits = gaps.dt.total_seconds(), found.filter(regex="^gap_").to_numpy()
     assert np.isnan(waits[ranks == 0]).all()
-    np.testing.assert_allclose(waits[ranks > 0], sp.encode(minutes.dropna(), 8), atol=1e-7)
+    assert_same_bits(waits[ranks > 0], sp.encode(seconds.dropna(), 16, base=1e6))
 
 
 def test_a_file_in_batches(run, tmp_path):
