@@ -76,8 +76,8 @@ class Periodic(Feature):
         arguments |= {"tz": tz, "missing": missing, "prefix": prefix}
         super().__init__(arguments, settings, settings.suffixes)
 
-    def _prepare(self, name: str, column: Column) -> Prepared:
-        return periodic.prepare(name, column, self._settings)
+    def _prepare(self, column: Column) -> Prepared:
+        return periodic.prepare(self._label, column, self._settings)
 
     def _needs_own_zone(self) -> bool:
         return self._settings.follows_wall_clock and self._settings.tz is None
@@ -135,15 +135,21 @@ class Sinusoidal(Feature):
             base, layout, freq_shift, odd, scale, frequencies
         )
         filling = MISSING[checks.choice("missing", missing, MISSING)]
+        if isinstance(origin, str) and origin.lower() in ("now", "today"):
+            raise ValueError(
+                f"origin is {origin!r}, which each worker would read anew; pass a date"
+            )
         settings = counting.Settings.parse(convention, dim, unit, origin, filling)
         arguments = {"column": column, "dim": settings.dim, "unit": unit, "origin": origin}
         arguments |= {"missing": missing, "prefix": prefix, **convention.keywords()}
         super().__init__(arguments, settings, settings.suffixes)
 
-    def _prepare(self, name: str, column: Column) -> Prepared:
+    def _prepare(self, column: Column) -> Prepared:
         if self._settings.origin is not None and column.kind not in (times.DATES, None):
-            raise TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out")
-        return counting.prepare(name, column, self._settings)
+            raise TypeError(
+                f"{self._label} holds {column.kind}, which count from 0; leave origin out"
+            )
+        return counting.prepare(self._label, column, self._settings)
 
 
 def _engine_of(frame: object) -> str:

@@ -95,14 +95,19 @@ class PeriodicEncoder(ColumnEncoder):
 
     def _warn_of_other_zones(self, read: list[tuple[str, Column]]) -> None:
         for (name, column), fitted in zip(read, getattr(self, "zones_", ()), strict=False):
-            if fitted and (found := zones.name(column.zone)) and found != fitted:
-                warnings.warn(
-                    f"{name} has the time zone {found}, but had {fitted} in fit, so its features "
-                    f"follow another wall clock; pass tz={fitted!r} to the encoder to keep that "
-                    "one, or convert the column",
-                    UserWarning,
-                    stacklevel=5,  # past our wrapper and that of set_output
-                )
+            found = zones.name(column.zone)
+            if not fitted or not found or found == fitted:
+                continue
+            # A batch of dates with offsets may lie on one side of a clock change, or on both.
+            if zones.MIXED in (found, fitted) and (found[0] in "+-" or fitted[0] in "+-"):
+                continue
+            cure = "the zone's name as tz" if fitted == zones.MIXED else f"tz={fitted!r}"
+            warnings.warn(
+                f"{name} has the time zone {found}, but had {fitted} in fit, so its features "
+                f"follow another wall clock; pass {cure} to the encoder, or convert the column",
+                UserWarning,
+                stacklevel=5,  # past our wrapper and that of set_output
+            )
 
     @in_standard_mode
     def transform(self, X: Any) -> Array:

@@ -66,6 +66,7 @@ def test_the_repr_makes_the_feature_again():
         (lambda: frames.Sinusoidal("t", 0), "dim must be at least 1"),
         (lambda: frames.Sinusoidal("t", 4, unit="month"), "vary in length"),
         (lambda: frames.Sinusoidal("t", 4, frequencies=[1]), "needs 2"),
+        (lambda: frames.Sinusoidal("t", 4, origin="now"), "each worker"),
         (lambda: frames.with_features(None), "pass one or more"),
         (lambda: frames.with_features(None, FEATURES), "each as an argument"),
         (lambda: frames.with_features(None, FEATURES[0], dtype="bfloat16"), "no data frame has"),

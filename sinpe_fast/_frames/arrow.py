@@ -11,6 +11,11 @@ from .core import Request, index_of
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
+def no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    """`Schema.empty_table` cannot make every type."""
+    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
 def feature_columns(request: Request, sources: Sequence[object]) -> list[pa.Array]:
     """Return all new columns, given the column that each feature reads."""
     added, kind = [], pa.from_numpy_dtype(request.element.dtype)
@@ -41,6 +46,6 @@ def extend(frame: Batch | pa.RecordBatchReader, request: Request) -> Batch | pa.
     request.check_free(frame.schema.names)
     if not isinstance(frame, pa.RecordBatchReader):
         return _extend_batch(frame, request)
-    schema = _extend_batch(frame.schema.empty_table(), request).schema
+    schema = _extend_batch(no_rows(frame.schema), request).schema
     batches = (_extend_batch(batch, request) for batch in frame)
     return pa.RecordBatchReader.from_batches(schema, batches)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import numbers
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,7 +32,9 @@ class Feature:
     ) -> None:
         """`arguments` are the subclass's own, and `settings` is their checked form."""
         column, prefix = arguments["column"], arguments["prefix"]
-        if not isinstance(column, str | int) or isinstance(column, bool):
+        if isinstance(column, numbers.Integral) and not isinstance(column, bool):
+            column = arguments["column"] = int(column)
+        elif not isinstance(column, str):
             raise TypeError(f"column must be a column's name, got {checks.brief(column)}")
         if not isinstance(prefix, str | None):
             raise TypeError(f"prefix must be text, got {checks.brief(prefix)}")
@@ -49,7 +52,11 @@ class Feature:
         """The columns that are added, in order."""
         return self._names
 
-    def _prepare(self, name: str, column: Column) -> Prepared:
+    @property
+    def _label(self) -> str:
+        return f"column {self.column!r}"
+
+    def _prepare(self, column: Column) -> Prepared:
         raise NotImplementedError
 
     def _needs_own_zone(self) -> bool:
@@ -112,9 +119,8 @@ class Request(NamedTuple):
     @in_standard_mode
     def compute(self, feature: Feature, values: object) -> Block:
         """With no values, this checks a column's type and does nothing more."""
-        name = f"column {feature.column!r}"
-        column = columns.read(name, values)
-        prepared = feature._prepare(name, column)
+        column = columns.read(feature._label, values)
+        prepared = feature._prepare(column)
         block = memory.allocate((len(feature.names), len(column.values)), self.element.dtype)
         prepared.fill(block.T, self.execution)
         has_nulls = prepared.has_missing and feature._arguments["missing"] == "null"
@@ -135,17 +141,10 @@ def index_of(feature: Feature, names: Sequence[Hashable]) -> int:
     return places[0]
 
 
-def refuse_text(feature: Feature, cure: str) -> TypeError:
-    return TypeError(
-        f"column {feature.column!r} holds text; parse it first with its format written out, "
-        f"since 01.02.2024 can be read in two ways: {cure}"
-    )
-
-
 def require_zone(feature: Feature, engine: str) -> None:
     """For a column of instants in an engine where the zone is only a setting of the session."""
     if feature._needs_own_zone():
         raise ValueError(
-            f"column {feature.column!r} holds instants, which have no time zone of their own in "
+            f"{feature._label} holds instants, which have no time zone of their own in "
             f"{engine}; name the wall clock to follow, as in tz='Europe/Berlin' or tz='UTC'"
         )

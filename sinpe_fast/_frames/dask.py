@@ -2,10 +2,12 @@
 
 import dask.dataframe as dd
 from dask.dataframe.dispatch import make_meta
+from dask.dataframe.utils import UNKNOWN_CATEGORIES
 from pandas.api.types import is_string_dtype
 
+from .._periodic.values import refuse_text
 from . import pandas
-from .core import Request, refuse_text
+from .core import Request
 
 
 def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
@@ -14,9 +16,11 @@ def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
         dtype = pandas.source(empty, feature).dtype
         if dtype == object:  # noqa: E721 (a dtype compares so)
             raise TypeError(
-                f"column {feature.column!r} has the dtype object, so only a worker could tell "
+                f"{feature._label} has the dtype object, so only a worker could tell "
                 "what it holds; convert it, as with astype('datetime64[us]') or astype('float64')"
             )
+        if dtype == "category" and UNKNOWN_CATEGORIES in dtype.categories:
+            raise TypeError(f"{feature._label} has unknown categories; call .cat.as_known() on it")
         if is_string_dtype(dtype):
-            raise refuse_text(feature, "dd.to_datetime(column, format='%d.%m.%Y %H:%M')")
+            raise refuse_text(feature._label, dtype, "Dask")
     return frame.map_partitions(request.again, meta=pandas.extend(empty, request))

@@ -10,10 +10,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyRelation, Expression, SQLExpression
 from duckdb.sqltypes import DuckDBPyType
 
+from .._periodic.values import refuse_dtype, refuse_text
 from . import arrow
-from .core import Feature, Request, index_of, refuse_text, require_zone
+from .core import Feature, Request, index_of, require_zone
 
 _BATCH_ROWS = 1 << 16
+_SETTINGS = "TimeZone", "threads", "memory_limit"  # the result's connection takes these over
+#: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
+_IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
 
 
 def _column(place: int) -> Expression:
@@ -25,7 +29,11 @@ def _source(relation: DuckDBPyRelation, feature: Feature) -> Expression:
     place = index_of(feature, relation.columns)
     kind = relation.types[place].id
     if kind in ("varchar", "enum"):
-        raise refuse_text(feature, "strptime(column, '%d.%m.%Y %H:%M')")
+        raise refuse_text(feature._label, kind, "DuckDB")
+    if kind == "uuid":
+        raise refuse_dtype(feature._label, kind)
+    if kind == "interval":
+        return SQLExpression(_IN_DAYS.format(f"#{place + 1}"))
     if kind == "uhugeint":  # Arrow would read its top bit as a sign
         return _column(place).cast(DuckDBPyType("hugeint"))
     if kind == "timestamp with time zone":
@@ -33,6 +41,23 @@ def _source(relation: DuckDBPyRelation, feature: Feature) -> Expression:
     if kind.startswith(("timestamp", "date")):  # an infinity is missing, as in DuckDB's own hour()
         return SQLExpression(f"CASE WHEN isfinite(#{place + 1}) THEN #{place + 1} END")
     return _column(place)
+
+
+def _holds(kind: DuckDBPyType, name: str) -> bool:
+    """Return whether a type is the named one, or has it within."""
+    is_nested = kind.id in ("array", "list", "map", "struct", "union")
+    inner = (child for _, child in kind.children) if is_nested else ()
+    return kind.id == name or any(isinstance(c, DuckDBPyType) and _holds(c, name) for c in inner)
+
+
+def _connect_like(relation: DuckDBPyRelation) -> duckdb.DuckDBPyConnection:
+    """The input's connection is busy while it streams, so it cannot also read the stream."""
+    asking = ", ".join(f"current_setting('{name}')" for name in _SETTINGS)
+    ((_, *values),) = relation.limit(0).aggregate(f"count(*), {asking}").fetchall()
+    connection = duckdb.connect()
+    for name, value in zip(_SETTINGS, values, strict=True):
+        connection.execute(f"SET {name} = ?", [value])
+    return connection
 
 
 def _schema(relation: DuckDBPyRelation) -> pa.Schema:
@@ -48,7 +73,7 @@ class _Stream:
 
     def __init__(self, query: DuckDBPyRelation, request: Request) -> None:
         self._query, self._request = query, request
-        self._schema = self._extended(pa.RecordBatch.from_pylist([], _schema(query))).schema
+        self._schema = self._extended(arrow.no_rows(_schema(query))).schema
 
     def _extended(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         own = batch.num_columns - len(self._request.features)
@@ -72,18 +97,16 @@ def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
     sources = [_source(relation, feature) for feature in request.features]
     types = relation.types
     own = [_column(place) for place in range(len(types))]
+    for name, kind in zip(relation.columns, types, strict=True):
+        if _holds(kind, "variant"):
+            raise TypeError(f"column {name!r} is a VARIANT, which Arrow garbles; cast it to JSON")
 
-    # The input's connection is busy while it streams, so it cannot also read the stream.
-    connection = duckdb.connect()
-    shown = _schema(_numbered(relation, [*own, SQLExpression("now()")]))
-    connection.execute("SET TimeZone = ?", [shown.types[-1].tz])
-
-    # A type that would come back from Arrow as another, such as UUID or ENUM, travels as text.
-    returned = connection.from_arrow(shown.empty_table()).types
-    is_kept = [kind == back for kind, back in zip(types, returned, strict=False)]
-    text = DuckDBPyType("varchar")
+    # A type that Arrow would change, such as UUID or ENUM, or might wrap, travels as text.
+    connection, text = _connect_like(relation), DuckDBPyType("varchar")
+    returned = connection.from_arrow(arrow.no_rows(_schema(_numbered(relation, own)))).types
     sent = [
-        column if kept else column.cast(text) for column, kept in zip(own, is_kept, strict=True)
+        column if kind == back and not _holds(kind, "interval") else column.cast(text)
+        for column, kind, back in zip(own, types, returned, strict=True)
     ]
     received = connection.from_arrow(_Stream(_numbered(relation, sent + sources), request))
     restored = [column.cast(kind) for column, kind in zip(own, types, strict=True)]

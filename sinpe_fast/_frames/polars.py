@@ -32,10 +32,13 @@ def extend(frame: pl.DataFrame | pl.LazyFrame, request: Request) -> pl.DataFrame
         return frame.hstack([column for part in added for column in part.iter_columns()])
 
     # Each feature is one struct, so that it is computed once. As an elementwise step it streams,
-    # and lets filters and selections pass.
-    structs, spare = {}, "_" * max(map(len, [*names, *request.names]))  # no name is this long
+    # and lets filters pass. Unlike `unnest`, taking its fields lets an unused feature be dropped.
+    structs: dict[str, pl.Expr] = {}
+    fields: dict[str, pl.Expr] = {}
+    spare = "_" * max(map(len, [*names, *request.names]))  # with a number, no name is this long
     for i, (feature, place) in enumerate(zip(request.features, places, strict=True)):
-        step = functools.partial(_struct, feature, request)
+        step, struct = functools.partial(_struct, feature, request), f"{spare}{i}"
         dtype = step(pl.Series(dtype=schema.dtypes()[place])).dtype
-        structs[f"{spare}{i}"] = pl.nth(place).map_batches(step, dtype, is_elementwise=True)
-    return frame.with_columns(**structs).unnest(list(structs))
+        structs[struct] = pl.nth(place).map_batches(step, dtype, is_elementwise=True)
+        fields |= {name: pl.col(struct).struct[j] for j, name in enumerate(feature.names)}
+    return frame.with_columns(**structs).with_columns(**fields).drop(list(structs))

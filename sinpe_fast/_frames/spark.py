@@ -6,7 +6,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, types
 from pyspark.sql.pandas.types import to_arrow_type
 
-from .core import Request, index_of, refuse_text, require_zone
+from .._periodic.values import refuse_text
+from .core import Request, index_of, require_zone
 
 
 def extend(frame: DataFrame, request: Request) -> DataFrame:
@@ -16,7 +17,7 @@ def extend(frame: DataFrame, request: Request) -> DataFrame:
     for feature in request.features:
         kind = fields[index_of(feature, names)].dataType
         if isinstance(kind, types.StringType | types.VarcharType | types.CharType):
-            raise refuse_text(feature, "to_timestamp(column, 'dd.MM.yyyy HH:mm')")
+            raise refuse_text(feature._label, "string", "Spark")
         if isinstance(kind, types.TimestampType):
             require_zone(feature, "Spark")
         request.compute(feature, pa.nulls(0, to_arrow_type(kind, timezone="UTC")))

@@ -121,10 +121,18 @@ def _of_times(name: str, values: Array, origin: Any, unit: Any) -> Counts:
     whole, left = np.divmod(np.abs(ticks), per_unit)
     if whole.max() > 2**53:
         return Counts(np.sign(ticks) * whole)  # to be refused as it is, and not once rounded
-    part = np.abs(near) - whole
-    product = part * per_unit
-    rest = ((left - product) - product_error(part, float(per_unit), product)) / per_unit
-    return Counts(near, np.sign(ticks) * rest if rest.any() else None)
+
+    def lacking(size: Array) -> Array:
+        part = size - whole
+        product = part * per_unit
+        rest: Array = ((left - product) - product_error(part, float(per_unit), product)) / per_unit
+        return rest
+
+    # Ticks past 2^53 were rounded before the division, which would let their unit change a bit.
+    size = np.abs(near)
+    size = np.where(np.abs(ticks) > 2**53, size + lacking(size), size)
+    rest = lacking(size)
+    return Counts(np.sign(ticks) * size, np.sign(ticks) * rest if rest.any() else None)
 
 
 def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, execution: Execution) -> Array:

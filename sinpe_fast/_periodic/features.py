@@ -7,6 +7,8 @@ from collections.abc import Hashable
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from .._backends.contract import Array
 from .._encodings.public import public
 from .._engine import lazy, memory
@@ -122,6 +124,16 @@ def prepare(name: str, column: Column, settings: Settings) -> Prepared:
     return Prepared(fill.Source(column, offsets, filler), groups)
 
 
+def _read(name: str, values: Any) -> Column:
+    try:
+        return columns.read(name, values)
+    except TypeError:  # a batch of nulls has whatever dtype it was given
+        items = np.asarray(values, object) if columns.is_foreign_array(values) else None
+        if items is None or not all(map(times.is_missing, items.flat)):
+            raise
+    return Column(None, items).as_nulls()
+
+
 def _of_chunk(chunk: Array, **keywords: Any) -> AnyArray:
     """Do as `periodic` for a Dask graph. Pickled graphs name this function."""
     try:
@@ -205,7 +217,7 @@ def periodic(
     parts = (
         {"values": values} if table is None else {f"values[:, {i}]": c for i, c in enumerate(table)}
     )
-    read = [columns.read(name, part) for name, part in parts.items()]
+    read = [_read(name, part) for name, part in parts.items()]
     shape = read[0].values.shape if table is None else (len(values), len(table))
     if out is not None:
         target = memory.writable(out)

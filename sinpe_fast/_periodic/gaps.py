@@ -17,12 +17,14 @@ _SURVEY_VALUES = 1 << 16
 
 def _refuse_missing(name: str, shape: tuple[int, ...], index: int) -> NoReturn:
     fault = f"{arrays.element_name(name, shape, index)} is missing"
+    choices = "'nan' or 'zero'"
     if name.startswith("column"):
+        choices += " ('null' or 'zero' to a feature of frames)"
         fault = (
             f"{name} has a missing value (NaN or NaT) in row {index} "
             "(rows count from 0 within the batch at hand)"
         )
-    raise ValueError(f"{fault}; drop or fill it first, or pass missing='nan' or 'zero'")
+    raise ValueError(f"{fault}; drop or fill it first, or pass missing={choices}")
 
 
 def _in_order(array: Array) -> Any:

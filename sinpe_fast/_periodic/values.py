@@ -21,6 +21,9 @@ _PARSERS = {
     "pandas": "pd.to_datetime(column, format={format})",
     "Polars": "column.cast(pl.String).str.to_datetime({format})",
     "Arrow": "pyarrow.compute.strptime(column.cast('string'), {format}, 's')",
+    "Dask": "dd.to_datetime(column, format={format})",
+    "DuckDB": "strptime(column, {format})",
+    "Spark": "to_timestamp(column, 'dd.MM.yyyy HH:mm')",
 }
 
 

@@ -11,6 +11,7 @@ from .._inputs.checks import brief
 # "UTC+1" is left out, since it lies east of Greenwich in Java and west of it in POSIX.
 _OFFSET = re.compile(r"[+-]\d\d([0-5]\d)?|(UTC|GMT)?[+-]\d\d(:[0-5]\d){1,2}", re.ASCII)
 _LIBRARIES = "datetime", "zoneinfo", "pytz", "dateutil"
+MIXED = "mixed offsets"  # the name of a column's zone, if its dates each have their own
 
 
 class OwnOffsets(NamedTuple):
@@ -82,4 +83,4 @@ def name(zone: Zone | None) -> str | None:
 def common_name(zones: list[Any]) -> str:
     distinct = {id(zone): zone for zone in zones}  # dateutil's cannot be hashed
     names = {str(name(zone)) for zone in distinct.values()}
-    return names.pop() if len(names) == 1 else "mixed offsets"
+    return names.pop() if len(names) == 1 else MIXED

@@ -72,6 +72,9 @@ def test_dask_reads_its_index_and_keeps_its_divisions():
             ValueError,
             "'when_day_cos1' is taken",
         ),
+        (pd.DataFrame({"a": 1}, MORNINGS.rename(None)), ValueError, "rename_axis"),
+        (dd.from_dict({"when": [1]}, 1).astype("category"), TypeError, "as_known"),
+        (duckdb.sql("SELECT today() AS when, [1::VARIANT] v"), TypeError, "'v' is a VARIANT"),
         (pl.LazyFrame({"when": [True]}), TypeError, "column 'when'"),
         (pl.LazyFrame({"when": [[1]]}), (TypeError, ValueError), "nested"),
         (pd.Series(MORNINGS), TypeError, "Series; pass a pandas"),
@@ -115,6 +118,28 @@ def test_a_reader_that_turns_offsets_into_utc(tmp_path, read):
     assert (result[1].to_pylist(), result[2].to_pylist()) == ([1, 1], [0, 0])
 
 
+def test_polars_drops_a_feature_that_is_not_used():
+    frame = pl.LazyFrame({"id": [1], "when": pl.Series([None], dtype=pl.Date)})
+    query = frames.with_features(frame, frames.Periodic("when", "day", missing="raise"))
+    assert query.select("id").collect().item() == 1
+
+
+@pytest.mark.parametrize("unit", ["s", "h", "D"])
+def test_the_unit_of_a_column_changes_no_bit(unit):
+    stamps = np.random.default_rng(0).integers(-(2 * 10**12), 2 * 10**12, 4000).astype("M8[ms]")
+    feature = frames.Sinusoidal("t", 6, unit=unit)
+    tables = (pa.table({"t": stamps.astype(f"M8[{ticks}]")}) for ticks in ("ms", "us", "ns"))
+    ms, us, ns = (frames.with_features(t, feature, dtype="float64").drop(["t"]) for t in tables)
+    assert ms == us == ns
+
+
+def test_duckdb_keeps_its_limits():
+    connection = duckdb.connect(config={"threads": 1, "memory_limit": "512MiB"})
+    result = frames.with_features(connection.sql("SELECT today() AS when"), DAILY)
+    asking = "current_setting('threads'), current_setting('memory_limit')"
+    assert result.project(asking).fetchall() == [(1, "512.0 MiB")]
+
+
 def test_arrow_keeps_its_metadata():
     schema = pa.schema([pa.field("when", pa.date32(), False, {"a": "b"})], {"c": "d"})
     result = frames.with_features(pa.table([[3]], schema), DAILY).schema
@@ -128,7 +153,8 @@ def test_duckdb_keeps_every_type_and_the_sessions_zone():
         CREATE TABLE t AS SELECT DATE '2024-01-01' "when", 2::UHUGEINT << 126 a, uuid() b,
         'o, k'::mood c, TIMETZ '12:00:00+02' d, '{"a": 1}'::JSON e, '101'::BIT f, now() g,
         {'u': [uuid(), NULL], 's': 'NULL, ''x'' ]'} h, INTERVAL 1 MONTH i, MAP {1: 2.5} j,
-        'infinity'::TIMESTAMP k, -(1::HUGEINT << 126) l, '\\x00'::BLOB m, [0.1::DOUBLE, 'nan'] n
+        'infinity'::TIMESTAMP k, -(1::HUGEINT << 126) l, '\\x00'::BLOB m, [0.1::DOUBLE, 'nan'] n,
+        [INTERVAL '3000000 hours'] o, union_value(a := 1)::UNION(a INT, b TEXT) p
     """)
     relation = connection.table("t")
     result = frames.with_features(relation, DAILY)
@@ -149,10 +175,12 @@ def test_duckdbs_infinity_is_missing(kind):
 def test_duckdbs_intervals_and_wide_numbers():
     relation = duckdb.connect().sql(
         "SELECT TIMESTAMP '2024-03-02 06:00' - TIMESTAMP '2024-01-01' a, "
-        "(1::HUGEINT << 100) + 1 b, 0.25::DECIMAL(4, 2) c, INTERVAL 1 MONTH d"
+        "(1::HUGEINT << 100) + 1 b, 0.25::DECIMAL(4, 2) c, INTERVAL 1 MONTH d, "
+        "-INTERVAL '3000018 hours' e"
     )
     features = [frames.Periodic("a", "day"), frames.Periodic("b", 4), frames.Periodic("c", 1)]
-    assert frames.with_features(relation, *features).fetchall()[0][4:] == (1, 0) * 3
+    features.append(frames.Periodic("e", "day"))
+    assert frames.with_features(relation, *features).fetchall()[0][5:] == (1, 0) * 4
     with pytest.raises(duckdb.Error, match="months"):
         frames.with_features(relation, frames.Sinusoidal("d", 2)).fetchall()
 

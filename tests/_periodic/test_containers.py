@@ -178,6 +178,12 @@ def test_the_dtype_alone_decides_a_refusal(column):
         columns.read("values", column)
 
 
+@pytest.mark.parametrize("make", [pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("first", ["text", True])
+def test_periodic_takes_a_batch_of_nulls_whatever_its_dtype(make, first):
+    assert sp.periodic(make([first, None])[1:], "day", missing="zero").tolist() == [[0, 0]]
+
+
 def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
     settings = features.Settings.parse("day", 1, None, "zero", "Europe/Berlin")
     for dtype, message in (

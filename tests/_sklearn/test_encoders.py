@@ -294,3 +294,13 @@ def test_polars_gets_no_columns_of_objects():
     encoder = PeriodicEncoder(7, dtype="bfloat16").set_output(transform="polars")
     with pytest.raises(ValueError, match="Polars has no dtype bfloat16"):
         encoder.fit_transform([[1]])
+
+
+def test_offsets_on_either_side_of_a_clock_change_are_one_zone():
+    texts = "2024-03-30T06:00+01:00", "2024-03-31T06:00+02:00", "2024-03-31T04:00Z"
+    rows = [[datetime.datetime.fromisoformat(text)] for text in texts]
+    encoder = PeriodicEncoder("day").fit(rows[:2])
+    with warnings.catch_warnings(action="error"):
+        assert encoder.transform(rows[:1]).tolist() == [[1, 0]]
+    with pytest.warns(UserWarning, match="pass the zone's name as tz"):
+        encoder.transform(rows[2:])
