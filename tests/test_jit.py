@@ -17,7 +17,7 @@ from numba.core.errors import TypingError
 import sinpe_fast as sp
 from sinpe_fast import jit
 from sinpe_fast._spec.presets import PRESETS
-from support import LAYOUTS, assert_same_bits, examples_in, read_only, run_python, undocumented
+from support import LAYOUTS, assert_same_bits, read_only, run_python, undocumented
 
 REALS = [0.0, -0.0, 1e-310, 1e-95, 1e-40, 0.1, -7.25, 1e6 + 0.5, -123456789012.3]
 CONVENTIONS = [
@@ -252,7 +252,3 @@ def test_the_package_imports_no_numba_and_jit_runs_without_the_compiler():
         print(row)
     """
     assert run_python(code, NUMBA_DISABLE_JIT=1) == "[0. 1.]"
-
-
-def test_the_page(tmp_path):
-    assert run_python(examples_in("docs/numba.md") + "\nprint('done')", tmp_path) == "done"

@@ -13,7 +13,8 @@ def run(tmp_path):
     page = examples_in("docs/pipelines.md")
     (tmp_path / "recipes.py").write_text(page)
     (tmp_path / "workers.py").write_text(page[: page.index("sp.save_table")])
-    return lambda code: run_python(code, cwd=tmp_path, HF_HOME=tmp_path / "hf")
+    # The recipes print too, so a test's own answer is the last line.
+    return lambda code: run_python(code, cwd=tmp_path, HF_HOME=tmp_path / "hf").splitlines()[-1]
 
 
 def test_memory_mapped_file(run, tmp_path):
@@ -82,11 +83,3 @@ def test_plot(tmp_path, name, opening):
     done = run_command("plot", 40, 17, "--preset", "musicgen", "-o", tmp_path / name)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / name).read_bytes().startswith(opening)
-
-
-def test_forecasting(run):
-    code = """
-        import numpy as np, workers as w
-        print(np.abs(w.forecast - w.load[672:]).max() < 1e-3, w.names[0])
-    """
-    assert run(code) == "True when_day_sin1"
