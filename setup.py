@@ -52,7 +52,13 @@ extensions = cythonize(
         for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])
     ],
     build_dir="build/cython",
-    compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+    compiler_directives={
+        "language_level": 3,
+        "cdivision": True,
+        "auto_pickle": False,
+        # The kernels' globals and objects are written once, at import or when they are made.
+        "freethreading_compatible": True,
+    },
 )
 for extension in extensions:
     extension.optional = True  # without a C compiler, Numba and NumPy do the work
