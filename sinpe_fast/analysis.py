@@ -289,6 +289,18 @@ def _refine(guess: Array, phases: Iterable[Array], frequencies: Array) -> tuple[
     return positions, misfit
 
 
+def _agrees(positions: Array, phases: Iterable[Array], frequencies: Array) -> Array:
+    """Return whether the phases are more like those of the positions than chance makes them.
+
+    The mean cosine of the misses is 1 for an exact encoding. For noise it stays below about
+    3.5 / sqrt(pairs). With few pairs, a noisy encoding that decodes rightly can score less than
+    that, but hardly less than the cap.
+    """
+    each = zip(phases, frequencies, strict=True)
+    total = sum(np.cos(phase - positions * frequency) for phase, frequency in each)
+    return np.greater(total / len(frequencies), min(3.5 / math.sqrt(len(frequencies)), 0.2))
+
+
 @public
 def decode(
     encodings: ArrayLike,
@@ -306,6 +318,7 @@ def decode(
     """Return the positions of `encodings`, from 0 up to the longest wavelength.
 
     The result is float64, as near as the encodings' precision allows; round it for integers.
+    It is NaN where the best position's own encoding is nothing like the input.
 
     Parameters
     ----------
@@ -357,5 +370,6 @@ def decode(
             positions[edge] = np.where(
                 other_misfit + 1e-12 < misfit[edge] / 4, other, positions[edge]
             )
-        result[block] = positions
+        is_found = _agrees(positions, phases(block), frequencies) & rows[block].any(axis=1)
+        result[block] = np.where(is_found, positions, np.nan)
     return arrays.like(encodings, result.reshape(array.shape[:-1]))

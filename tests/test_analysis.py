@@ -79,6 +79,27 @@ def test_decode_takes_reals_and_noise():
         np.testing.assert_allclose(analysis.decode(encodings + noise), positions, rtol=0, atol=0.1)
 
 
+@pytest.mark.parametrize("dim", [512, 2048])
+def test_decode_gives_nan_for_what_it_cannot_read(dim):
+    noise = np.random.default_rng(0).normal(size=(100, dim))
+    for encodings in (sp.encode([70000, -9000, 10**6], dim), noise, np.zeros(dim)):
+        assert np.isnan(analysis.decode(encodings)).all()
+
+
+@pytest.mark.parametrize("dim", [8, 64, 128, 512, 2048])
+def test_decode_keeps_what_it_reads_rightly_through_heavy_noise(dim, monkeypatch):
+    random = np.random.default_rng(0)
+    positions = random.uniform(0, 6000, 200)
+    exact, noise = sp.encode(positions, dim), random.normal(size=(200, dim))
+    spikes = 1000 * (np.arange(dim) == dim // 2)
+    inputs = [exact + 0.5 * noise, exact + 1.5 * noise, exact / 99, exact + spikes, np.sign(exact)]
+    checked = analysis.decode(inputs)
+    monkeypatch.setattr(analysis, "_agrees", lambda *_: True)
+    is_right = np.abs((unchecked := analysis.decode(inputs)) - positions) < 1
+    assert is_right.sum() > 200
+    np.testing.assert_array_equal(checked[is_right], unchecked[is_right])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
