@@ -1,7 +1,6 @@
 """Parse the command line, run a subcommand, and report a failure in one line."""
 
 import argparse
-import os
 import signal
 import sys
 import warnings
@@ -9,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._version import __version__
-from . import bench, info, plot, table, tune
+from . import bench, info, plot, report, table, tune
 
 PROGRAM = "sinpe-fast"
 _COMMANDS = {
@@ -60,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("; ".join([f"stopped by {stopped_by.name}", *getattr(interrupt, "__notes__", [])]))
         return 128 + stopped_by
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        report.drop_output()
         return 1
     except (ValueError, TypeError, MemoryError, ImportError, OSError) as error:
         _say(error)

@@ -11,7 +11,7 @@ from .._engine import files
 from .._inputs import checks
 from .._interop import extras
 from .._spec import conventions, presets
-from . import convention
+from . import convention, report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,4 +78,4 @@ def run(arguments: argparse.Namespace) -> None:
         axes.grid(draw is not _heat_map)
     with files.replacing(arguments.output) as file:
         figure.savefig(file, format=form, dpi=90)
-    print(f"wrote {arguments.output}")
+    report.success(f"wrote {arguments.output}")

@@ -6,7 +6,7 @@ import time
 from .. import explain, save_table
 from .._inputs import dtypes
 from .._inputs.execution import BACKEND_CHOICES
-from . import convention
+from . import convention, report
 
 SUMMARY = "write a table of any size to a .npy file"
 
@@ -26,11 +26,11 @@ def run(arguments: argparse.Namespace) -> None:
     length, dim = arguments.length, arguments.dim
     options = {name: getattr(arguments, name) for name in ("start", "dtype", "backend", "threads")}
     options |= convention.keywords(arguments)
+    plan = explain(length, dim, **options)  # first, since it may refuse a setting
     began = time.perf_counter()
     save_table(arguments.output, length, dim, progress=True, **options)
     seconds = time.perf_counter() - began
-    plan = explain(length, dim, **options)
-    print(
+    report.success(
         f"wrote {arguments.output}: {length} x {dim} {arguments.dtype} in {seconds:.3f} s "
         f"on the {plan.backend} backend ({plan.isa}, {plan.method})"
     )

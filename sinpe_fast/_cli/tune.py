@@ -10,7 +10,7 @@ import numpy as np
 from .. import Rope, add, backends, table
 from .._engine import cores, costs, dispatch, profile
 from .._engine.costs import Cost
-from . import timing
+from . import report, timing
 
 SUMMARY = "measure this machine, and save a profile for the dispatcher to follow"
 
@@ -100,4 +100,4 @@ def run(arguments: argparse.Namespace) -> None:
                 _check_idle()
                 print(f"{backend:8}{kernel:12}{call:12.1f}{value:14.3f}  {2 * share or 'none'}")
     profile.save(found)
-    print(f"saved {path}")
+    report.success(f"saved {path}")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,21 @@ def test_table_writes_the_table(tmp_path, flags, options):
 def test_mistakes_get_one_line(tmp_path, arguments, text):
     assert_one_line_failure(run_command(*arguments.split(), cwd=tmp_path), text)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("setting", ["SINPE_NUM_THREADS", "SINPE_BACKEND", "SINPE_ISA"])
+def test_a_bad_setting_leaves_the_old_file(tmp_path, setting):
+    (path := tmp_path / "t.npy").write_text("old")
+    done = run_command("table", 4, 4, "-o", path, env=os.environ | {setting: "0"})
+    assert_one_line_failure(done, setting)
+    assert path.read_text() == "old"
+
+
+def test_a_report_that_cannot_be_printed_is_no_failure(tmp_path):
+    path, environment = tmp_path / "é.npy", os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = run_command("table", 4, 4, "-o", path, env=environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert_same_bits(np.load(path), sp.table(4, 4))
 
 
 def test_bench_reports_every_backend_and_method():
