@@ -59,6 +59,13 @@ def _read_file(path: Path) -> object:
         )
     with path.open("rb") as file:
         text = file.read(_MOST_BYTES + 1)
+    if text.startswith(b"GGUF"):
+        raise ValueError(
+            f"config file {path} is a GGUF file, which from_config does not read. With its "
+            "rope.dimension_count as d and its rope.freq_base as base, build Rope(d, base=base), "
+            "or if it has the tensor rope_freqs, Rope(d, frequencies=base ** (-np.arange(0, d, 2) "
+            "/ d) / rope_freqs). For the llama architecture, add pairing='interleaved'"
+        )
     if len(text) > _MOST_BYTES:
         raise _past_limit(f"{_MOST_BYTES} bytes")
     try:

@@ -412,3 +412,10 @@ def test_refusals(config, message):
 def test_a_null_rope_scaling_beside_transformers_own_keys_means_the_default():
     config = {"model_type": "mine", "hidden_size": 64, "num_attention_heads": 4}
     assert sp.Rope.from_config(config | {"rope_scaling": None}) == sp.Rope(16)
+
+
+@pytest.mark.parametrize("size", [24, 33 << 20])
+def test_a_gguf_file_is_named_as_one(tmp_path, size):
+    (path := tmp_path / "model.gguf").write_bytes(b"GGUF\x03".ljust(size, b"\0"))
+    with pytest.raises(ValueError, match="is a GGUF file, .* not read.* / rope_freqs"):
+        sp.Rope.from_config(path)
