@@ -167,6 +167,20 @@ def peak_bytes(call):
         tracemalloc.stop()
 
 
+def kept_bytes(call, count):
+    """Return the most memory that is still held after any of `call(1)` to `call(count)`."""
+    call(0)  # this imports and loads what the others need
+    tracemalloc.start()
+    try:
+        most = 0
+        for i in range(1, count + 1):
+            call(i)
+            most = max(most, tracemalloc.get_traced_memory()[0])
+        return most
+    finally:
+        tracemalloc.stop()
+
+
 def public_calls():
     """Return every public function, class and method of the core, by name."""
     names = [

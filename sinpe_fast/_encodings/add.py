@@ -13,13 +13,15 @@ from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, read_x
-from .._spec import conventions, presets
+from .._spec import budget, conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule
 from .public import public
 
 
+@budget.shared
 @functools.lru_cache(maxsize=64)
 def _table(convention: Convention, dim: int) -> SinusoidTable:
+    budget.charge(convention.nbytes)
     return SinusoidTable(conventions.sinusoid(convention, dim))
 
 

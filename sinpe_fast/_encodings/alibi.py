@@ -11,16 +11,18 @@ from .._engine import fill, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
-from .._spec import frequencies
+from .._spec import budget, frequencies
 from .public import public
 
 
+@budget.shared
 @functools.lru_cache(maxsize=16)
 def _slopes(heads: int, max_bias: float) -> Array:
     """Take the even steps of a ladder for the largest power of two, then the odd steps."""
     whole = 1 << (heads.bit_length() - 1)
     top, bottom = max_bias.as_integer_ratio()
     ladder = frequencies.powers(2.0, -top, 2 * whole * bottom, 2 * whole + 1).rounded()
+    budget.charge(ladder.nbytes)
     return np.concatenate((ladder[2::2], ladder[1::2]))[:heads]
 
 

@@ -53,6 +53,7 @@ def positions_from_lengths(lengths: ArrayLike, *, start: Any = 0) -> AnyArray:
     counts = as_integers("lengths", lengths)
     if counts.ndim != 1:
         raise ValueError(f"lengths has shape {counts.shape}; pass a vector, one per sequence")
+    memory.check_fits(counts.shape, counts.dtype)
     if (counts < 0).any():
         index = counts.argmin()
         raise ValueError(f"lengths[{index}] is {counts[index]}; a length must be at least 0")

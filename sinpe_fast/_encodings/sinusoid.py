@@ -15,11 +15,12 @@ from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
-from .._spec import conventions, presets
+from .._spec import budget, conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .public import public
 
 
+@budget.shared
 @dispatch.remembered
 def _plan(
     shape: tuple[int, ...],
@@ -35,6 +36,7 @@ def _plan(
     memory.check_encodings(shape, element.dtype, out is None)
     if out is not None:
         memory.check_out(out, shape, element)
+    budget.charge(convention.nbytes)
     sinusoid = conventions.sinusoid(convention, shape[-1])
     form = out or memory.new_form(shape, element.dtype)
     return sinusoid, fill.plan(form, sinusoid.width, kind, method, execution)

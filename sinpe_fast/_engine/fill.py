@@ -108,7 +108,7 @@ def encodings(positions: Array, sinusoid: Sinusoid, dtype: DType, execution: Exe
 
 def check_positions(name: str, array: Array, limits: Limits, execution: Execution) -> None:
     """Do as `limits.check`. For narrow rows that is a large share of the work, so it is split."""
-    if array.size > _CHECK_VALUES:
+    if array.size > _CHECK_VALUES and (array.flags.forc or all(array.strides)):  # not broadcast
         found: list[float] = []
         split = Split(_CHECK_VALUES, dispatch.copy_threads(array.size), execution)
         executor.job(lambda part: found.extend(bounds(part)), array.shape, (0,), split)(array)

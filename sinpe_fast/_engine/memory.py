@@ -3,22 +3,18 @@
 import functools
 import itertools
 import math
-import os
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.contract import Array
-from .._inputs import arrays, checks, dtypes
+from .._inputs import arrays, capacity, checks, dtypes
 from .._inputs.dtypes import DType, Element
 from .._interop import tensors
 from . import recycling
 
 _SMALL_BYTES = 1 << 20
-_SURELY_FITS = 1 << 30
 _FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
 
 
@@ -52,17 +48,6 @@ def new_form(shape: tuple[int, ...], dtype: DType) -> Form:
     return Form(shape, strides, dtype, True)
 
 
-def _machine_bytes() -> int:
-    """Return memory plus swap. A system that overcommits grants more, then kills us."""
-    try:
-        fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-        return 1024 * (int(fields["MemTotal:"]) + int(fields["SwapTotal:"]))
-    except (OSError, KeyError, ValueError):
-        if hasattr(os, "sysconf"):
-            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return sys.maxsize
-
-
 def _refuse(shape: tuple[int, ...], dtype: DType) -> MemoryError:
     needed = (math.prod(shape) or max(shape)) * dtype.itemsize
     return MemoryError(
@@ -71,12 +56,18 @@ def _refuse(shape: tuple[int, ...], dtype: DType) -> MemoryError:
     )
 
 
+def check_fits(shape: tuple[int, ...], dtype: DType) -> None:
+    """Refuse a result that is too large before any work on its inputs, which may be broadcast."""
+    if not capacity.fits(math.prod(shape) * dtype.itemsize):
+        raise _refuse(shape, dtype)
+
+
 def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
     nbytes = math.prod(shape) * dtype.itemsize
     try:
         if nbytes < _FRESH_BYTES:
             return np.empty(shape, dtype)
-        if nbytes < _SURELY_FITS or nbytes <= _machine_bytes():
+        if capacity.fits(nbytes):
             return np.ndarray(shape, dtype, recycling.take(nbytes))
     except MemoryError:
         pass
@@ -157,7 +148,7 @@ def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
 def check_encodings(shape: tuple[int, ...], dtype: DType, is_new: bool) -> None:
     """Refuse rows of encodings that are too wide, or new and too many, before any preparation."""
     nbytes, dim = is_new * math.prod(shape) * dtype.itemsize, shape[-1]
-    if nbytes >= _SURELY_FITS and nbytes > _machine_bytes():
+    if not capacity.fits(nbytes):
         too_wide = f"; {checks.past_limit('dim', dim)}" * (dim > checks.MOST_WIDTH)
         raise MemoryError(f"{_refuse(shape, dtype)}{too_wide}")
     checks.width("dim", dim)

@@ -9,6 +9,7 @@ import functools
 import os
 import sys
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ _HUGE_PAGE = 2 << 20
 _MADV_FREE = {"linux": 8, "darwin": 5}.get(sys.platform)
 _MOST_BLOCKS, _DEFAULT_MIB = 4, 512
 
+if _MADV_FREE:
+    import resource
+
 # A lease may end in any thread at any moment, so this has no lock. A block belongs to whoever
 # pops it.
 _idle: deque[Array] = deque(maxlen=_MOST_BLOCKS)
@@ -27,11 +31,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)  # its pages would be copied on each write
 
 
+def _is_limited() -> bool:
+    """Return whether a kept block would count against a limit, and so fail another's allocation."""
+    kinds = resource.RLIMIT_AS, resource.RLIMIT_DATA
+    return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
+
+
 def _most_bytes() -> int:
     text = os.environ.get("SINPE_KEEP_MIB", "").strip() or str(_DEFAULT_MIB)
     if not (text.isascii() and text.isdigit()):
         raise ValueError(f"SINPE_KEEP_MIB is {text!r}; unset it, or use 0 or a positive integer")
-    return int(text) << 20 if _MADV_FREE else 0
+    return int(text) << 20 if _MADV_FREE and not _is_limited() else 0
 
 
 @functools.cache
@@ -56,8 +66,10 @@ class _Lease:
     def __reduce__(self) -> Any:
         raise TypeError("a result's memory has one owner; copy the array instead")
 
-    def __del__(self) -> None:
-        with contextlib.suppress(Exception):  # at exit, the modules may be gone
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if is_exiting():  # then this module's globals may be gone
+            return
+        with contextlib.suppress(Exception):  # `take` reports a bad setting
             block, address = self._block, self.__array_interface__["data"][0]
             most = _most_bytes()
             # The system may take marked pages back whenever it needs them, until the next write.
@@ -75,7 +87,7 @@ def _new_block(nbytes: int) -> Array:
     size = nbytes + -nbytes % _HUGE_PAGE
     try:
         memory = np.empty(size + _HUGE_PAGE, np.uint8)
-    except MemoryError:  # idle blocks count against a limit on address space
+    except MemoryError:  # a system that does not overcommit counts idle blocks too
         _idle.clear()
         memory = np.empty(size + _HUGE_PAGE, np.uint8)
     return memory[-memory.ctypes.data % _HUGE_PAGE :][:size]

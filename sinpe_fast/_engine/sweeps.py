@@ -60,7 +60,9 @@ class Sweep:
     def __init__(self, operation: OperationForm, operand: Operand, execution: Execution) -> None:
         self.axes, x, out, whole_bytes = operand
         element = operation.check(self.axes.name, x.shape, x.dtype)
-        if out is not None:
+        if out is None:
+            memory.check_fits(x.shape, element.dtype)
+        else:
             memory.check_out(out, x.shape, element)
         self.allocate = memory.allocator(x.shape, element.dtype)
         self.code, self.working = element.code, element.working.dtype

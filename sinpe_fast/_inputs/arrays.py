@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backends.contract import Array
 from .._interop import tensors
-from . import checks
+from . import capacity, checks
 
 #: A Dask array, whose own annotations are too partial to check against.
 Lazy: TypeAlias = Any
@@ -17,6 +17,7 @@ AnyArray: TypeAlias = Any
 
 _SCALARS = int, float, str, bytes, np.generic, type(None)
 _FLAT = str, bytes, bytearray, memoryview, range  # sequences that hide nothing
+_LONG_RANGE = 1024
 
 
 def is_dask(value: object) -> bool:
@@ -33,6 +34,24 @@ def check_chunks(name: str, array: Lazy) -> Lazy:
     return array
 
 
+def _from_range(name: str, values: range) -> Array | range:
+    """NumPy would first make a list, of five times the size, however long that takes."""
+    if not values[_LONG_RANGE:]:
+        return values
+    count = (values[-1] - values[0]) // values.step + 1  # `len` stops at 2^63
+    if not capacity.fits(8 * count):
+        raise MemoryError(
+            f"{name} is {checks.brief(values)}, whose {checks.brief(count)} numbers are more than "
+            "this machine can hold; work in pieces, or write a table to disk with save_table"
+        )
+    if max(abs(values[0]), abs(values[-1])) >> 62:
+        return values
+    array = np.arange(count, dtype=np.int64)
+    array *= values.step
+    array += values.start
+    return array
+
+
 def unpack(name: str, value: Any, depth: int = 0) -> Any:
     """Undo the wrappings in which NumPy would take a missing value for a number."""
     if isinstance(value, Sequence) and not isinstance(value, _FLAT):
@@ -41,6 +60,8 @@ def unpack(name: str, value: Any, depth: int = 0) -> Any:
         if depth > checks.MOST_ARRAY_AXES:
             raise ValueError(f"{name.partition('[')[0]} is nested deeper than an array can be")
         return [unpack(f"{name}[{i}]", item, depth + 1) for i, item in enumerate(value)]
+    if isinstance(value, range):
+        return _from_range(name, value)
     if depth:
         return as_array(name, value) if hasattr(value, "__array__") else value
     if is_dask(value):

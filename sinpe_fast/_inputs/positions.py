@@ -44,6 +44,11 @@ def as_numbers(name: str, values: Any) -> Array:
     raise TypeError(f"{name} must be integers or real numbers, got dtype {array.dtype}{cure}")
 
 
+def _once_each(array: Array) -> Array:
+    """Cut each broadcast axis, which may be of any length, to its first entry."""
+    return array[(..., *(slice(None if stride else 1) for stride in array.strides))]
+
+
 def bounds(array: Array) -> tuple[Any, Any]:
     """Return the least and greatest element as exact scalars; NaN if there is one."""
     if (size := array.size) <= 1:
@@ -51,6 +56,7 @@ def bounds(array: Array) -> tuple[Any, Any]:
         return only, only
     if size <= _SMALL:  # the arg forms start faster, but copy strided input
         return array.item(array.argmin()), array.item(array.argmax())
+    array = _once_each(array)
     return array.min().item(), array.max().item()
 
 
@@ -81,6 +87,7 @@ class Limits:
     def check(self, name: str, array: Array) -> None:
         low, high = bounds(array)
         if not (self._lowest <= low and high <= self.reach):
+            array = _once_each(array)
             worst = array.argmax() if self._lowest <= low else array.argmin()
             self.refuse(arrays.element_name(name, array.shape, worst), array.item(worst))
 

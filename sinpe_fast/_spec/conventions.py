@@ -9,6 +9,7 @@ from .._backends import contract
 from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
+from . import budget
 from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
 
 Layout: TypeAlias = Literal["interleaved", "sin_cos", "cos_sin"]
@@ -20,6 +21,7 @@ LAYOUTS = {
     "cos_sin": contract.COS_SIN,
 }
 ODD_RULES = get_args(OddRule)
+_PAIR_BYTES = 112 + budget.FLOAT_BYTES  # in a Sinusoid, and in the key that it is cached under
 
 
 class Convention(NamedTuple):
@@ -62,6 +64,11 @@ class Convention(NamedTuple):
             del fields["base"], fields["freq_shift"]
         return fields
 
+    @property
+    def nbytes(self) -> int:
+        """What a cache's key holds. Each call brings its own copy of the frequencies."""
+        return len(self.frequencies or ()) * budget.FLOAT_BYTES
+
 
 class Sinusoid(NamedTuple):
     """A convention at one width, ready for the kernels."""
@@ -101,9 +108,11 @@ def _from_turns(turns: Exact, width: int, dim: int, layout: int, scale: float = 
     if scale != 1:
         turns = turns.times(exact([scale] * len(turns.mantissas)))
     waves, reach = prepare(turns)
+    budget.charge(len(turns.mantissas) * _PAIR_BYTES)
     return Sinusoid(waves, turns, layout, width, dim, Limits(reach))
 
 
+@budget.shared
 @functools.lru_cache(maxsize=64)
 def sinusoid(convention: Convention, dim: int) -> Sinusoid:
     base, layout, shift, odd, scale, explicit = convention
@@ -126,6 +135,7 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
     return _from_turns(frequencies, width, dim, LAYOUTS[layout], scale)
 
 
+@budget.shared
 @functools.lru_cache(maxsize=64)
 def ladders(
     convention: Convention, widths: tuple[int, ...], factors: tuple[float, ...] | None

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import pickle
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -172,3 +173,24 @@ def test_a_child_and_its_parent_share_nothing():
         print(os.waitpid(child, 0)[1], np.array_equal(kept, sp.table({ROWS}, 512)))
     """
     assert run_python(code) == "0 True"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("limit", "field"), [("RLIMIT_AS", 0), ("RLIMIT_DATA", 5)])
+def test_nothing_is_kept_under_a_limit(limit, field):
+    code = f"""
+        import pathlib, resource, numpy as np, sinpe_fast as sp
+        sp.table(4, 4)
+        pages = int(pathlib.Path("/proc/self/statm").read_text().split()[{field}])
+        most = pages * resource.getpagesize() + (200 << 20)
+        resource.setrlimit(resource.{limit}, (most, most))
+        sp.table(3 * {ROWS}, 512, threads=1)
+        print(np.empty(150 << 20, np.uint8).nbytes >> 20, len(sp._engine.recycling._idle))
+    """
+    assert run_python(code) == "150 0"
+
+
+def test_a_result_may_outlive_our_modules():
+    code = f"import os, sinpe_fast as sp; os.held = sp, sp.table({ROWS}, 512)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import sinpe_fast as sp
-from support import run_python
+from support import assert_same_bits, run_python
 
 CAPPED = """
 import functools, itertools, resource, signal, numpy as np, sinpe_fast as sp
@@ -13,6 +13,7 @@ import sinpe_fast._configs
 [getattr(sp, name) for name in sp.__all__]
 read, huge = sp.Rope.from_config, functools.partial(np.broadcast_to, np.float32(1))
 yarn = {"max_position_embeddings": 9, "rope_scaling": {"type": "yarn", "factor": 2}}
+x, ids = huge((10**11, 8)), np.broadcast_to(1, 10**11)
 loop = {}
 loop["text_config"] = loop
 def nested(levels, copies=1):
@@ -29,10 +30,11 @@ resource.setrlimit(resource.RLIMIT_AS, (mapped + (200 << 20),) * 2)
 signal.setitimer(signal.ITIMER_PROF, 1)  # ends the process after a second of CPU time
 try:
     CALL
-except (TypeError, ValueError) as error:
+except (TypeError, ValueError, MemoryError) as error:
     print(error)
 """
 WIDTH, AXES = "limit of 1048576", "limit of 65536"
+MEMORY = "more than this machine can give"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
@@ -66,6 +68,16 @@ WIDTH, AXES = "limit of 1048576", "limit of 65536"
         ("read({'rope_ratio': nested(99)})", "limit of 64 levels"),
         ("read(loop)", "limit of 64 levels"),
         ("read({'rope_ratio': nested(40, 10)})", f"{WIDTH} values"),
+        ("sp.Rope(8).shift(x, 1)", MEMORY),
+        ("sp.Rope(8).qk(x, x, positions=ids)", MEMORY),
+        ("sp.Rope.axial((4, 4))(x, points=x[:, :2])", MEMORY),
+        ("sp.add(x, mask=ids)", MEMORY),
+        ("sp.learned.add(x, np.ones((4, 8)), positions=ids)", MEMORY),
+        ("sp.positions_from_lengths(ids)", MEMORY),
+        ("sp.analysis.similarity(ids, 8)", MEMORY),
+        ("sp.encode(np.broadcast_to([1, np.inf], (10**11, 2)), 0)", "positions[0, 1] is inf"),
+        ("sp.encode(range(10**12), 4)", "positions is range(0, 1000000000000), whose"),
+        ("sp.encode([range(10**30)], 4)", "positions[0] is range"),
         # Cheap checks come before the costly frequencies, and messages stay short.
         ("sp.table(1, 2**20, start=0.5)", "start must be an integer"),
         ("sp.table(1, 2**20, out=np.empty(3))", "out has shape"),
@@ -83,3 +95,8 @@ def test_refusals_are_quick_and_short(call, message, tmp_path):
 def test_sizes_far_above_real_use_work():
     assert sp.table(1, 2**16).shape == sp.alibi_slopes(2**16)[None].shape == (1, 2**16)
     assert sp.grid([1] * 31, 62).shape == (1, 62)
+
+
+@pytest.mark.parametrize("positions", [range(2000), range(2**53, -(2**53), -(2**43) - 1)])
+def test_a_long_range_is_read_as_its_list(positions):
+    assert_same_bits(sp.encode(positions, 4), sp.encode(list(positions), 4))

@@ -1,0 +1,33 @@
+"""All the caches together stay within the bytes that the docs promise."""
+
+import numpy as np
+import pytest
+
+import sinpe_fast as sp
+from sinpe_fast._spec import budget, conventions
+from support import kept_bytes
+
+DIM = 4096
+WAVES = np.linspace(0.1, 1, DIM // 2)
+CALLS = {
+    "scales": lambda i: sp.encode([1.0], DIM, scale=1 + i / 7),
+    "frequencies": lambda i: sp.table(1, DIM, frequencies=WAVES + i),
+    "lengths with equal frequencies": lambda i: sp.table(i, DIM, frequencies=WAVES),
+    "add": lambda i: sp.add(np.ones((1, DIM)), frequencies=WAVES + i),
+    "ropes": lambda i: sp.Rope.axial((DIM, 2), base=2 + i),
+    "slopes": lambda i: sp.alibi_slopes(4 * DIM, max_bias=1 + i),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_caches_share_one_budget(name, monkeypatch):
+    monkeypatch.setattr(budget, "_MOST_BYTES", 3 << 18)
+    assert kept_bytes(CALLS[name], 24) < 1 << 20
+
+
+def test_the_widest_encoding_fits_and_is_prepared_once():
+    sp.encode([1.0], 1 << 20, scale=3)
+    misses = conventions.sinusoid.cache_info().misses
+    assert budget._spent <= budget._MOST_BYTES <= 96 << 20
+    sp.table(1, 1 << 20, scale=3), sp.table(2, 1 << 20, scale=3)
+    assert conventions.sinusoid.cache_info().misses == misses
