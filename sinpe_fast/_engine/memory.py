@@ -113,6 +113,8 @@ def writable(out: Any) -> Array:
     if type(out) is not np.ndarray:
         if not isinstance(out, np.ndarray) and not tensors.is_tensor(out):
             raise TypeError(f"out must be a NumPy array or a CPU tensor, got {type(out).__name__}")
+        if tensors.is_tensor(out) and out.is_neg():
+            raise ValueError("out is a negated view of its memory; pass out.resolve_neg()")
         out = arrays.as_array("out", out)
     if not out.flags.writeable:
         raise ValueError("out is read-only; pass a writable array, or leave out unset")

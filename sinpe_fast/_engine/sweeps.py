@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -108,8 +107,7 @@ def on_tensors(
     def count_threads() -> int:
         """Return 0 where torch's threads cannot be had and ours are worth waking."""
         wanted = min(most, threads.limit(execution).most)
-        can_borrow = loop and team.parallel_for()  # a forked child no longer can
-        if wanted == 1 or (can_borrow and wanted <= sys.modules["torch"].get_num_threads()):
+        if wanted == 1 or (loop and team.borrow(wanted)):
             return wanted
         return 0 if repays_pool else 1
 

@@ -7,6 +7,9 @@ helper of ours would have to wake, and then to compete with them for a core.
 import ctypes
 import functools
 import os
+import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from . import torch_internals
@@ -14,6 +17,20 @@ from . import torch_internals
 _FORKED_WITHOUT_EXEC = 0x40  # among the flags of a Linux process
 _SOFT_PAUSE = 1
 _IMPORTER = os.getpid()
+_Mode = ctypes.c_uint64 * 16  # larger than any platform's fenv_t
+_Index = ctypes.c_int64
+_Body = ctypes.CFUNCTYPE(None, _Index, _Index, ctypes.c_void_p)
+_Loop = ctypes.CFUNCTYPE(ctypes.c_int32, _Index, _Index, _Index, _Body, ctypes.c_void_p)
+
+
+class _Team(threading.local):
+    """OpenMP gives each thread a team of its own."""
+
+    was_borrowed = False
+    modes: tuple[object, ...] = ()  # each member's floating-point mode, during a fork
+
+
+_team = _Team()
 
 
 def _was_forked() -> bool:
@@ -22,17 +39,38 @@ def _was_forked() -> bool:
     return bool(int(flags) & _FORKED_WITHOUT_EXEC)
 
 
+def _on_each_member(function: Callable[[object], object]) -> None:
+    """Have each thread of the team call a function on its own entry of `modes`."""
+    modes = _team.modes
+    _Loop(_find_loop())(0, len(modes), 1, _Body(lambda i, *_: function(modes[i])), None)
+
+
+def _stop_team(library: ctypes.CDLL) -> None:
+    """We may have been the first to start the threads, and must not be why a child hangs."""
+    if _team.was_borrowed and parallel_for():
+        _team.modes = tuple(_Mode() for _ in range(sys.modules["torch"].get_num_threads()))
+        _on_each_member(library.fegetenv)
+        library.omp_pause_resource_all(_SOFT_PAUSE)
+
+
+def _restart_team(library: ctypes.CDLL) -> None:
+    """Threads that torch started later would keep the mode that the caller had at that moment."""
+    if _team.was_borrowed and parallel_for():
+        _on_each_member(library.fesetenv)
+
+
 @functools.cache
 def _find_loop() -> int:
     try:
         if _was_forked():
             return 0
         library = ctypes.CDLL(torch_internals.library_path())
-        loop, pause = library.torch_parallel_for, library.omp_pause_resource_all
+        loop, *_ = library.torch_parallel_for, library.omp_pause_resource_all, library.fegetenv
     except (OSError, AttributeError, IndexError, ValueError):  # not Linux, or torch 2.9
         return 0
-    # We may be the first to start the threads, and must not be why a child hangs in torch.
-    os.register_at_fork(before=lambda: parallel_for() and pause(_SOFT_PAUSE))
+    os.register_at_fork(
+        before=lambda: _stop_team(library), after_in_parent=lambda: _restart_team(library)
+    )
     return ctypes.cast(loop, ctypes.c_void_p).value or 0
 
 
@@ -42,3 +80,11 @@ def parallel_for() -> int:
     A forked child gets none: GNU OpenMP hangs there if the parent had threads.
     """
     return _find_loop() if os.getpid() == _IMPORTER else 0
+
+
+def borrow(count: int) -> bool:
+    """Return whether so many threads can be had now, and if so, note that they will be used."""
+    if not parallel_for() or count > sys.modules["torch"].get_num_threads():
+        return False
+    _team.was_borrowed = True
+    return True

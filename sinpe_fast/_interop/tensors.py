@@ -83,12 +83,23 @@ def _share(tensor: "Tensor", dtype: np.dtype[Any]) -> Array:
     return np.ndarray(tensor.shape, dtype, held, size * tensor.storage_offset(), strides)
 
 
+def _resolved(tensor: "Tensor") -> "Tensor":
+    """Copy a negated view, and keep its strides, which a recipe may have been planned for."""
+    shape, steps = tensor.shape, tensor.stride()
+    span = 1 + sum((length - 1) * step for length, step in zip(shape, steps, strict=True))
+    flat = tensor.as_strided((span if tensor.numel() else 0,), (1,))
+    return flat.resolve_neg().as_strided(shape, steps)
+
+
 def share(name: str, tensor: "Tensor") -> Array:
-    """Return an array on a CPU tensor's memory. Keep it no longer than the call: that may move."""
+    """Return an array on a CPU tensor's memory. Keep it no longer than the call: that may move.
+
+    A negated view is copied, so it cannot be written through the array.
+    """
     if (quick := exchange()) and (array := quick.share(tensor)) is not None:
         return array
     if tensor.is_neg():
-        raise ValueError(f"{name} is a negated view of its memory; pass {name}.resolve_neg()")
+        return share(name, _resolved(tensor))
     if (dtype := _numpy_dtype(tensor.dtype)) is None:
         raise TypeError(f"{name} has dtype {tensor.dtype}; convert it, as with {name}.float()")
     try:

@@ -12,9 +12,10 @@ import torch._lazy.ts_backend
 
 import sinpe_fast as sp
 from sinpe_fast._engine import cores, pool
+from sinpe_fast._spec import budget
 from sinpe_fast._torch import specs
-from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding
-from support import DTYPES, ROOT, array, assert_same_bits, random_array, run_python
+from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, encode
+from support import DTYPES, ROOT, array, assert_same_bits, kept_bytes, random_array, run_python
 
 ROPE = sp.Rope(16, rotary_dim=12, gain=1.3)
 PLACEMENTS = [
@@ -310,7 +311,6 @@ def with_storage_of(nbytes):
         (lambda x: torch.nested.nested_tensor([x, x[:1]], layout=torch.jagged), "x is a nested"),
         (lambda x: torch.masked.masked_tensor(x, x > 0), "x is a masked tensor"),
         (lambda x: x.to_sparse(), "to_dense"),
-        (lambda x: torch.complex(x, x).conj().imag, "resolve_neg"),
         (lambda x: x.to(torch.float8_e5m2), "x has dtype"),
         (lambda x: torch._subclasses.FakeTensorMode().from_tensor(x), "holds no values"),
         (lambda x: with_storage_of(0), "holds no values"),
@@ -407,3 +407,8 @@ def test_an_argument_left_on_the_meta_device_is_refused(name, trained):
     for call in calls:
         with pytest.raises(ValueError, match=f"{name} is on the meta device"):
             call(x, **given)
+
+
+def test_the_cache_of_encode_shares_the_budget(monkeypatch):
+    monkeypatch.setattr(budget, "_MOST_BYTES", 3 << 19)
+    assert kept_bytes(lambda i: encode(torch.ones(1), 4096, scale=1 + i), 12) < 2 << 20

@@ -161,7 +161,6 @@ def cut_short(x, nbytes):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (torch._neg_view, "resolve_neg"),
         (lambda x: cut_short(x, 0), "holds no values"),
         (lambda x: cut_short(x, x.nbytes - 1), "holds no values"),
     ],
@@ -172,6 +171,18 @@ def test_a_known_form_is_still_checked(spoil, message):
     for i, name in enumerate(("q", "k", "positions")):
         with pytest.raises((TypeError, ValueError), match=f"^{name} .*{message}"):
             ROTARY.qk(*arguments[:i], spoil(arguments[i]), *arguments[i + 1 :])
+
+
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x[:, 1:, :, ::2], lambda x: x[:0]])
+def test_a_negated_view_is_read_and_leaves_the_recipe_right(view, trained):
+    x = view(heads(2, 4, 5)).requires_grad_(trained)
+    rope, ids = sp.Rope(x.shape[-1]), torch._neg_view(RUN)
+    with fresh_dispatcher():
+        turned = [RotaryEmbedding(rope)(given, ids) for given in (torch._neg_view(x), x)]
+    assert_turned(rope, turned, (-x, x), -RUN.numpy())
+    with pytest.raises(ValueError, match="out is a negated view"):
+        rope(x.detach(), out=torch._neg_view(x.detach()))
 
 
 def test_a_dtype_is_not_taken_for_another_of_its_size():
@@ -287,6 +298,23 @@ print(os.waitpid(child, 0)[1], {parent}())
 )
 def test_a_fork_hangs_nobody(parent, fork, child):
     assert run_python(FORKING.format(parent=parent, fork=fork, child=child)) == "0 True"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize("at_first", [False, True])
+def test_a_fork_leaves_torchs_threads_in_their_mode(at_first):
+    code = f"""
+        import os, numpy as np, torch, sinpe_fast as sp, sinpe_fast.torch as st
+        tiny = torch.from_numpy(np.full(1 << 20, 1e-40, np.float32))
+        torch.set_num_threads(2), torch.set_flush_denormal({at_first})
+        st.RotaryEmbedding(sp.Rope(64))(torch.ones(32, 1024, 64))
+        torch.set_flush_denormal(not {at_first})
+        os.waitpid(os.fork() or os._exit(0), 0)
+        tiny * 2
+        torch.set_flush_denormal({at_first})
+        print(np.count_nonzero((tiny * 2).numpy().view("i4")))
+    """
+    assert int(run_python(code)) == (0 if at_first else 1 << 20)
 
 
 def test_q_and_k_train_as_after_two_calls():
