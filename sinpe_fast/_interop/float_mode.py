@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TypeVar, cast
 
-from .torch_internals import DYNAMO, is_dynamo_watching
+from .torch_internals import DYNAMO, hidden_from_dynamo, is_dynamo_watching
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -77,7 +77,7 @@ def in_standard_mode(function: Function) -> Function:
         if is_standard():
             return function(*args, **kwargs)
         if DYNAMO in sys.modules and is_dynamo_watching():  # it would rewrite our NumPy
-            return sys.modules["torch"].compiler.disable(_switch_and_call)(function, args, kwargs)
+            return hidden_from_dynamo(_switch_and_call)(function, args, kwargs)
         return _switch_and_call(function, args, kwargs)
 
     return cast(Function, call)

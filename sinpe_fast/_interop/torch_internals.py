@@ -1,4 +1,8 @@
-"""Every private name of torch that we use. Call these only once torch has been imported."""
+"""Every private name of torch that we use. Call these only once torch has been imported.
+
+The plain calls must work beside any torch. So where they need a name that is missing, the answer is
+the one that takes the slower, safe path.
+"""
 
 import functools
 import sys
@@ -15,11 +19,26 @@ Function = TypeVar("Function", bound=Callable[..., object])
 DYNAMO = "torch._dynamo"
 #: The dispatch key of an operator's form under `torch.vmap`.
 UNDER_VMAP = "FuncTorchBatchedDecomposition"
+_PROXIES = "torch.fx.experimental.proxy_tensor"
+_MODE_FINDERS = "get_proxy_mode", "get_innermost_proxy_mode"  # its name now, and in an old torch
 
 
 def is_dynamo_watching() -> bool:
     """Return whether Dynamo is tracing this very code, or would trace what it calls."""
-    return bool(sys.modules["torch"].compiler.is_dynamo_compiling() or _callback_getter()())
+    try:
+        compiler = sys.modules["torch"].compiler
+        if not hasattr(compiler, "is_dynamo_compiling"):  # an old Dynamo cannot trace the error
+            return True
+        return bool(compiler.is_dynamo_compiling() or _callback_getter()())
+    except AttributeError:
+        return True
+
+
+def hidden_from_dynamo(function: Function) -> Function:
+    """Return a function that Dynamo does not trace. Before torch 2.1, that was private."""
+    home = getattr(sys.modules["torch"], "compiler", sys.modules[DYNAMO])
+    hidden: Function = home.disable(function) if hasattr(home, "disable") else function
+    return hidden
 
 
 @functools.cache
@@ -36,7 +55,10 @@ def assume_constant_result(function: Function) -> Function:
 
 def in_forward_mode() -> bool:
     """Return whether a tensor may carry a tangent."""
-    return bool(sys.modules["torch"].autograd.forward_ad._current_level >= 0)
+    try:
+        return bool(sys.modules["torch"].autograd.forward_ad._current_level >= 0)
+    except AttributeError:
+        return True
 
 
 def is_transforming() -> bool:
@@ -48,13 +70,16 @@ def is_observed() -> bool:
     """Return whether a tracer, a mode or a transform sees each operation as it runs."""
     torch = sys.modules["torch"]
     state = torch._C
-    return bool(
-        state._is_tracing()
-        or state._len_torch_dispatch_stack()
-        or state._is_torch_function_mode_enabled()
-        or state._are_functorch_transforms_active()
-        or torch.autograd.forward_ad._current_level >= 0
-    )
+    try:
+        return bool(
+            state._is_tracing()
+            or state._len_torch_dispatch_stack()
+            or state._is_torch_function_mode_enabled()
+            or state._are_functorch_transforms_active()
+            or torch.autograd.forward_ad._current_level >= 0
+        )
+    except AttributeError:
+        return True
 
 
 def is_exporting() -> bool:
@@ -106,7 +131,7 @@ def _varies_in_trace(tensor: "Tensor") -> bool:
 
 
 def _varies_in_fx(value: object) -> bool:
-    torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
+    torch, proxies = sys.modules["torch"], sys.modules.get(_PROXIES)
     if not proxies or not (mode := proxies.get_proxy_mode()):
         return False
     if not isinstance(value, torch.Tensor):  # a symbol; torch.export guards it, make_fx does not
@@ -124,7 +149,11 @@ def _varies_in_fx(value: object) -> bool:
 def follows_traced_inputs(value: "Tensor") -> bool:
     """Return whether a tensor or a symbol varies with the inputs of a program being traced."""
     state = sys.modules["torch"]._C
-    if state._is_tracing():
-        return _varies_in_trace(value)
-    has_mode = state._len_torch_dispatch_stack() or state._is_torch_function_mode_enabled()
-    return bool(has_mode) and _varies_in_fx(value)
+    try:
+        if state._is_tracing():
+            return _varies_in_trace(value)
+        has_mode = state._len_torch_dispatch_stack() or state._is_torch_function_mode_enabled()
+        return bool(has_mode) and _varies_in_fx(value)
+    except AttributeError:  # then whatever is being traced counts as varying
+        finders = (getattr(sys.modules.get(_PROXIES), name, None) for name in _MODE_FINDERS)
+        return sys.modules["torch"].jit.is_tracing() or any(find() for find in finders if find)
