@@ -17,6 +17,8 @@ from .rope import Rope
 with extras.needing("torch"):
     import torch
 
+    extras.check_version(torch, (2, 9))
+
 from ._torch import calls, encoding, formulas, operators, specs  # noqa: F401 (it registers them)
 from ._torch.calls import AddCall, RotateCall
 from ._torch.patch import install, subclasses
@@ -73,10 +75,24 @@ def encode(
 
 
 class Patch:
-    """A patch in force. As a context manager, it ends with the model as it found it."""
+    """A patch in force. As a context manager, it ends with the model as it found it.
 
-    def __init__(self, modules: list[torch.nn.Module], is_new: bool) -> None:
+    Attributes
+    ----------
+    patched, left
+        The names of the modules that got our RoPE, and of those that keep a RoPE of their own, as
+        in a vision tower.
+    """
+
+    def __init__(
+        self, model: torch.nn.Module, modules: list[torch.nn.Module], is_new: bool
+    ) -> None:
         self._modules, self._is_new = modules, is_new
+        self.patched, self.left = install.names(model)
+
+    def __repr__(self) -> str:
+        patched, left = install.summary(self.patched), install.summary(self.left)
+        return f"<Patch{'' if self._modules else ', removed'}: patched {patched}; left {left}>"
 
     def remove(self) -> None:
         """Restore the model exactly. A second call does nothing."""
@@ -98,8 +114,8 @@ def patch(model: torch.nn.Module) -> Patch:
     against the model's own code; if they differ, this raises ValueError and changes nothing.
     """
     if earlier := install.patched_modules(model):
-        return Patch(earlier, is_new=False)
-    return Patch(install.patch(model), is_new=True)
+        return Patch(model, earlier, is_new=False)
+    return Patch(model, install.patch(model), is_new=True)
 
 
 def _refuse_script(*_: object) -> NoReturn:

@@ -266,7 +266,12 @@ def test_the_text_part_of_qwen2_vl(kernel_calls):
     }
     options = {"max_new_tokens": 4, "output_logits": True, "return_dict_in_generate": True}
     stock = model.generate(**inputs, **options).logits
-    st.patch(model)
+    handle = st.patch(model)
+    assert handle.left == ("model.visual.rotary_emb", "model.visual.blocks.0.attn")
+    assert repr(handle) == (
+        "<Patch: patched model.language_model.layers.*.self_attn, model.language_model.rotary_emb; "
+        "left model.visual.rotary_emb, model.visual.blocks.*.attn>"
+    )
     kernel_calls.clear()
     assert_close(model.generate(**inputs, **options).logits, stock)
     assert len(kernel_calls) == 4 * 2

@@ -1,17 +1,22 @@
 """Find the modules to patch, swap their classes, and undo that."""
 
+import re
 from typing import Any
 
 import torch
 
 from ..._inputs import checks
-from . import probe, stand_ins, subclasses
+from . import advice, probe, stand_ins, subclasses
 
 
 def _decoder(model: Any) -> torch.nn.Module:
-    if not isinstance(model, torch.nn.Module) or not hasattr(model, "get_decoder"):
+    decoder = None
+    if isinstance(model, torch.nn.Module):
+        # In an older transformers, only some models have the method.
+        find: Any = getattr(model, "get_decoder", None)
+        decoder = find() if find else getattr(model, "base_model", None)
+    if not isinstance(decoder, torch.nn.Module):
         raise TypeError(f"model must be a transformers model, got {checks.brief(model)}")
-    decoder: torch.nn.Module = model.get_decoder()  # type: ignore[operator]
     return decoder
 
 
@@ -39,6 +44,18 @@ def patched_modules(model: Any) -> list[torch.nn.Module]:
     return [module for module in _decoder(model).modules() if subclasses.is_swapped(module)]
 
 
+def names(model: torch.nn.Module) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Name the modules that have our RoPE, and those that keep the model's own."""
+    named = dict(model.named_modules())
+    ours = tuple(name for name in named if subclasses.is_swapped(named[name]))
+    return ours, tuple(n for n in named if n not in ours and stand_ins.uses_rope(named[n]))
+
+
+def summary(paths: tuple[str, ...]) -> str:
+    """List modules' names, with a star for the number of a layer."""
+    return ", ".join(dict.fromkeys(re.sub(r"\b\d+\b", "*", path) for path in paths)) or "nothing"
+
+
 def patch(model: Any) -> list[torch.nn.Module]:
     """Return the modules that were changed."""
     decoder = _decoder(model)
@@ -53,7 +70,6 @@ def patch(model: Any) -> list[torch.nn.Module]:
         if not isinstance(error, ValueError | TypeError):
             raise
         raise ValueError(
-            f"{type(model).__name__} was left as it is, because {error}. "
-            "To use our RoPE by hand, call RotaryEmbedding.qk in its attention"
+            f"{type(model).__name__} was left as it is, because {error}. {advice.instead(model)}"
         ) from error
     return modules

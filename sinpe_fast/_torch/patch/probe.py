@@ -3,6 +3,8 @@
 import copy
 import functools
 import inspect
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +15,7 @@ from . import stand_ins, subclasses
 from .stand_ins import Angles
 
 _TOKENS = 7
+_NAMES_A_LENGTH = re.compile("positions?_embeddings|n_positions|seq_len")
 
 
 class _Use(NamedTuple):
@@ -93,6 +96,7 @@ def _compare(use: _Use, rotary: Any, ropes: stand_ins.Ropes, reach: int) -> None
     generator = torch.Generator().manual_seed(reach)
     xs = [2 * torch.rand(shape, generator=generator, device="cpu") - 1 for shape in use.shapes]
     ids = torch.logspace(0, 1, _TOKENS, base=reach, device="cpu").long()[None]
+    ids[0, -1] = reach  # float32 may have rounded it
     largest = ids[0]
     if axes := ropes.angles(ids, use.layer_type).whole.rope.axes:
         ids = torch.stack([ids.roll(axis, 1) for axis in range(max(axes) + 1)])
@@ -104,9 +108,28 @@ def _compare(use: _Use, rotary: Any, ropes: stand_ins.Ropes, reach: int) -> None
         errors = (mine - own).abs().movedim(3 - dict(use.rest).get("unsqueeze_dim", 1), -2)
         if not (errors <= _tolerance(rotary, angles, mine.shape[-1], largest)).all():
             raise ValueError(
-                f"its own RoPE is not the one that its config describes: on values up to 1, it "
-                f"differs from {angles.whole.rope} by {errors.max():.2g}"
+                f"its own RoPE is not the one that its config describes: at {reach + 1} tokens, on "
+                f"values up to 1, it differs from {angles.whole.rope} by {errors.max():.2g}"
             )
+
+
+def _stated_lengths(values: Mapping[Any, Any]) -> Iterator[int]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _stated_lengths(value)
+        elif isinstance(value, int | float) and value >= 2 and _NAMES_A_LENGTH.search(str(key)):
+            yield int(value)
+
+
+def _reaches(rotary: Any) -> list[int]:
+    """Return the last positions to try, rising, since dynamic RoPE remembers its longest call.
+
+    They lie on both sides of each length at which we or the model may change frequencies. We follow
+    the config, and the model may follow another of its keys, or a copy in the rotary module.
+    """
+    trained = getattr(rotary.config, "max_position_embeddings", None) or 4096
+    lengths = {*_stated_lengths(rotary.config.to_dict()), *_stated_lengths(vars(rotary))}
+    return sorted({_TOKENS, 2 * trained, *lengths, *(length - 1 for length in lengths)})
 
 
 @torch.no_grad()
@@ -116,6 +139,5 @@ def prove(decoder: Any, rotaries: list[Any], attentions: list[Any]) -> None:
         raise ValueError("it is on the meta device, where nothing can be checked; load it first")
     for use in _watch(decoder, rotaries, attentions):
         rotary: Any = copy.deepcopy(use.rotary).cpu()  # dynamic RoPE keeps state
-        trained = getattr(rotary.config, "max_position_embeddings", None) or 4096
-        for reach in (_TOKENS, 2 * trained):
+        for reach in _reaches(rotary):
             _compare(use, rotary, stand_ins.Ropes.of(rotary), reach)

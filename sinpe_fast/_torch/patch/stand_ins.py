@@ -1,6 +1,7 @@
 """What replaces a model's rotary module and its function that applies cos and sin."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -42,6 +43,13 @@ class Angles(NamedTuple):
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
     names = kind.__name__.endswith("RotaryEmbedding") and inspect.signature(kind.forward).parameters
     return list(names or ())[2:3] == ["position_ids"]
+
+
+def uses_rope(module: torch.nn.Module) -> bool:
+    """Guess from names whether a module makes or applies a RoPE. This is only for messages."""
+    code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
+    names = type(module).__name__, *(code.co_names if code else ())
+    return any(re.search("Rotary|Ro[Pp][Ee]|^apply_.*(rotary|rope)", name) for name in names)
 
 
 class Ropes:
