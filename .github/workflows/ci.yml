@@ -16,9 +16,20 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: |
+            3.14t
             3.14
             3.11
       - run: bash .ci/run
+
+  sdist:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+      - run: pipx run build --sdist
+      - uses: actions/upload-artifact@v6
+        with:
+          name: sdist
+          path: dist/*.tar.gz
 
   wheels:
     strategy:
@@ -31,7 +42,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: python -m pip install "cibuildwheel>=3.2"
+      - run: python -m pip install "cibuildwheel>=4.4"
       - run: python -m cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v6
         with:
