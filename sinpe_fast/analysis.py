@@ -298,7 +298,7 @@ def _agrees(positions: Array, phases: Iterable[Array], frequencies: Array) -> Ar
     """
     each = zip(phases, frequencies, strict=True)
     total = sum(np.cos(phase - positions * frequency) for phase, frequency in each)
-    return np.asarray(total) / len(frequencies) > min(3.5 / math.sqrt(len(frequencies)), 0.2)
+    return np.asarray(total / len(frequencies) > min(3.5 / math.sqrt(len(frequencies)), 0.2))
 
 
 @public
