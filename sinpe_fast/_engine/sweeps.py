@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -60,7 +59,9 @@ class Sweep:
     def __init__(self, operation: OperationForm, operand: Operand, execution: Execution) -> None:
         self.axes, x, out, whole_bytes = operand
         element = operation.check(self.axes.name, x.shape, x.dtype)
-        if out is not None:
+        if out is None:
+            memory.check_fits(x.shape, element.dtype)
+        else:
             memory.check_out(out, x.shape, element)
         self.allocate = memory.allocator(x.shape, element.dtype)
         self.code, self.working = element.code, element.working.dtype
@@ -106,8 +107,7 @@ def on_tensors(
     def count_threads() -> int:
         """Return 0 where torch's threads cannot be had and ours are worth waking."""
         wanted = min(most, threads.limit(execution).most)
-        can_borrow = loop and team.parallel_for()  # a forked child no longer can
-        if wanted == 1 or (can_borrow and wanted <= sys.modules["torch"].get_num_threads()):
+        if wanted == 1 or (loop and team.borrow(wanted)):
             return wanted
         return 0 if repays_pool else 1
 

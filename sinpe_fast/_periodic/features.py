@@ -219,8 +219,10 @@ def periodic(
     )
     read = [_read(name, part) for name, part in parts.items()]
     shape = read[0].values.shape if table is None else (len(values), len(table))
-    if out is not None:
-        target = memory.writable(out)
+    if out is None:  # before the values are surveyed, since they may be broadcast
+        memory.check_fits((*shape, settings.width), element.dtype)
+    else:
+        target = memory.result(out, (*shape, settings.width), element)
         read = [c._replace(values=memory.apart_from(c.values, target)) for c in read]
     prepared = [prepare(name, column, settings) for name, column in zip(parts, read, strict=True)]
     result = memory.encodings_result(out, (*shape, settings.width), element)

@@ -16,6 +16,7 @@ from .times import DATES, DURATIONS, NUMBERS, SECONDS
 
 NAT = np.iinfo(np.int64).min
 #: How each library parses dates. Left to guess a format, they all take 01.02. for January.
+_MOST_EXPONENT = 5000  # of a Decimal, whose fraction takes that many digits
 _PARSERS = {
     "Python": "[datetime.datetime.strptime(text, {format}) for text in column]",
     "pandas": "pd.to_datetime(column, format={format})",
@@ -76,14 +77,16 @@ def of_array(name: str, array: Array, nulls: Any = None) -> Column:
     raise refuse_dtype(name, array.dtype)
 
 
-def _numbers(items: list[Any]) -> Array:
+def _numbers(name: str, items: list[Any]) -> Array:
     whole = [int(item) for item in items if isinstance(item, numbers.Integral)]
     if len(whole) == len(items) and all(-(2**63) <= item < 2**63 for item in whole):
         return np.array(whole, np.int64)
     doubles = numbers.Integral, float, np.float32, np.float16
     if all(isinstance(item, doubles) for item in items) and all(abs(n) <= 2**53 for n in whole):
         return np.array(items, np.float64)
-    return np.array([item if abs(item) == math.inf else exact("", item) for item in items], object)
+    return np.array(
+        [item if item in (math.inf, -math.inf) else exact(name, item) for item in items], object
+    )
 
 
 def _times(name: str, found: list[times.Time]) -> tuple[Array, Array | None]:
@@ -122,7 +125,7 @@ def of_objects(name: str, objects: Array, library: str = "Python") -> Column:
         array[~nulls] = known
         return array
 
-    values, shifts = _times(name, found) if found else (_numbers(items), None)
+    values, shifts = _times(name, found) if found else (_numbers(name, items), None)
     zone = None
     if shifts is not None:
         zone = zones.OwnOffsets(placed(shifts), zones.common_name([time.zone for time in found]))
@@ -142,7 +145,12 @@ def exact(name: str, number: Any) -> Fraction:
     if isinstance(number, numbers.Rational) and not isinstance(number, bool):
         return Fraction(int(number.numerator), int(number.denominator))
     if isinstance(number, decimal.Decimal) and number.is_finite():
-        return Fraction(number)
+        if number and abs(number.adjusted()) > _MOST_EXPONENT:
+            raise ValueError(
+                f"{name} holds {checks.brief(number)}, whose exponent is past the limit of "
+                f"{_MOST_EXPONENT}; round it"
+            )
+        return Fraction(number or 0)  # a zero may have any exponent
     if isinstance(number, np.longdouble) and np.isfinite(number):
         return Fraction(*number.as_integer_ratio())
     return Fraction(checks.real(name, number))
