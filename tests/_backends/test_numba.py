@@ -81,3 +81,24 @@ def test_the_call_after_ctrl_c_works(module):
             print((sp.table(3, 4, backend="numba") == sp.table(3, 4)).all())
     """
     assert run_python(code) == "True"
+
+
+def test_threads_that_share_a_heap_share_no_scratch_memory():
+    """glibc gives each thread a heap of its own, which hides a buffer that is freed too soon."""
+    code = """
+        import numpy as np, sinpe_fast as sp
+        from concurrent.futures import ThreadPoolExecutor
+        positions = np.arange(400_000)
+        for call in (
+            lambda i, **how: sp.table(8000, 512, start=i, **how),
+            lambda i, **how: sp.encode(positions + i, 6, **how),
+            lambda i, **how: sp.periodic(positions + i, [24, 7.5], harmonics=3, **how),
+            lambda i, **how: sp.periodic((positions + i).astype("M8[D]"), ["month"], **how),
+        ):
+            expected = [call(i, backend="numpy") for i in range(4)]
+            def is_right(i):
+                return (call(i, backend="numba", threads=1) == expected[i]).all()
+            with ThreadPoolExecutor(4) as callers:
+                print(all(callers.map(is_right, [0, 1, 2, 3] * 8)))
+    """
+    assert run_python(code, MALLOC_ARENA_MAX=1).split() == ["True"] * 4

@@ -21,7 +21,7 @@ from ..contract import (
     Array,
 )
 from .elements import narrow
-from .machine import Pointer, bits_of, double_of, inlined, pointer, transpose_4x4
+from .machine import Pointer, bits_of, double_of, inlined, keep_alive, pointer, transpose_4x4
 from .machine import multiply_add as fma
 
 P0, P1, P2, P3, P4, P5 = QUICK_SINE
@@ -205,3 +205,4 @@ def fill_narrow(
                 s, c = sincos(state[POSITIONS + j], h, lo)
                 sines[j], cosines[j] = narrow(s, sines), narrow(c, sines)
         _transpose(pointer(out, top * out.strides[0]), out.strides[0], columns, height, n, width)
+    keep_alive(memory)

@@ -19,7 +19,7 @@ from ..contract import (
 )
 from .columns import fill_narrow, sincos, spread
 from .elements import narrow
-from .machine import Pointer, inlined, multiply_add, pointer
+from .machine import Pointer, inlined, keep_alive, multiply_add, pointer
 
 # A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
 # do not overlap.
@@ -154,3 +154,4 @@ def encode(
                 s, _ = sincos(origin + i, waves[HIGH, pairs], waves[LOW, pairs])
                 out[row + i, sin_at + pairs * stride] = narrow(s, out)
         row += rows
+    keep_alive(memory)

@@ -39,6 +39,16 @@ def pointer(typing: object, array: NumbaType, offset: NumbaType) -> Emitter:
 
 
 @intrinsic
+def keep_alive(typing: object, array: NumbaType) -> Emitter:
+    """Keep an array until here. Numba frees one after its last mention, whatever points into it."""
+
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return context.get_dummy_value()
+
+    return types.void(array), emit
+
+
+@intrinsic
 def multiply_add(typing: object, a: NumbaType, b: NumbaType, c: NumbaType) -> Emitter:
     """Return a * b + c, fused where the CPU can."""
 
