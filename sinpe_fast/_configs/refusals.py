@@ -166,7 +166,7 @@ def check_values(config: Config, stated: Settings) -> None:
             raise ValueError(f"config sets {brief(given)}, which mean the same; keep the right one")
     rotary_dim = top.get("rotary_dim")
     if family.disputes_rotary_dim and rotary_dim and not stated.get("partial_rotary_factor"):
-        why = "its makers mean it, and transformers ignores it"
+        why = "transformers ignores rotary_dim, so the width is in doubt"
         refuse("rotary_dim", rotary_dim, why, "set partial_rotary_factor")
     # DBRX's makers keep the base here, and transformers does not look.
     if isinstance(inner := top.get("attn_config"), Mapping):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..contract import INTERLEAVED, PAD, SIN_COS, Array
 from .elements import narrow, widen
-from .machine import Pointer, inlined, pointer
+from .machine import Pointer, inlined, keep_alive, pointer
 
 # The formulas that `apply` has a branch for.
 ADD, ROTATE_NEIGHBOURS, ROTATE_HALVES = range(3)
@@ -119,4 +119,5 @@ def apply(
                 break
             a -= 1
         if a < 0:
+            keep_alive(copy)
             return

@@ -21,7 +21,16 @@ from ..contract import (
     Array,
 )
 from .elements import narrow
-from .machine import Pointer, bits_of, double_of, inlined, pointer, transpose_4x4, unknown
+from .machine import (
+    Pointer,
+    bits_of,
+    double_of,
+    inlined,
+    keep_alive,
+    pointer,
+    transpose_4x4,
+    unknown,
+)
 from .machine import multiply_add as fma
 
 P0, P1, P2, P3, P4, P5 = QUICK_SINE
@@ -249,3 +258,5 @@ def fill_columns(
             if not is_column_major(out):
                 step = out.strides[0]
                 transpose(pointer(out, top * step), step, columns, height, n, width)
+    keep_alive(memory)
+    keep_alive(columns)

@@ -7,7 +7,7 @@ from ..arithmetic import Number
 from ..contract import DIGIT_BITS, DRIFT, GUARD_BIT, MOST_GUESS, ROUNDER, RUN_ROWS, Array
 from .columns import column_for, has_fma, in_quadrant, is_column_major, spread, transpose
 from .elements import narrow
-from .machine import Pointer, bits_of, double_of, inlined, pointer
+from .machine import Pointer, bits_of, double_of, inlined, keep_alive, pointer
 from .machine import multiply_add as fma
 
 inlined(phases.nearest_multiple)
@@ -67,6 +67,7 @@ def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None
         for j in range(n):
             first[j], rest = _next_digit(second[j] + days[j] * length, lengths[j] * length)
             second[j] = _next_digit(rest, lengths[j] * length)[0]
+    keep_alive(memory)
 
 
 @inlined
@@ -165,3 +166,5 @@ def harmonics(out: Array, digits: Array, counts: Array) -> None:
                         pointer(out, top * step + done * item), step, columns, height, rows, width
                     )
                     done, width = done + width, 0
+    keep_alive(memory)
+    keep_alive(columns)
