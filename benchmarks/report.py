@@ -51,7 +51,7 @@ MODULES = [
     Row("`SinusoidalEncoding`, one token", "SinusoidalEncoding 1x1x512", "module"),
     Row("`st.encode` 256×320, with backward", "gradient 256x320", "torch$", "st.encode"),
     Row("the same, 8192×512", "gradient 8192x512", "torch$", "st.encode"),
-    Row("`RelativeBias`, 2048 tokens", "T5 12x2048", "transformers$", "RelativeBias"),
+    Row("`RelativeBias`, 2048 tokens", "T5 8x2048", "transformers$", "RelativeBias"),
 ]
 FRAMES = [
     Row("a NumPy array", "frame", "naive", "array"),
