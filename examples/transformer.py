@@ -29,7 +29,7 @@ class Layer(nn.Module):
         if self.rotary:  # RoPE turns the queries and keys
             q, k = self.rotary.qk(q, k)
         # ALiBi is added to the scores. Steep slopes suit so short a sequence.
-        bias = st.alibi(HEADS, x.shape[1], causal=True, max_bias=1) if self.has_bias else None
+        bias = st.alibi(HEADS, LENGTH, causal=True, max_bias=1)[None] if self.has_bias else None
         mixed = scaled_dot_product_attention(q, k, v, bias, is_causal=bias is None)
         x = x + self.from_heads(mixed.transpose(1, 2).flatten(2))
         return x + self.mlp(x)

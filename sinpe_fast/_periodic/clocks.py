@@ -15,6 +15,7 @@ import numpy as np
 from .._backends.contract import Array
 from .._inputs.dtypes import DType
 from .._inputs.positions import bounds
+from .._spec import budget
 from . import zones
 from .times import tick_seconds
 
@@ -55,8 +56,10 @@ def _rule(zone: datetime.tzinfo, day: int) -> int:
     return (change << _FIELD_BITS | before + _DAY) << _FIELD_BITS | after + _DAY
 
 
+@budget.shared
 @functools.lru_cache(_MOST_PAGES)
 def _page(clock: "_Clock", number: int) -> Array:
+    budget.charge(8 * _PAGE_DAYS)
     return np.zeros(_PAGE_DAYS, np.int64)
 
 

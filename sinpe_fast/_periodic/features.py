@@ -15,6 +15,7 @@ from .._engine import lazy, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
+from .._spec import budget
 from . import clocks, columns, fill, gaps, times, zones
 from . import periods as spec
 from .values import Column
@@ -23,6 +24,7 @@ from .values import Column
 _PLAIN = frozenset({str, int, float, type(None), datetime.timedelta, datetime.date})
 _MOST_SETTINGS = 128
 _parsed: dict[Hashable, "Settings"] = {}
+budget.on_spent(_parsed.clear)
 
 
 def _key(*settings: Any) -> Hashable | None:
@@ -55,6 +57,7 @@ class Settings:
         if len(_parsed) >= _MOST_SETTINGS:
             _parsed.clear()
         if key is not None:
+            budget.charge(spec.PERIOD_BYTES * len(parsed))
             _parsed[key] = settings
         return settings
 

@@ -15,6 +15,7 @@ from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
 from .._inputs.positions import bounds
+from .._spec import budget
 from . import periods as spec
 from .clocks import Offsets
 from .gaps import patched
@@ -75,11 +76,13 @@ class Source(NamedTuple):
     filler: float | None  # for missing values; None if there are none
 
 
+@budget.shared
 @functools.lru_cache(_MOST_PLANS)
 def plan(
     periods: tuple[Period, ...], origin: Time | Fraction | None, kind: str | None, dtype: DType
 ) -> tuple[Group, ...]:
     """Return the periods that have harmonics, as cycles for values of this kind and dtype."""
+    budget.charge(spec.PERIOD_BYTES * len(periods))
     tick = tick_seconds(dtype) if dtype.kind in "mM" else Fraction(1)
     active, groups, first = [period for period in periods if period.harmonics], [], 0
     for i in range(0, len(active), _GROUP_PERIODS):

@@ -19,6 +19,7 @@ NAMES = (*_FIXED, *_MONTHS)
 _FIRST_MONDAY = 4 * SECONDS["D"]  # 1970-01-05
 _TEXT = re.compile(r"(\d{1,30}(?:\.\d{1,9})?) ?(W|D|h|min|s|ms|us|ns)", re.ASCII)
 _ERA_MONTHS = 400 * 12  # after which the calendar repeats
+PERIOD_BYTES = 800  # bounds what a cache holds for one period
 
 
 class Period(NamedTuple):

@@ -1,4 +1,4 @@
-"""One bound on the bytes in all the caches whose entries grow with an encoding's width.
+"""One bound on the bytes in all the caches whose entries can be large.
 
 Only a miss is counted, so a hit costs nothing more. When the entries made since the caches were
 last emptied pass the budget, all are emptied, since one may hold what another has dropped.
@@ -19,9 +19,14 @@ _clears: list[Callable[[], None]] = []
 _spent = 0
 
 
+def on_spent(clear: Callable[[], None]) -> None:
+    """Have a cache emptied whenever the budget is spent."""
+    _clears.append(clear)
+
+
 def shared(cached: Function) -> Function:
     """Put an `lru_cache` under the budget. Its function must `charge` for what an entry adds."""
-    _clears.append(cast(Any, cached).cache_clear)
+    on_spent(cast(Any, cached).cache_clear)
     return cached
 
 

@@ -15,6 +15,7 @@ CALLS = {
     "lengths with equal frequencies": lambda i: sp.table(i, DIM, frequencies=WAVES),
     "add": lambda i: sp.add(np.ones((1, DIM)), frequencies=WAVES + i),
     "ropes": lambda i: sp.Rope.axial((DIM, 2), base=2 + i),
+    "periods": lambda i: sp.periodic([1.0], list(range(2 + i, 400 + i))),
     "slopes": lambda i: sp.alibi_slopes(4 * DIM, max_bias=1 + i),
 }
 

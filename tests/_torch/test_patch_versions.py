@@ -94,8 +94,8 @@ def test_a_model_that_switches_one_token_late_is_refused():
     [
         ("whisper", "preset='whisper'"),
         ("marian", "preset='marian'"),
-        ("t5", "nothing in sinpe_fast replaces"),
-        ("bloom", "sinpe_fast.alibi"),
+        ("t5", "RelativeBias"),
+        ("bloom", "sinpe_fast.torch.alibi"),
         ("gpt2", "LearnedEncoding"),
         ("bert", "LearnedEncoding"),
         ("gptj", "RotaryEmbedding.qk"),

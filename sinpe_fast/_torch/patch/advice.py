@@ -20,9 +20,9 @@ def instead(model: Any) -> str:
     settings = model.config.to_dict() if hasattr(model, "config") else {}
     name = settings.get("model_type")
     if name in _WITH_ALIBI or settings.get("alibi"):
-        return "It uses ALiBi, whose bias sinpe_fast.alibi gives"
+        return "It uses ALiBi, whose bias sinpe_fast.torch.alibi gives"
     if name in _WITH_BUCKETS:
-        return "It learns a bias for each distance, which nothing in sinpe_fast replaces"
+        return "It learns a bias for each distance, as sinpe_fast.torch.RelativeBias does"
     for preset, names in _PRESETS.items():
         if name in names:
             return f"Its sinusoidal table is sinpe_fast.table(length, dim, preset={preset!r})"
