@@ -219,18 +219,26 @@ def test_prange_reports_every_error_when_compiled_and_when_cached(tmp_path):
 
 
 @pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="knows glibc's fenv_t"
+    (sys.platform, platform.machine()) not in [("linux", "x86_64"), ("win32", "AMD64")],
+    reason="knows how glibc and Windows set the mode",
 )
 def test_another_floating_point_mode_is_refused_or_undone():
-    libc, state = ctypes.CDLL(None), (ctypes.c_uint32 * 32)()
+    windows = sys.platform == "win32"
+    libc, state = ctypes.CDLL("ucrtbase" if windows else None), (ctypes.c_uint32 * 32)()
+    modes = (1 << 13, 2 << 13, 3 << 13, 1 << 15, 1 << 6)
+    if windows:
+        modes = (1 << 8, 2 << 8, 3 << 8, 3 << 24, 2 << 24)
 
     def flip(bits):
-        libc.fegetenv(state)
-        state[7] ^= bits
-        libc.fesetenv(state)
+        if windows:
+            libc._controlfp(libc._controlfp(0, 0) ^ bits, 0x03000300)
+        else:
+            libc.fegetenv(state)
+            state[7] ^= bits
+            libc.fesetenv(state)
 
     compiled(0.1, EIGHT, expected := np.empty(8))
-    for bits in (1 << 13, 2 << 13, 3 << 13, 1 << 15, 1 << 6):
+    for bits in modes:
         flip(bits)
         try:
             with pytest.raises(RuntimeError, match="restore the default mode"):

@@ -58,7 +58,9 @@ def test_it_works_with_nowhere_to_cache(package):
     blocked = package / "_backends" / "numba" / "__pycache__"
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    assert run_python(CACHE_HITS, cwd=package.parent, **folders) == "0 False"
+    # On Windows, Numba asks the system for the user's cache folder and reads no variable.
+    code = f"import numba.misc.appdirs as dirs; dirs._get_win_folder = lambda _: {str(blocked)!r}"
+    assert run_python(code + CACHE_HITS, cwd=package.parent, **folders) == "0 False"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")

@@ -1,6 +1,7 @@
 """Thread counts, the pool, forks, concurrent callers and working memory."""
 
 import functools
+import os
 import sys
 import threading
 import time
@@ -15,6 +16,8 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast._engine import cores, pool
 from support import BACKENDS, DTYPES, LAYOUTS, fresh_dispatcher, random_array, run_python
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
 @pytest.fixture
@@ -68,7 +71,7 @@ def test_container_quota(tmp_path, monkeypatch, files, expected):
     assert sp.explain(131072, 512).threads == expected
 
 
-@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+@pytest.mark.parametrize("start_method", [pytest.param("fork", marks=needs_fork), "spawn"])
 def test_workers_default_to_one_thread(start_method):
     code = f"""
         import multiprocessing, sinpe_fast as sp
@@ -87,6 +90,7 @@ def digest():
 """
 
 
+@needs_fork
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_children_run_threaded_after_a_fork_mid_call(backend):
     code = """

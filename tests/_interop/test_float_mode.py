@@ -12,8 +12,10 @@ CONTROL = {
     "x86_64": (7, {"down": 1 << 13, "up": 2 << 13, "zero": 3 << 13, "ftz": 1 << 15, "daz": 1 << 6}),
     "aarch64": (0, {"up": 1 << 22, "down": 2 << 22, "zero": 3 << 22, "ftz": 1 << 24}),
 }
-WORD, MODES = CONTROL.get(platform.machine(), (0, {}))
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or not MODES, reason="knows glibc's fenv_t")
+WORD, MODES = CONTROL.get(platform.machine() if sys.platform == "linux" else None, (0, {}))
+if sys.platform == "win32":  # the bits of _controlfp
+    MODES = {"down": 1 << 8, "up": 2 << 8, "zero": 3 << 8, "ftz": 3 << 24, "daz": 2 << 24}
+pytestmark = pytest.mark.skipif(not MODES, reason="knows how glibc and Windows set the mode")
 
 PROGRAM = """
 import ctypes, pickle, sys, zlib, numpy as np, numba
@@ -23,8 +25,11 @@ yarn = {"head_dim": 256, "max_position_embeddings": 99, "rope_theta": 1e4}
 yarn["rope_scaling"] = {"type": "yarn", "factor": 3}
 odd = 1.7  # read before the mode changes
 
-libc, state = ctypes.CDLL(None), (ctypes.c_uint32 * 32)()
+libc = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+state = (ctypes.c_uint32 * 32)()
 def control(flip=0):
+    if sys.platform == "win32":
+        return libc._controlfp(libc._controlfp(0, 0) ^ flip, 0x03000300)
     libc.fegetenv(state)
     state[WORD] ^= flip
     libc.fesetenv(state)
