@@ -161,16 +161,17 @@ def test_spark(measure, spark, tmp_path, label):
 
 
 STREAM = """
-import numpy as np, pyarrow as pa, resource
+import numpy as np, pyarrow as pa
 from sinpe_fast import frames
 batch = pa.record_batch({{"when": np.arange(50_000).astype("M8[m]").astype("M8[us]")}})
 reader = pa.RecordBatchReader.from_batches(batch.schema, (batch for _ in range({rows} // 50_000)))
 assert sum(map(len, frames.with_features(reader, frames.{feature!r}))) == {rows}
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# getrusage would report the peak of the parent, which a new process inherits.
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in Linux's unit")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize("millions", [5, 50])
 def test_streaming(measure, benchmark, millions):
     code = STREAM.format(rows=millions * STAMPS, feature=CALENDAR)

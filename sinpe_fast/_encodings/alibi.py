@@ -1,7 +1,7 @@
 """ALiBi: a bias on attention scores, in proportion to the distance between tokens."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,10 +74,29 @@ def check_lengths(queries: int, keys: int) -> None:
         )
 
 
-def _diagonals(
-    heads: int, max_bias: float, queries: int, keys: int, causal: bool, element: Element
-) -> Array:
+class Bias(NamedTuple):
+    heads: int
+    queries: int
+    keys: int
+    causal: bool
+    max_bias: float
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.heads, self.queries, self.keys
+
+
+def check(heads: Any, queries: Any, keys: Any, causal: Any, max_bias: Any) -> Bias:
+    heads, queries = checks.width("heads", heads, least=1), checks.size("queries", queries)
+    keys = queries if keys is None else checks.size("keys", keys)
+    causal, max_bias = checks.flag("causal", causal), checks.positive("max_bias", max_bias)
+    check_lengths(queries, keys)
+    return Bias(heads, queries, keys, causal, max_bias)
+
+
+def diagonals(bias: Bias, element: Element) -> Array:
     """Return each head's bias for key - query from 1 - keys to queries - 1."""
+    heads, queries, keys, causal, max_bias = bias
     lines = memory.allocate((heads, keys + queries - 1), element.dtype)
     slopes, distances = _slopes(heads, max_bias)[:, None], np.arange(keys - 1.0, -1.0, -1.0)
     step = max(1, _BLOCK_VALUES // keys)
@@ -141,23 +160,18 @@ def alibi(
             [-1. , -0.5,  0. ]]], dtype=float32)
     """
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-    heads, queries = checks.width("heads", heads, least=1), checks.size("queries", queries)
-    keys = queries if keys is None else checks.size("keys", keys)
-    causal, max_bias = checks.flag("causal", causal), checks.positive("max_bias", max_bias)
-    check_lengths(queries, keys)
+    bias = check(heads, queries, keys, causal, max_bias)
     if checks.flag("view", view) and out is not None:
         raise ValueError("view=True makes no array to copy into out; pass only one of them")
-    if not queries:
-        result = memory.result(out, (heads, 0, keys), element)
+    if not bias.queries:
+        result = memory.result(out, bias.shape, element)
         result.flags.writeable = not view
     else:
-        dense = None if view else memory.result(out, (heads, queries, keys), element)
-        lines = _diagonals(heads, max_bias, queries, keys, causal, element)
+        dense = None if view else memory.result(out, bias.shape, element)
+        lines = diagonals(bias, element)
         head_step, step = lines.strides
-        strides = head_step, -step, step
-        result = np.ndarray(
-            (heads, queries, keys), element.dtype, lines, (queries - 1) * step, strides
-        )
+        offset, strides = (bias.queries - 1) * step, (head_step, -step, step)
+        result = np.ndarray(bias.shape, element.dtype, lines, offset, strides)
         result.flags.writeable = False
         if dense is not None:
             _copy(dense, result, execution.on(out))

@@ -12,7 +12,6 @@ from .._inputs import arrays
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens
-from .._interop import tensors
 from . import executor, memory, recipes, rows
 from .executor import Split
 from .operations import Operation
@@ -46,12 +45,14 @@ class Bound:
     operation: Operation
     recipe: Recipe
 
-    def fits(self, xs: tuple[AnyArray, ...]) -> bool:
-        """Return whether these are tensors of the form that this was made for."""
-        described = self.recipe.description
-        return described is not None and tensors.describe(xs) == described
+    def natively(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray] | None:
+        """Sweep tensors within C, or return None unless they have the form that was planned."""
+        return None
 
     def apply(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray]:
+        if self.recipe.native and (results := self.natively(xs)):
+            return results
+        # The sweep over arrays takes any tensor that C cannot, or says what is wrong with it.
         outs = [sweep.allocate() for sweep in self.recipe.sweeps]
         if not self.recipe.execution.on_tensors:
             self.fill(outs, xs)
@@ -70,11 +71,9 @@ class BoundTable(Bound):
     table: Array
     rows: Array
 
-    def apply(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray]:
-        # If the native sweep cannot take a tensor, the arrays' does, or says what is wrong.
+    def natively(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray] | None:
         native = self.recipe.native
-        results = native and native.run(xs, self.table, self.rows, self.operation)
-        return results or Bound.apply(self, xs)
+        return native.run(xs, self.table, self.rows, self.operation) if native else None
 
     def fill(self, outs: Sequence[Array], xs: Sequence[Array]) -> None:
         for i, sweep in enumerate(self.recipe.sweeps):

@@ -29,6 +29,8 @@ class Execution(NamedTuple):
 
     def on(self, *values: object) -> "Execution":
         """Return the execution of a call with these inputs and outputs."""
+        if self.on_tensors:
+            return self
         for value in values:
             if tensors.is_tensor(value):
                 return _shared(self.backend, self.threads, True, self.in_module)

@@ -2,16 +2,17 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .._encodings import alibi as plain
 from .._encodings.buckets import Buckets
-from .._engine.threads import limit
+from .._engine import memory
 from .._inputs import checks, dtypes
-from .._inputs.execution import Execution
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals
+from .._interop.float_mode import in_standard_mode
 from . import arguments, formulas, routes
 from .routes import Route
 from .specs import DTYPES
@@ -58,6 +59,19 @@ def _settings(heads: Any, max_bias: Any, dtype: Any) -> tuple[tuple[float, ...],
     return tuple(slopes.tolist()), DTYPES[dtypes.parse(dtype).code]
 
 
+@in_standard_mode
+def _alibi_on_cpu(bias: plain.Bias, element: dtypes.Element) -> Tensor:
+    """The memory is ours, which may need no new pages. The threads are torch's, which are awake."""
+    result = tensors.wrap(memory.allocate(bias.shape, element.dtype))
+    if bias.queries:
+        lines = plain.diagonals(bias, element)
+        first_rows = np.arange(bias.queries - 1, lines.size, lines.shape[1])
+        starts = torch.from_numpy((first_rows[:, None] - np.arange(bias.queries)).ravel())
+        windows = tensors.wrap(lines.ravel()).unfold(0, bias.keys, 1)
+        torch.index_select(windows, 0, starts, out=result.view(-1, bias.keys))
+    return result
+
+
 @arguments.quiet
 def alibi(
     heads: Any, lengths: Lengths, causal: Any, max_bias: Any, dtype: Any, device: Any
@@ -65,12 +79,7 @@ def alibi(
     like = torch.empty(0, device=device)
     route = routes.choose((like,), Placement())
     if route is Route.KERNELS:
-        threads = limit(Execution.parse(None, None, in_module=True)).most
-        return tensors.wrap(
-            plain.alibi(
-                heads, *lengths, causal=causal, max_bias=max_bias, dtype=dtype, threads=threads
-            )
-        )
+        return _alibi_on_cpu(plain.check(heads, *lengths, causal, max_bias), dtypes.parse(dtype))
     slopes, dtype = _settings(arguments.settled(heads), arguments.settled(max_bias), dtype)
     offsets = lengths.offsets("cpu")  # the device may have no float64
     lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device="cpu")[:, None] * offsets.abs()

@@ -59,7 +59,7 @@ def test_plain_calls_on_tensors_make_no_arrays(monkeypatch):
     rope, weights = sp.Rope(8), torch.randn(9, 8)
     calls = [sp.add, rope, lambda x: rope.qk(x, x)[1], lambda x: sp.learned.add(x, weights)]
     expected = [torch.from_numpy(call(X.numpy())) for call in calls]
-    monkeypatch.delattr(apply.Bound, "apply")
+    monkeypatch.delattr(apply.BoundTable, "fill")
     assert all(map(torch.equal, [call(X) for call in calls], expected))
 
 

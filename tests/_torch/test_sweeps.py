@@ -39,13 +39,13 @@ def assert_turned(rope, turned, xs, positions=None, **keywords):
 @pytest.fixture
 def no_other_way(monkeypatch):
     """Fail a call on tensors that falls back to arrays."""
-    plain = apply.Bound.apply
+    for kind in (apply.BoundTable, apply.BoundStretches):
 
-    def on_arrays_only(bound, xs):
-        assert isinstance(xs[0], np.ndarray)
-        return plain(bound, xs)
+        def on_arrays_only(bound, outs, xs, fill=kind.fill):
+            assert not bound.recipe.execution.on_tensors
+            fill(bound, outs, xs)
 
-    monkeypatch.setattr(apply.Bound, "apply", on_arrays_only)
+        monkeypatch.setattr(kind, "fill", on_arrays_only)
 
 
 @pytest.fixture(params=[1, 2, 5])

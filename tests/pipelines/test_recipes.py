@@ -14,7 +14,7 @@ def run(tmp_path):
     (tmp_path / "recipes.py").write_text(page)
     (tmp_path / "workers.py").write_text(page[: page.index("sp.save_table")])
     # The recipes print too, so a test's own answer is the last line.
-    return lambda code: run_python(code, cwd=tmp_path, HF_HOME=tmp_path / "hf").splitlines()[-1]
+    return lambda code: run_python(code, cwd=tmp_path, HF_HOME=tmp_path / "hf").split("\n")[-1]
 
 
 def test_memory_mapped_file(run, tmp_path):
