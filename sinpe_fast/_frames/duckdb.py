@@ -3,6 +3,8 @@
 A function within the query would be called for each 2,048 rows, which takes eight times as long.
 """
 
+import functools
+import os
 from collections.abc import Iterator
 
 import duckdb
@@ -15,7 +17,6 @@ from . import arrow
 from .core import Feature, Request, index_of, require_zone
 
 _BATCH_ROWS = 1 << 16
-_SETTINGS = "TimeZone", "threads", "memory_limit"  # the result's connection takes these over
 #: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
 _IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
 
@@ -50,13 +51,20 @@ def _holds(kind: DuckDBPyType, name: str) -> bool:
     return kind.id == name or any(isinstance(c, DuckDBPyType) and _holds(c, name) for c in inner)
 
 
+@functools.cache
+def _database(process: int, threads: int, memory_limit: str) -> duckdb.DuckDBPyConnection:
+    """Starting a database costs as much as a million rows. A forked child needs its own."""
+    return duckdb.connect(config={"threads": threads, "memory_limit": memory_limit})
+
+
 def _connect_like(relation: DuckDBPyRelation) -> duckdb.DuckDBPyConnection:
     """The input's connection is busy while it streams, so it cannot also read the stream."""
-    asking = ", ".join(f"current_setting('{name}')" for name in _SETTINGS)
-    ((_, *values),) = relation.limit(0).aggregate(f"count(*), {asking}").fetchall()
-    connection = duckdb.connect()
-    for name, value in zip(_SETTINGS, values, strict=True):
-        connection.execute(f"SET {name} = ?", [value])
+    asking = (f"current_setting('{name}')" for name in ("threads", "memory_limit", "TimeZone"))
+    row = relation.limit(0).aggregate(f"count(*), {', '.join(asking)}")
+    ((_, threads, memory_limit, zone),) = row.fetchall()
+    connection = _database(os.getpid(), threads, memory_limit).cursor()
+    connection.execute("SET SESSION TimeZone = ?", [zone])
+    connection.execute("SET search_path = 'temp.main'")  # so that no result sees another's views
     return connection
 
 

@@ -140,6 +140,29 @@ def test_duckdb_keeps_its_limits():
     assert result.project(asking).fetchall() == [(1, "512.0 MiB")]
 
 
+def test_duckdb_results_share_no_zone_and_no_view():
+    def result_in(zone):
+        connection = duckdb.connect()
+        connection.execute("SET TimeZone = ?", [zone])
+        result = frames.with_features(connection.sql(f"SELECT today() AS when, '{zone}' z"), DAILY)
+        return result.query("v", "SELECT z, current_setting('TimeZone') FROM v")
+
+    zones = "Asia/Tokyo", "Europe/Berlin"
+    results = [result_in(zone) for zone in zones]
+    assert [result.fetchall() for result in results] == [[(zone, zone)] for zone in zones]
+    for store in (results[0].create, results[0].create_view):
+        with pytest.raises(duckdb.Error, match="TEMPORARY"):
+            store("kept")
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_duckdb_result_takes_more_features(threads):
+    result = duckdb.connect(config={"threads": threads}).sql("SELECT range i FROM range(400001)")
+    for prefix in "abc":
+        result = frames.with_features(result, frames.Periodic("i", 4, prefix=prefix))
+    assert result.aggregate("count(*), sum(a_4_cos1 * c_4_cos1)").fetchall() == [(400001, 200001)]
+
+
 def test_arrow_keeps_its_metadata():
     schema = pa.schema([pa.field("when", pa.date32(), False, {"a": "b"})], {"c": "d"})
     result = frames.with_features(pa.table([[3]], schema), DAILY).schema
