@@ -73,22 +73,22 @@ def explain(
     sinusoid = conventions.sinusoid(convention, dim)
     sinusoid.limits.check_run(checks.integer("start", start), length)
     form = memory.new_form((length, dim), element.dtype)
-    route = fill.plan(form, sinusoid.width, None, method, execution).route
+    runner = fill.plan(form, sinusoid.width, None, method, execution).runner
     if method != "auto":
         why_method = f"{method} was asked for"
-    elif route.kernel == "recurrence":
+    elif runner.kernel == "recurrence":
         why_method = "the guarded recurrence is the faster method for consecutive positions"
     elif element.code == contract.FLOAT64:
         why_method = "only direct evaluation is exact in float64"
     else:
         why_method = "the table is too small for the recurrence to pay"
     most, source = thread_limits.limit(execution)
-    count = max(1, min(route.most_threads, most, length))
+    count = max(1, min(runner.most_threads, most, length))
     why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
-    if route.backend == "numpy":
+    if runner.backend == "numpy":
         why_threads = "NumPy gains nothing from threads"
-    reason = "; ".join((route.reason, why_method, why_threads))
-    return Plan(route.backend, route.kernel, route.loaded.isa, count, reason)
+    reason = "; ".join((runner.reason, why_method, why_threads))
+    return Plan(runner.backend, runner.kernel, runner.loaded.isa, count, reason)
 
 
 @public

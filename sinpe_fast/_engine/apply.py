@@ -114,7 +114,7 @@ class BoundStretches(Bound):
             recipe = recipes.find(operation.form, xs, placement, alone, outs, whole_bytes)
             _with_table(operation, recipe, Tokens(positions, real)).fill(outs, xs)
 
-        split = Split(self.recipe.stretch_rows, sweeps[0].route.most_threads, execution)
+        split = Split(self.recipe.stretch_rows, sweeps[0].runner.most_threads, execution)
         job = executor.job(fill_stretch, shape, tuple(range(2 + len(operands))), split)
         job(tokens.positions, tokens.real, *operands)
 

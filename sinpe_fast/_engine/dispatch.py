@@ -24,7 +24,9 @@ STREAM_BYTES = 32 << 20  # a smaller result may stay in the cache for whoever re
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class Route(NamedTuple):
+class Runner(NamedTuple):
+    """The kernel of one backend that was chosen for a job."""
+
     backend: str
     loaded: registry.Loaded
     kernel: str
@@ -54,7 +56,7 @@ def on_forget(clear: Callable[[], None]) -> None:
 
 
 def remembered(function: Function) -> Function:
-    """Cache a function that plans or routes."""
+    """Cache a function that plans or chooses."""
     cached = functools.lru_cache(MOST_PLANS)(function)
     on_forget(cached.cache_clear)
     return cast(Function, cached)
@@ -106,8 +108,8 @@ def _warm_up(run: Callable[..., None], *arguments: object) -> None:
 
 
 @remembered
-def _route(task: str, element: int, size_class: int, backend: str) -> Route:
-    """Route a job of 2^(size_class - 1) values or a little more."""
+def _choose(task: str, element: int, size_class: int, backend: str) -> Runner:
+    """Choose for a job of 2^(size_class - 1) values or a little more."""
     figures, source = rule()
     values = (1 << min(size_class, 64)) >> 1
 
@@ -144,13 +146,13 @@ def _route(task: str, element: int, size_class: int, backend: str) -> Route:
         run = getattr(outcome.kernels, kernel)
         if registry.is_cold(name, kernel, element):
             run = functools.partial(_warm_up, run)
-        return Route(name, outcome, kernel, run, most_threads(name, kernel), reason)
+        return Runner(name, outcome, kernel, run, most_threads(name, kernel), reason)
     raise ImportError(missing[backend])
 
 
-def route(task: str, element: int, values: int, backend: str) -> Route:
-    """Route a job. `task` is a kernel, or "auto" for either method."""
-    return _route(task, element, values.bit_length(), backend)
+def choose(task: str, element: int, values: int, backend: str) -> Runner:
+    """Choose for a job. `task` is a kernel, or "auto" for either method."""
+    return _choose(task, element, values.bit_length(), backend)
 
 
 def copy_threads(values: int) -> int:

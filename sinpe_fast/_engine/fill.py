@@ -15,7 +15,7 @@ from .._inputs.execution import Execution
 from .._inputs.positions import Limits, bounds
 from .._spec.conventions import Sinusoid
 from . import dispatch, executor, memory
-from .dispatch import Route
+from .dispatch import Runner
 from .executor import Job, Split
 from .memory import Form
 
@@ -23,10 +23,10 @@ _CHECK_VALUES = 1 << 17
 
 
 class Fill(NamedTuple):
-    """The plan for filling one array. Its job takes the arguments of the route's kernel."""
+    """The plan for filling one array. Its job takes the arguments of the runner's kernel."""
 
     job: Job
-    route: Route
+    runner: Runner
     code: int
     allocate: Callable[[], Array]
 
@@ -63,19 +63,19 @@ def plan(form: Form, width: int, kind: str | None, method: str, execution: Execu
     # Real positions seldom form runs, and a row outside a run costs over twice as much.
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
-    route = dispatch.route(task, code, work, execution.backend)
+    runner = dispatch.choose(task, code, work, execution.backend)
     # Short columns cost more than a copy. Only rows give the bits of a float64 recurrence.
     drifts = method == "recurrence" and code == contract.FLOAT64
     by_columns = form.is_column_major and rows >= contract.NARROW_ROWS and not drifts
     direct = (form.is_matrix or by_columns) and width <= shape[-1]
-    step = route.writing(rows * width * dtype.itemsize) if direct else route.run
+    step = runner.writing(rows * width * dtype.itemsize) if direct else runner.run
     if kind or not direct or len(shape) != 2 or not 0 < width == shape[-1]:
         step = functools.partial(_adapt, step, width, direct)
     most = executor.rows_per_piece(max(shape[-1], width) * dtype.itemsize)
     # Pieces of whole runs need no extra restarts.
-    split = Split(most, route.most_threads, execution, contract.RUN_ROWS)
+    split = Split(most, runner.most_threads, execution, contract.RUN_ROWS)
     job = executor.job(step, shape[:-1] if shape[-1] else (0,), (0, 1), split)
-    return Fill(job, route, code, memory.allocator(shape, dtype))
+    return Fill(job, runner, code, memory.allocator(shape, dtype))
 
 
 @dispatch.remembered
@@ -83,10 +83,10 @@ def plan_points(shape: tuple[int, int], dtype: DType, execution: Execution) -> F
     """Plan a new table in which each pair follows one coordinate of its row's point."""
     rows, dim = shape
     code = dtypes.of_array("out", dtype).code
-    route = dispatch.route("at_points", code, rows * dim, execution.backend)
-    split = Split(executor.rows_per_piece(dim * dtype.itemsize), route.most_threads, execution)
-    job = executor.job(route.run, (rows,), (0, 1), split)
-    return Fill(job, route, code, memory.allocator(shape, dtype))
+    runner = dispatch.choose("at_points", code, rows * dim, execution.backend)
+    split = Split(executor.rows_per_piece(dim * dtype.itemsize), runner.most_threads, execution)
+    job = executor.job(runner.run, (rows,), (0, 1), split)
+    return Fill(job, runner, code, memory.allocator(shape, dtype))
 
 
 def fill(out: Array, positions: Positions, sinusoid: Sinusoid, execution: Execution) -> Array:

@@ -67,15 +67,15 @@ class Sweep:
         self.code, self.working = element.code, element.working.dtype
         self.values = math.prod(x.shape)
         self.nbytes = whole_bytes or self.values * element.dtype.itemsize
-        self.route = dispatch.route(operation.kernel, self.code, self.values, execution.backend)
+        self.runner = dispatch.choose(operation.kernel, self.code, self.values, execution.backend)
 
         self.is_staged = not (x.is_kernel_ready and (out is None or out.is_kernel_ready))
-        staged = functools.partial(_stage, self.route.run)
-        step = staged if self.is_staged else self.route.writing(self.nbytes)
+        staged = functools.partial(_stage, self.runner.run)
+        step = staged if self.is_staged else self.runner.writing(self.nbytes)
         self._transpose = _memory_order(x, out)
         self.order = self._transpose or range(len(x.shape) - 1)
         most_rows = executor.rows_per_piece(x.shape[-1] * self.working.itemsize)
-        split = Split(most_rows, self.route.most_threads, execution)
+        split = Split(most_rows, self.runner.most_threads, execution)
         self._job = executor.job(step, tuple(x.shape[a] for a in self.order), (0, 1, 3), split)
 
     def run(self, out: Array, x: Array, table: Array, rows: Array, operation: Operation) -> None:
@@ -97,12 +97,12 @@ def on_tensors(
     sweeps: Sequence[Sweep], description: bytes, execution: Execution
 ) -> TensorSweep | None:
     """Return these sweeps for tensors that fit a description, if Cython can run them all."""
-    if any(sweep.route.backend != "cython" or sweep.is_staged for sweep in sweeps):
+    if any(sweep.runner.backend != "cython" or sweep.is_staged for sweep in sweeps):
         return None
     values = sum(sweep.values for sweep in sweeps)
     loop = team.parallel_for() if execution.in_module and values >= 2 * _TEAM_VALUES else 0
     most = min(values // _TEAM_VALUES, execution.threads or values)
-    repays_pool = any(sweep.route.most_threads > 1 for sweep in sweeps)
+    repays_pool = any(sweep.runner.most_threads > 1 for sweep in sweeps)
 
     def count_threads() -> int:
         """Return 0 where torch's threads cannot be had and ours are worth waking."""
@@ -111,9 +111,9 @@ def on_tensors(
             return wanted
         return 0 if repays_pool else 1
 
-    plans = [(s.order, s.code, s.route.streams(s.nbytes), s.allocate) for s in sweeps]
+    plans = [(s.order, s.code, s.runner.streams(s.nbytes), s.allocate) for s in sweeps]
     counter = count_threads if most > 1 else None
-    build: Any = sweeps[0].route.loaded.kernels
+    build: Any = sweeps[0].runner.loaded.kernels
     sweep: TensorSweep = build.TensorSweep(
         tensors.exchange_of(build), description, plans, counter, loop
     )

@@ -58,7 +58,7 @@ class SinusoidTable:
         plan.job(table, positions, self._waves, self._arrangement, plan.code)
         if self._gain != 1:  # it goes in before the one rounding
             exact, table = table, np.empty(table.shape, working)
-            plan.route.loaded.kernels.scale(table, exact, self._gain, self._divide)
+            plan.runner.loaded.kernels.scale(table, exact, self._gain, self._divide)
         if self._backward:
             sines = table[:, self.form.width // 2 :]
             np.negative(sines, sines)

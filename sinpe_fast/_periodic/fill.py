@@ -154,13 +154,15 @@ def _shifted(ticks: Array, offsets: Array) -> Array:
 def fill(out: Array, source: Source, groups: Sequence[Group], execution: Execution) -> None:
     """Fill `out`, of any strides."""
     element = dtypes.of_array("out", out.dtype)
-    route = dispatch.route("harmonics", element.code, out.size, execution.backend)
-    kernel, (column, offsets, filler) = route.writing(out.nbytes), source
+    runner = dispatch.choose("harmonics", element.code, out.size, execution.backend)
+    kernel, (column, offsets, filler) = runner.writing(out.nbytes), source
 
     def write(out: Array, group: Group, values: Array, wall: Array, gaps: Array | None) -> None:
         digits = np.empty((len(group.cycles), 2, len(values)), np.int64)
         for i, cycle in enumerate(group.cycles):
-            _divide(route.loaded.kernels, digits[i], wall if cycle.on_wall_clock else values, cycle)
+            _divide(
+                runner.loaded.kernels, digits[i], wall if cycle.on_wall_clock else values, cycle
+            )
             if cycle.start is not None:
                 digits[i] -= cycle.start
         width = out.shape[-1]
@@ -191,5 +193,5 @@ def fill(out: Array, source: Source, groups: Sequence[Group], execution: Executi
     if not (shape := column.values.shape):
         shape, operands = (1,), [array if array is None else array[None] for array in operands]
     most = min(group.most_rows(out.itemsize) for group in groups)
-    split = Split(most, route.most_threads, execution, _GRAIN)
+    split = Split(most, runner.most_threads, execution, _GRAIN)
     executor.job(step, shape, (0, 1, 2, 3), split)(*operands)
