@@ -12,6 +12,7 @@ from .._inputs import arrays
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens
+from .._interop import tensors
 from . import executor, memory, recipes, rows
 from .executor import Split
 from .operations import Operation
@@ -45,8 +46,13 @@ class Bound:
     operation: Operation
     recipe: Recipe
 
+    def fits(self, xs: tuple[AnyArray, ...]) -> bool:
+        """Return whether these are tensors of the form that this was made for."""
+        described = self.recipe.description
+        return described is not None and tensors.describe(xs) == described
+
     def natively(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray] | None:
-        """Sweep tensors within C, or return None unless they have the form that was planned."""
+        """Sweep tensors within C, or return None if they do not fit or C cannot."""
         return None
 
     def apply(self, xs: tuple[AnyArray, ...]) -> Sequence[AnyArray]:

@@ -52,6 +52,7 @@ class Recipe:
             and sweep.working == self.working
             for sweep in self.sweeps
         )
+        self.description = description
         self.native = None
         if description and self.is_shared:
             self.native = sweeps.on_tensors(self.sweeps, description, execution)

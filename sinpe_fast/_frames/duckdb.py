@@ -3,20 +3,19 @@
 A function within the query would be called for each 2,048 rows, which takes eight times as long.
 """
 
-import functools
-import os
 from collections.abc import Iterator
 
 import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyRelation, Expression, SQLExpression
-from duckdb.sqltypes import DuckDBPyType
+from duckdb.sqltypes import HUGEINT, VARCHAR, DuckDBPyType
 
 from .._periodic.values import refuse_dtype, refuse_text
 from . import arrow
 from .core import Feature, Request, index_of, require_zone
 
 _BATCH_ROWS = 1 << 16
+_SETTINGS = "TimeZone", "threads", "memory_limit"  # the result's connection takes these over
 #: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
 _IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
 
@@ -36,7 +35,7 @@ def _source(relation: DuckDBPyRelation, feature: Feature) -> Expression:
     if kind == "interval":
         return SQLExpression(_IN_DAYS.format(f"#{place + 1}"))
     if kind == "uhugeint":  # Arrow would read its top bit as a sign
-        return _column(place).cast(DuckDBPyType("hugeint"))
+        return _column(place).cast(HUGEINT)
     if kind == "timestamp with time zone":
         require_zone(feature, "DuckDB")
     if kind.startswith(("timestamp", "date")):  # an infinity is missing, as in DuckDB's own hour()
@@ -51,20 +50,17 @@ def _holds(kind: DuckDBPyType, name: str) -> bool:
     return kind.id == name or any(isinstance(c, DuckDBPyType) and _holds(c, name) for c in inner)
 
 
-@functools.cache
-def _database(process: int, threads: int, memory_limit: str) -> duckdb.DuckDBPyConnection:
-    """Starting a database costs as much as a million rows. A forked child needs its own."""
-    return duckdb.connect(config={"threads": threads, "memory_limit": memory_limit})
-
-
 def _connect_like(relation: DuckDBPyRelation) -> duckdb.DuckDBPyConnection:
-    """The input's connection is busy while it streams, so it cannot also read the stream."""
-    asking = (f"current_setting('{name}')" for name in ("threads", "memory_limit", "TimeZone"))
-    row = relation.limit(0).aggregate(f"count(*), {', '.join(asking)}")
-    ((_, threads, memory_limit, zone),) = row.fetchall()
-    connection = _database(os.getpid(), threads, memory_limit).cursor()
-    connection.execute("SET SESSION TimeZone = ?", [zone])
-    connection.execute("SET search_path = 'temp.main'")  # so that no result sees another's views
+    """The input's connection is busy while it streams, so it cannot also read the stream.
+
+    A new database takes some tens of milliseconds. But in a shared one, unrelated results would
+    share their memory limit, their settings and their tables.
+    """
+    asking = ", ".join(f"current_setting('{name}')" for name in _SETTINGS)
+    ((_, *values),) = relation.limit(0).aggregate(f"count(*), {asking}").fetchall()
+    connection = duckdb.connect()
+    for name, value in zip(_SETTINGS, values, strict=True):
+        connection.execute(f"SET {name} = ?", [value])
     return connection
 
 
@@ -110,10 +106,10 @@ def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
             raise TypeError(f"column {name!r} is a VARIANT, which Arrow garbles; cast it to JSON")
 
     # A type that Arrow would change, such as UUID or ENUM, or might wrap, travels as text.
-    connection, text = _connect_like(relation), DuckDBPyType("varchar")
+    connection = _connect_like(relation)
     returned = connection.from_arrow(arrow.no_rows(_schema(_numbered(relation, own)))).types
     sent = [
-        column if kind == back and not _holds(kind, "interval") else column.cast(text)
+        column if kind == back and not _holds(kind, "interval") else column.cast(VARCHAR)
         for column, kind, back in zip(own, types, returned, strict=True)
     ]
     received = connection.from_arrow(_Stream(_numbered(relation, sent + sources), request))

@@ -140,19 +140,18 @@ def test_duckdb_keeps_its_limits():
     assert result.project(asking).fetchall() == [(1, "512.0 MiB")]
 
 
-def test_duckdb_results_share_no_zone_and_no_view():
+def test_duckdb_results_share_no_setting():
     def result_in(zone):
         connection = duckdb.connect()
         connection.execute("SET TimeZone = ?", [zone])
-        result = frames.with_features(connection.sql(f"SELECT today() AS when, '{zone}' z"), DAILY)
-        return result.query("v", "SELECT z, current_setting('TimeZone') FROM v")
+        return frames.with_features(connection.sql("SELECT today() AS when"), DAILY)
 
-    zones = "Asia/Tokyo", "Europe/Berlin"
-    results = [result_in(zone) for zone in zones]
-    assert [result.fetchall() for result in results] == [[(zone, zone)] for zone in zones]
-    for store in (results[0].create, results[0].create_view):
-        with pytest.raises(duckdb.Error, match="TEMPORARY"):
-            store("kept")
+    first, second = result_in("Asia/Tokyo"), result_in("Europe/Berlin")
+    asking = "current_setting('TimeZone'), current_setting('default_order')"
+    before = second.project(asking).fetchall()
+    first.query("v", "SET default_order = 'desc'")
+    assert first.project(asking).fetchall() == [("Asia/Tokyo", "DESC")]
+    assert second.project(asking).fetchall() == before
 
 
 @pytest.mark.parametrize("threads", [1, 4])

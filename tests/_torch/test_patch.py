@@ -124,7 +124,9 @@ def test_layers_that_share_a_table_get_the_bits_of_training(dtype, length):
 
 
 @pytest.mark.parametrize("ids", [IDS[:1, :1], IDS[:1], IDS])
-def test_a_step_builds_one_table_for_all_its_layers(ids, monkeypatch):
+@pytest.mark.parametrize("backend", ["auto", "numpy"])
+def test_a_step_builds_one_table_for_all_its_layers(ids, backend, monkeypatch):
+    monkeypatch.setenv("SINPE_BACKEND", backend)
     model, built, build = tiny(num_hidden_layers=5), [], apply.bind
     st.patch(model)
     monkeypatch.setattr(apply, "bind", lambda *a: (built.append(1), build(*a))[1])

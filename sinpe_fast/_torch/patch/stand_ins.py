@@ -117,23 +117,23 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
-    """Only a step's first layer makes the table.
+    """A layer's weights push all else out of the CPU's caches, so here every line is costly.
 
-    A layer's weights push all else out of the CPU's caches, so a line here costs several times what
-    it does in a loop. The native sweep sets the floating-point mode by itself.
+    The native sweep comes first, since it checks the tensors and sets the floating-point mode in C.
     """
     placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
     if routes.choose(xs, placement) is not Route.KERNELS:
         return calls.run(angles.call_on(xs[0]), xs, placement)
     bound = angles.bound.get(placement.axis)
-    return (bound and bound.natively(xs)) or _bind_and_turn(xs, angles, placement)
+    return (bound and bound.natively(xs)) or _on_kernels(xs, angles, placement)
 
 
 @in_standard_mode
-def _bind_and_turn(
-    xs: tuple[Tensor, ...], angles: Angles, placement: Placement
-) -> Sequence[Tensor]:
-    bound = angles.bound[placement.axis] = calls.bind(angles.call_on(xs[0]), xs, placement)
+def _on_kernels(xs: tuple[Tensor, ...], angles: Angles, placement: Placement) -> Sequence[Tensor]:
+    """A layer whose tensors have the form of the last one's uses its table."""
+    bound = angles.bound.get(placement.axis)
+    if bound is None or not bound.fits(xs):
+        bound = angles.bound[placement.axis] = calls.bind(angles.call_on(xs[0]), xs, placement)
     return bound.apply(xs)
 
 
