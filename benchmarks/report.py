@@ -42,6 +42,7 @@ ARRAYS = [
     Row("M-RoPE 1×28×2048×128", "axes 1x28x2048x128", "transformers", "Qwen2-VL"),
     Row("ALiBi, 12 heads and 128 tokens", "alibi 12x128", "torch$", "sp.alibi"),
     Row("ALiBi, 12 heads and 512 tokens", "alibi 12x512", "torch$", "sp.alibi"),
+    Row("the same, with `st.alibi`", "alibi 12x512", "torch$", "st.alibi"),
 ]
 QK, QK_PEERS = "qk 32+8 of 128, {}, float32", "transformers|torch.compile"
 MODULES = [
@@ -108,7 +109,7 @@ def speed_up(ours, rival):
 
 def plain_name(rival):
     """Leave out the settings that made this the best of its kind."""
-    return re.sub(r",.*| t\d+$", "", rival.label)
+    return re.sub(r"(,| t\d+).*", "", rival.label)
 
 
 def rivals(groups, cases):
