@@ -8,16 +8,24 @@ import sys
 import cloudpickle
 import dill
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import torch
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
+from sinpe_fast import frames
 from support import STORED, assert_same_bits, random_array, run_python
 
 ROPE = sp.Rope(8, gain=1.5)
 AXIAL = sp.Rope.axial([2, 6], base=100)
 POINTS = np.array([[0.0, 1], [2, 3], [5, 4]])
+EVENTS = pd.DataFrame({"when": pd.to_datetime(["2024-03-30 05:00Z", "2024-03-31 16:00Z"])})
+FEATURES = (
+    frames.Periodic("when", "day", tz="Europe/Berlin"),
+    frames.Sinusoidal("when", 4, unit="D"),
+)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -123,6 +131,59 @@ def test_an_exported_program_of_format_2():
     turned, learned = program(x, points)
     assert torch.equal(turned, AXIAL(x, points=points))
     assert torch.equal(learned, sp.add(x, preset="marian"))
+
+
+def test_modules_and_functions_of_format_3():
+    stored = torch.load(STORED / "modules-3.pt", weights_only=False)
+    x, fresh = (
+        torch.from_numpy(random_array((2, 3, 8))),
+        st.RelativeBias(2, buckets=8, max_distance=20),
+    )
+    fresh.load_state_dict(stored["state"])
+    for bias in (stored["bias"], fresh):
+        assert torch.equal(bias(30), stored_bias(30))
+    assert torch.equal(stored["sinusoidal"](x), sp.add(x, x_scale=2))
+    assert torch.equal(stored["rotary"](x), ROPE(x))
+    assert torch.equal(stored["learned"](x), sp.add(x))
+    assert (stored["alibi"], stored["encode_points"]) == (st.alibi, st.encode_points)
+
+
+def stored_bias(length):
+    offsets = torch.arange(length) - torch.arange(length)[:, None]
+    buckets = sp.relative_buckets(offsets, buckets=8, max_distance=20)
+    return torch.arange(16.0).view(8, 2)[buckets].permute(2, 0, 1)
+
+
+def test_exported_biases_of_format_3():
+    relative, alibi = torch.export.load(STORED / "exported-3.pt2").module()(torch.ones(30))
+    assert torch.equal(relative, stored_bias(30))
+    assert_same_bits(alibi.numpy(), sp.alibi(2, 30, causal=True))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_encoders_of_format_3():
+    stored = pickle.loads((STORED / "encoders-3.pickle").read_bytes())
+    assert stored["periodic"].transform(EVENTS).tolist() == [[1, 0], [-1, 0]]
+    days = [0, 35 / 24]  # from the first date that it was fitted on
+    np.testing.assert_allclose(
+        stored["sinusoidal"].transform(EVENTS), sp.encode(days, 4), atol=1e-7
+    )
+
+
+def test_a_dask_frame_of_format_3():
+    stored = pickle.loads((STORED / "dask-frame-3.pickle").read_bytes())
+    pd.testing.assert_frame_equal(stored.compute(), frames.with_features(EVENTS, *FEATURES))
+
+
+def test_the_steps_of_a_lazy_polars_frame_of_format_3():
+    """Polars stores a plan in a format of its own version, with these functions inside."""
+    steps, events = (
+        pickle.loads((STORED / "polars-steps-3.pickle").read_bytes()),
+        pl.from_pandas(EVENTS),
+    )
+    for step, feature in zip(steps, FEATURES, strict=True):
+        expected = frames.with_features(events, feature).drop("when")
+        assert step(events["when"]).struct.unnest().equals(expected)
 
 
 def test_an_exported_program():
