@@ -16,6 +16,7 @@ import mpmath
 import numpy as np
 
 import sinpe_fast as sp
+from sinpe_fast import _caches
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
 from sinpe_fast._engine import cores, costs, dispatch, executor, recipes
@@ -91,11 +92,11 @@ def largest_error(values, positions, **convention):
 
 @contextlib.contextmanager
 def fresh_dispatcher():
-    dispatch.forget()
+    _caches.clear()
     try:
         yield
     finally:
-        dispatch.forget()
+        _caches.clear()
 
 
 @contextlib.contextmanager

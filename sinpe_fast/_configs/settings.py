@@ -1,6 +1,5 @@
 """Read a config's values under any of their spellings."""
 
-import functools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -27,7 +26,6 @@ SPELLINGS = {
 }
 
 
-@functools.lru_cache(maxsize=1024)
 def about_rope(word: str) -> bool:
     return _ABOUT_ROPE.search(word) is not None
 

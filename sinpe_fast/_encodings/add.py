@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._caches import cached
 from .._engine import lazy
 from .._engine.apply import apply
 from .._engine.operations import Add, check_x_scale
@@ -13,15 +14,13 @@ from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, read_x
-from .._spec import budget, conventions, presets
+from .._spec import conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule
 from .public import public
 
 
-@budget.shared
-@functools.lru_cache(maxsize=64)
+@cached
 def _table(convention: Convention, dim: int) -> SinusoidTable:
-    budget.charge(convention.nbytes)
     return SinusoidTable(conventions.sinusoid(convention, dim))
 
 

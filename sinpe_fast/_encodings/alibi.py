@@ -1,33 +1,31 @@
 """ALiBi: a bias on attention scores, in proportion to the distance between tokens."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array
+from .._caches import cached
 from .._engine import dispatch, executor, memory
 from .._engine.executor import Split
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
-from .._spec import budget, frequencies
+from .._spec import frequencies
 from .public import public
 
 LOWEST_HALF = -65504.0  # a finite bias stops here in float16
 _BLOCK_VALUES = 1 << 16  # bounds the temporaries in float64
 
 
-@budget.shared
-@functools.lru_cache(maxsize=16)
+@cached
 def _slopes(heads: int, max_bias: float) -> Array:
     """Take the even steps of a ladder for the largest power of two, then the odd steps."""
     whole = 1 << (heads.bit_length() - 1)
     top, bottom = max_bias.as_integer_ratio()
     ladder = frequencies.powers(2.0, -top, 2 * whole * bottom, 2 * whole + 1).rounded()
-    budget.charge(ladder.nbytes)
-    return np.concatenate((ladder[2::2], ladder[1::2]))[:heads]
+    return np.concatenate((ladder[2::2], ladder[1 : 2 * (heads - whole) : 2]))
 
 
 @public

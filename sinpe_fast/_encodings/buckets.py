@@ -1,12 +1,12 @@
 """T5's relative positions: each near distance has a bucket, and far ones share theirs."""
 
 import bisect
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._caches import cached
 from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
 from .._inputs.positions import as_integers
@@ -23,7 +23,7 @@ class Buckets(NamedTuple):
     ahead: int
 
 
-@functools.lru_cache(maxsize=16)
+@cached
 def _boundaries(count: int, max_distance: int) -> tuple[int, ...]:
     """Return the least distance in each of `count` buckets but the first.
 

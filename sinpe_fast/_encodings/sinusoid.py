@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
+from .._caches import cached
 from .._engine import dispatch, fill, lazy, memory
 from .._engine.dispatch import Method
 from .._engine.fill import Fill
@@ -15,13 +16,12 @@ from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
-from .._spec import budget, conventions, presets
-from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
+from .._spec import conventions, presets
+from .._spec.conventions import Convention, Layout, OddRule
 from .public import public
 
 
-@budget.shared
-@dispatch.remembered
+@cached
 def _plan(
     shape: tuple[int, ...],
     kind: str | None,
@@ -29,17 +29,15 @@ def _plan(
     convention: Convention,
     element: Element,
     execution: Execution,
-    *,
-    method: str = "auto",
-) -> tuple[Sinusoid, Fill]:
+    method: str,
+) -> Fill:
     """Check all but the positions' values, the cheap things first."""
     memory.check_encodings(shape, element.dtype, out is None)
     if out is not None:
         memory.check_out(out, shape, element)
-    budget.charge(convention.nbytes)
     sinusoid = conventions.sinusoid(convention, shape[-1])
     form = out or memory.new_form(shape, element.dtype)
-    return sinusoid, fill.plan(form, sinusoid.width, kind, method, execution)
+    return fill.plan(form, sinusoid.width, kind, method, execution)
 
 
 @public
@@ -106,7 +104,8 @@ def table(
     length, dim = checks.size("length", length), checks.size("dim", dim)
     target = None if out is None else memory.writable(out)
     form, element = None if target is None else memory.form(target), dtypes.parse(dtype)
-    sinusoid, plan = _plan((length, dim), None, form, convention, element, execution, method=method)
+    plan = _plan((length, dim), None, form, convention, element, execution, method)
+    sinusoid = conventions.sinusoid(convention, dim)
     positions = sinusoid.limits.check_run(checks.integer("start", start), length)
     result = plan.allocate() if target is None else target
     plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
@@ -180,7 +179,8 @@ def encode_array(
 ) -> Array:
     form = None if out is None else memory.form(out)
     shape, kind = (*positions.shape, dim), positions.dtype.kind
-    sinusoid, plan = _plan(shape, kind, form, convention, element, execution)
+    plan = _plan(shape, kind, form, convention, element, execution, "auto")
+    sinusoid = conventions.sinusoid(convention, dim)
     fill.check_positions(name, positions, sinusoid.limits, execution)
     if out is None:
         out = plan.allocate()

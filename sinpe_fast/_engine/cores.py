@@ -8,6 +8,8 @@ import os
 import re
 from pathlib import Path
 
+from .._caches import cached
+
 _BINDING = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 
 
@@ -56,7 +58,7 @@ def _openmp_places(library: str) -> list[frozenset[int]]:
     return places
 
 
-@functools.lru_cache(maxsize=8)
+@cached
 def _before_binding(mine: frozenset[int]) -> frozenset[int]:
     """OpenMP may pin a thread to one of its places, which it made from the process's cores."""
     if any(os.environ.get(name) for name in _BINDING):

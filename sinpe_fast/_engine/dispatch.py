@@ -7,8 +7,9 @@ import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from .. import _caches
 from .._backends import contract, registry
 from .._inputs import checks
 from .._inputs.execution import BACKEND_CHOICES
@@ -18,10 +19,7 @@ from .costs import Costs
 Method: TypeAlias = Literal["auto", "direct", "recurrence"]
 METHOD_CHOICES = get_args(Method)
 
-MOST_PLANS = 1024  # in each cache
 STREAM_BYTES = 32 << 20  # a smaller result may stay in the cache for whoever reads it next
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class Runner(NamedTuple):
@@ -46,25 +44,7 @@ class Runner(NamedTuple):
 
 
 _warned = False
-_forgetters: list[Callable[[], None]] = []
 _rule: tuple[Costs, str] | None = None  # the costs in force, and their source
-
-
-def on_forget(clear: Callable[[], None]) -> None:
-    """Have a cache of plans cleared whenever the dispatcher's choices may have changed."""
-    _forgetters.append(clear)
-
-
-def remembered(function: Function) -> Function:
-    """Cache a function that plans or chooses."""
-    cached = functools.lru_cache(MOST_PLANS)(function)
-    on_forget(cached.cache_clear)
-    return cast(Function, cached)
-
-
-def forget() -> None:
-    for clear in _forgetters:
-        clear()
 
 
 def rule() -> tuple[Costs, str]:
@@ -79,12 +59,12 @@ def following(figures: Costs) -> Iterator[None]:
     """Dispatch by other costs for a while, in the whole process. This is for measurement."""
     global _rule
     before, _rule = _rule, (figures, "a rule set for measurement")
-    forget()
+    _caches.clear()
     try:
         yield
     finally:
         _rule = before
-        forget()
+        _caches.clear()
 
 
 def _warn_once(message: str) -> None:
@@ -104,10 +84,10 @@ def _kernels_for(task: str, element: int) -> tuple[str, ...]:
 def _warm_up(run: Callable[..., None], *arguments: object) -> None:
     """Run a kernel that compiles first. Once it has, plans made without it are out of date."""
     run(*arguments)
-    forget()
+    _caches.clear()
 
 
-@remembered
+@_caches.cached
 def _choose(task: str, element: int, size_class: int, backend: str) -> Runner:
     """Choose for a job of 2^(size_class - 1) values or a little more."""
     figures, source = rule()

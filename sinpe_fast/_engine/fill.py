@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array, Positions
+from .._caches import cached
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
@@ -55,7 +56,7 @@ def _adapt(
         out[...] = staged
 
 
-@dispatch.remembered
+@cached
 def plan(form: Form, width: int, kind: str | None, method: str, execution: Execution) -> Fill:
     """Plan for positions of a NumPy dtype's `kind`, or None if they are in the kernels' form."""
     shape, dtype = form.shape, form.dtype
@@ -78,7 +79,7 @@ def plan(form: Form, width: int, kind: str | None, method: str, execution: Execu
     return Fill(job, runner, code, memory.allocator(shape, dtype))
 
 
-@dispatch.remembered
+@cached
 def plan_points(shape: tuple[int, int], dtype: DType, execution: Execution) -> Fill:
     """Plan a new table in which each pair follows one coordinate of its row's point."""
     rows, dim = shape

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from .. import _caches
 from .._backends.contract import Array
 from .._inputs import checks
 from .._inputs.arrays import AnyArray
@@ -13,7 +14,7 @@ from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Shape, Tokens, axes_of, names_of
 from .._inputs.positions import Limits
 from .._interop import tensors, torch_internals
-from . import dispatch, memory, rows, sweeps
+from . import memory, rows, sweeps
 from .fill import Fill
 from .operations import OperationForm
 from .sweeps import Operand, Sweep
@@ -101,11 +102,6 @@ class Recipe:
         return first if first is not None and limits.holds_run(first, axes.length) else None
 
 
-_Key: TypeAlias = tuple[Hashable, ...]
-_recipes: dict[_Key, Recipe] = {}
-dispatch.on_forget(_recipes.clear)
-
-
 def as_arrays(xs: Sequence[AnyArray]) -> Sequence[Array]:
     """View the tensors among xs as arrays."""
     if type(xs[0]) is type(xs[-1]) is np.ndarray:
@@ -133,10 +129,12 @@ def find(
         arrays = () if description else as_arrays(xs)
         execution = execution.on(*xs)
     axis = checks.integer("axis", placement.axis)
-    key: _Key = operation, placement.role, axis, execution, whole_bytes, len(xs), description
+    key: tuple[Hashable, ...] = Recipe, operation, placement.role, axis, execution, whole_bytes
+    key += len(xs), description
     for array in arrays:  # its form, without the cost of making one
         key += array.shape, array.strides, array.dtype, array.flags.aligned
-    if recipe := _recipes.get(key):
+    recipe: Recipe | None = _caches.find(key)
+    if recipe:
         return recipe
 
     x_forms = [memory.form(x) for x in as_arrays(xs)]
@@ -151,7 +149,4 @@ def find(
         )
         for i, axes in enumerate(axes_of([form.shape for form in x_forms], placement))
     ]
-    if len(_recipes) >= dispatch.MOST_PLANS:
-        _recipes.clear()
-    recipe = _recipes[key] = Recipe(operation, operands, execution, description)
-    return recipe
+    return _caches.keep(key, Recipe(operation, operands, execution, description))

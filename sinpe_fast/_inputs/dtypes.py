@@ -1,6 +1,5 @@
 """The four element types, and the type that each is computed in."""
 
-import functools
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,11 +33,11 @@ FLOAT32 = Element(np.dtype(np.float32), contract.FLOAT32)
 FLOAT64 = Element(np.dtype(np.float64), contract.FLOAT64)
 
 
-@functools.lru_cache(maxsize=64)  # reading a dtype's name takes a microsecond
 def find(dtype: DType) -> Element | None:
-    if dtype.name not in CODES:
+    name = dtype.type.__name__  # `dtype.name` takes a microsecond
+    if name not in CODES:
         return None
-    return Element(dtype if dtype.isnative else dtype.newbyteorder("="), CODES[dtype.name])
+    return Element(dtype if dtype.isnative else dtype.newbyteorder("="), CODES[name])
 
 
 def of_array(name: str, dtype: DType) -> Element:

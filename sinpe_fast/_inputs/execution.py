@@ -1,6 +1,5 @@
 """Who does a call's work. This never changes a result."""
 
-import functools
 import os
 from typing import Any, NamedTuple
 
@@ -25,7 +24,7 @@ class Execution(NamedTuple):
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:
             threads = checks.size("threads", threads, least=1)
-        return _shared(backend, threads, in_module, in_module)
+        return Execution(backend, threads, in_module, in_module)
 
     def on(self, *values: object) -> "Execution":
         """Return the execution of a call with these inputs and outputs."""
@@ -33,8 +32,5 @@ class Execution(NamedTuple):
             return self
         for value in values:
             if tensors.is_tensor(value):
-                return _shared(self.backend, self.threads, True, self.in_module)
+                return Execution(self.backend, self.threads, True, self.in_module)
         return self
-
-
-_shared = functools.lru_cache(maxsize=64)(Execution)  # finding one is quicker than making one

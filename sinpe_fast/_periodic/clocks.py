@@ -13,9 +13,9 @@ from typing import TypeAlias
 import numpy as np
 
 from .._backends.contract import Array
+from .._caches import cached
 from .._inputs.dtypes import DType
 from .._inputs.positions import bounds
-from .._spec import budget
 from . import zones
 from .times import tick_seconds
 
@@ -27,7 +27,7 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FIRST, _LAST = -62135596800, 253402300799  # the seconds of the years 1 to 9999
 
 # A page holds the rules of 179 years in 512 KiB. The first starts in 1900, so most data needs one.
-_PAGE_DAYS, _FIRST_PAGE_DAY, _MOST_PAGES = 1 << 16, -25567, 64
+_PAGE_DAYS, _FIRST_PAGE_DAY = 1 << 16, -25567
 # A rule packs three fields: the second of the day at which the clocks change, the offset before,
 # and the offset after. Being one word, it needs no lock. 0 stands for a day not yet asked about.
 _FIELD_BITS = 18
@@ -56,10 +56,8 @@ def _rule(zone: datetime.tzinfo, day: int) -> int:
     return (change << _FIELD_BITS | before + _DAY) << _FIELD_BITS | after + _DAY
 
 
-@budget.shared
-@functools.lru_cache(_MOST_PAGES)
+@cached
 def _page(clock: "_Clock", number: int) -> Array:
-    budget.charge(8 * _PAGE_DAYS)
     return np.zeros(_PAGE_DAYS, np.int64)
 
 

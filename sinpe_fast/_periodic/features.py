@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import functools
-from collections.abc import Hashable
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
@@ -15,25 +14,9 @@ from .._engine import lazy, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
-from .._spec import budget
 from . import clocks, columns, fill, gaps, times, zones
 from . import periods as spec
 from .values import Column
-
-#: Settings of these types are immutable, and mean the same whenever they are equal.
-_PLAIN = frozenset({str, int, float, type(None), datetime.timedelta, datetime.date})
-_MOST_SETTINGS = 128
-_parsed: dict[Hashable, "Settings"] = {}
-budget.on_spent(_parsed.clear)
-
-
-def _key(*settings: Any) -> Hashable | None:
-    """Return a key that tells 1 from True, or None if some setting is not plain."""
-    items: list[Any] = []
-    for setting in settings:
-        items += (len(setting), *setting) if type(setting) in (list, tuple) else (None, setting)
-    types = tuple(map(type, items))
-    return (types, *items) if _PLAIN.issuperset(types) else None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -47,19 +30,10 @@ class Settings:
     def parse(
         cls, periods: Any, harmonics: Any, origin: Any, missing: Any, tz: Any = None
     ) -> "Settings":
-        key = _key(periods, harmonics, origin, missing, tz)
-        if settings := _parsed.get(key):
-            return settings
         parsed = spec.parse(periods, harmonics)
         choice = checks.choice("missing", missing, gaps.FILLERS)
         zone = None if tz is None else zones.parse("tz", tz)
-        settings = cls(parsed, spec.parse_origin(origin, parsed), choice, zone)
-        if len(_parsed) >= _MOST_SETTINGS:
-            _parsed.clear()
-        if key is not None:
-            budget.charge(spec.PERIOD_BYTES * len(parsed))
-            _parsed[key] = settings
-        return settings
+        return cls(parsed, spec.parse_origin(origin, parsed), choice, zone)
 
     @property
     def width(self) -> int:

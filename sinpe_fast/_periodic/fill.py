@@ -1,6 +1,5 @@
 """Fill an array with periodic features, a piece of the values at a time."""
 
-import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -9,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends.contract import DIGIT_BITS, MOST_PERIODS, MOST_TICKS, REAL_LENGTHS, Array, Backend
+from .._caches import cached
 from .._engine import dispatch, executor, memory
 from .._engine.executor import Split
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
 from .._inputs.positions import bounds
-from .._spec import budget
 from . import periods as spec
 from .clocks import Offsets
 from .gaps import patched
@@ -28,7 +27,6 @@ _DIGIT_BYTES = 1 << 19  # for a piece; they stay in the cache between the two ke
 # shorter pieces, and the time would grow with their square.
 _GROUP_PERIODS = 8
 _GRAIN = 64  # rows; so that no cache line of a column is shared between pieces
-_MOST_PLANS = 128
 
 
 class Cycle(NamedTuple):
@@ -76,13 +74,11 @@ class Source(NamedTuple):
     filler: float | None  # for missing values; None if there are none
 
 
-@budget.shared
-@functools.lru_cache(_MOST_PLANS)
+@cached
 def plan(
     periods: tuple[Period, ...], origin: Time | Fraction | None, kind: str | None, dtype: DType
 ) -> tuple[Group, ...]:
     """Return the periods that have harmonics, as cycles for values of this kind and dtype."""
-    budget.charge(spec.PERIOD_BYTES * len(periods))
     tick = tick_seconds(dtype) if dtype.kind in "mM" else Fraction(1)
     active, groups, first = [period for period in periods if period.harmonics], [], 0
     for i in range(0, len(active), _GROUP_PERIODS):

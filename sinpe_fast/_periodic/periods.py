@@ -1,6 +1,5 @@
 """Periods, their harmonics and their origin, checked and held exactly."""
 
-import functools
 import re
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.contract import Array
+from .._caches import cached
 from .._inputs import checks
 from . import times, values
 from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
@@ -19,7 +19,6 @@ NAMES = (*_FIXED, *_MONTHS)
 _FIRST_MONDAY = 4 * SECONDS["D"]  # 1970-01-05
 _TEXT = re.compile(r"(\d{1,30}(?:\.\d{1,9})?) ?(W|D|h|min|s|ms|us|ns)", re.ASCII)
 _ERA_MONTHS = 400 * 12  # after which the calendar repeats
-PERIOD_BYTES = 800  # bounds what a cache holds for one period
 
 
 class Period(NamedTuple):
@@ -37,7 +36,7 @@ class Period(NamedTuple):
         return _MONTHS.get(self.label, 0)
 
 
-@functools.cache
+@cached
 def edges(months: int) -> Array:
     """Return the days from 1970 on which calendar periods start, over an era; none for 0."""
     starts = np.arange(0, _ERA_MONTHS + 1, months) if months else np.empty(0, int)

@@ -1,16 +1,15 @@
 """A convention is data: its frequencies, and where the sines and cosines go."""
 
-import functools
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array
+from .._caches import cached
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
 from .._interop import tensors
-from . import budget
 from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
 
 Layout: TypeAlias = Literal["interleaved", "sin_cos", "cos_sin"]
@@ -22,7 +21,6 @@ LAYOUTS = {
     "cos_sin": contract.COS_SIN,
 }
 ODD_RULES = get_args(OddRule)
-_PAIR_BYTES = 112 + budget.FLOAT_BYTES  # in a Sinusoid, and in the key that it is cached under
 
 
 class Convention(NamedTuple):
@@ -64,11 +62,6 @@ class Convention(NamedTuple):
         if self.frequencies is not None:
             del fields["base"], fields["freq_shift"]
         return fields
-
-    @property
-    def nbytes(self) -> int:
-        """What a cache's key holds. Each call brings its own copy of the frequencies."""
-        return len(self.frequencies or ()) * budget.FLOAT_BYTES
 
 
 class Sinusoid(NamedTuple):
@@ -112,12 +105,10 @@ def _from_turns(turns: Exact, width: int, dim: int, layout: int, scale: float = 
     if scale != 1:
         turns = turns.times(exact([scale] * len(turns.mantissas)))
     waves, reach = prepare(turns)
-    budget.charge(len(turns.mantissas) * _PAIR_BYTES)
     return Sinusoid(waves, turns, layout, width, dim, Limits(reach))
 
 
-@budget.shared
-@functools.lru_cache(maxsize=64)
+@cached
 def sinusoid(convention: Convention, dim: int) -> Sinusoid:
     base, layout, shift, odd, scale, explicit = convention
     checks.width("the width", dim)
@@ -139,8 +130,7 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
     return _from_turns(frequencies, width, dim, LAYOUTS[layout], scale)
 
 
-@budget.shared
-@functools.lru_cache(maxsize=64)
+@cached
 def ladders(
     convention: Convention, widths: tuple[int, ...], factors: tuple[float, ...] | None
 ) -> Sinusoid:

@@ -3,7 +3,6 @@
 Pickled modules hold this text, so its keys are a stored format.
 """
 
-import functools
 import json
 import weakref
 from typing import Any, NamedTuple
@@ -12,12 +11,13 @@ import numpy as np
 import torch
 
 from .._backends import contract
+from .._caches import cached
 from .._engine.tables import SinusoidTable
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._inputs.placement import POSITIONS, SHIFT, Role
 from .._interop.float_mode import in_standard_mode
-from .._spec import budget, conventions, presets, rope_settings
+from .._spec import conventions, presets, rope_settings
 from .._spec.conventions import Convention, Sinusoid
 from .._spec.rope_settings import RopeSettings
 from ..rope import Rope
@@ -25,8 +25,6 @@ from .device import DeviceTables
 
 #: torch's dtype for each element code.
 DTYPES = {code: getattr(torch, name) for name, code in dtypes.CODES.items()}
-_CHANNEL_BYTES = 192  # in a SinusoidSpec, with its sinusoid and its key
-_WIDEST_KEPT = 1 << 18  # a wider one would not fit the caches' budget
 
 
 class Constants(NamedTuple):
@@ -151,13 +149,7 @@ def of_rope(settings: RopeSettings) -> RopeSpec:
     return load_rope(json.dumps({"rope": settings.state()}))
 
 
-@budget.shared
-@functools.lru_cache(maxsize=64)
-def _recent(dim: int, convention: Convention, backend: Any, threads: Any) -> SinusoidSpec:
-    """Keep the specs of `encode`, which no module holds."""
-    spec = of_sinusoid(dim, convention, backend, threads)
-    budget.charge(dim * _CHANNEL_BYTES)
-    return spec
+_recent = cached(of_sinusoid)  # for `encode`, whose specs no module holds
 
 
 @in_standard_mode
@@ -168,5 +160,5 @@ def of_keywords(
     convention, dim = presets.find(preset).override(**changes), checks.width("dim", dim)
     if backend is not None or threads is not None:  # the cache needs them checked
         threads = Execution.parse(backend, threads).threads
-    spec = (_recent if dim <= _WIDEST_KEPT else of_sinusoid)(dim, convention, backend, threads)
+    spec = _recent(dim, convention, backend, threads)
     return spec, DTYPES[dtypes.parse(dtype).code]

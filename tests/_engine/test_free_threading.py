@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._engine import dispatch, memory, recycling
-from sinpe_fast._spec import budget
+from sinpe_fast import _caches
+from sinpe_fast._engine import memory, recycling
 from support import BACKENDS, assert_same_bits, random_array, run_python, split_finely
 
 CALLERS = 8
@@ -54,8 +54,7 @@ def test_callers_share_the_caches_the_pool_and_the_kept_memory(backend, monkeypa
 
     expected, barrier = [calls(i, "numpy") for i in range(12)], threading.Barrier(CALLERS)
     # The caches are emptied again and again, and even small results take kept blocks.
-    monkeypatch.setattr(budget, "_MOST_BYTES", 20_000)
-    monkeypatch.setattr(dispatch, "MOST_PLANS", 3)
+    monkeypatch.setattr(_caches, "_MOST_BYTES", 100_000)
     monkeypatch.setattr(memory, "_SMALL_BYTES", 0)
     monkeypatch.setattr(memory, "_FRESH_BYTES", 4096)
     monkeypatch.setattr(recycling, "_HUGE_PAGE", mmap.PAGESIZE)

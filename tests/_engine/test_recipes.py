@@ -1,5 +1,7 @@
 """A plan is shared by the calls that it fits, and by no other; values are checked every time."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,11 +14,11 @@ from support import assert_same_bits, fresh_dispatcher, random_array, read_only
 
 def test_a_decoding_loop_makes_one_plan():
     x = random_array((2, 4, 1, 16))
-    with fresh_dispatcher():
+    with fresh_dispatcher(), mock.patch.object(recipes, "Recipe", wraps=recipes.Recipe) as made:
         for step in range(5):
             rope = sp.Rope(16, base=100 + step)
             rope(x, start=step), rope(x, start=[step, 9]), rope(x, positions=[[step], [0.5]])
-        assert len(recipes._recipes) == 1
+        assert made.call_count == 1
 
 
 @pytest.mark.parametrize(

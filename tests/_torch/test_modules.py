@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import sinpe_fast as sp
+from sinpe_fast import _caches
 from sinpe_fast._engine import cores, pool
-from sinpe_fast._spec import budget
 from sinpe_fast._torch import specs
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, encode
 from support import DTYPES, ROOT, array, assert_same_bits, kept_bytes, random_array, run_python
@@ -403,5 +403,5 @@ def test_an_argument_left_on_the_meta_device_is_refused(name, trained):
 
 
 def test_the_cache_of_encode_shares_the_budget(monkeypatch):
-    monkeypatch.setattr(budget, "_MOST_BYTES", 3 << 19)
+    monkeypatch.setattr(_caches, "_MOST_BYTES", 3 << 19)
     assert kept_bytes(lambda i: encode(torch.ones(1), 4096, scale=1 + i), 12) < 2 << 20
