@@ -11,10 +11,9 @@ from .._backends.contract import Array
 from .._inputs import checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
-from .._inputs.placement import Placement, Shape, Tokens, axes_of, names_of
+from .._inputs.placement import Placement, Shape, Tokens, as_arrays, axes_of, names_of
 from .._inputs.positions import Limits
-from .._interop import tensors, torch_internals
-from . import memory, rows, sweeps
+from . import memory, native, rows
 from .fill import Fill
 from .operations import OperationForm
 from .sweeps import Operand, Sweep
@@ -53,10 +52,9 @@ class Recipe:
             and sweep.working == self.working
             for sweep in self.sweeps
         )
-        self.description = description
         self.native = None
-        if description and self.is_shared:
-            self.native = sweeps.on_tensors(self.sweeps, description, execution)
+        if description and self.is_shared and native.can_run(self.sweeps):
+            self.native = native.NativeSweep(self.sweeps, description, execution)
 
         # Past `most_rows`, each stretch of tokens gets a table of its own.
         row_bytes = operation.table.dim * max(sweep.working.itemsize for sweep in self.sweeps)
@@ -79,35 +77,14 @@ class Recipe:
             (1, axes.length, *axes.role.point): row_per_token(1, most_alone),
         }
 
-    def locate(self, placement: Placement, limits: Limits) -> Tokens:
-        """Return the tokens of a shared recipe."""
-        if (
-            self.native
-            and placement.positions is not None
-            and (first := self._first_of_run(placement, limits)) is not None
-        ):
-            return Tokens(range(first, first + self.axes.length))
-        tokens = self.axes.locate(placement, limits)
+    def locate(self, placement: Placement, limits: Limits) -> list[Tokens]:
+        """Return the tokens of each sweep; or only once, if the recipe is shared."""
+        if not self.is_shared:
+            return [sweep.axes.locate(placement, limits) for sweep in self.sweeps]
+        tokens = (self.native or self.axes).locate(placement, limits)
         if len(self.sweeps) > 1 and getattr(tokens.positions, "ndim", 0) > 2:
             self.sweeps[1].axes.locate(placement, limits)  # positions by head must fit k too
-        return tokens
-
-    def _first_of_run(self, placement: Placement, limits: Limits) -> int | None:
-        """A model's ids mostly say no more than a start does, which is far quicker to check."""
-        axes, exchange = self.axes, tensors.exchange()
-        has_start = type(placement.start) is not int or placement.start != 0
-        if has_start or placement.mask is not None or axes.role.point or not exchange:
-            return None
-        first = exchange.first_of_run(placement.positions, axes.samples, axes.length)
-        return first if first is not None and limits.holds_run(first, axes.length) else None
-
-
-def as_arrays(xs: Sequence[AnyArray]) -> Sequence[Array]:
-    """View the tensors among xs as arrays."""
-    if type(xs[0]) is type(xs[-1]) is np.ndarray:
-        return xs
-    named = zip(names_of(xs), xs, strict=True)
-    return [x if type(x) is np.ndarray else tensors.share(name, x) for name, x in named]
+        return [tokens]
 
 
 def find(
@@ -123,9 +100,7 @@ def find(
     if type(xs[0]) is type(xs[-1]) is np.ndarray:
         arrays: Sequence[Array] = (*xs, *outs)
     else:
-        # A tracer would not notice results that are made in C.
-        if execution.in_module or not torch_internals.is_observed():
-            description = tensors.describe(xs)
+        description = native.describe(xs, execution)
         arrays = () if description else as_arrays(xs)
         execution = execution.on(*xs)
     axis = checks.integer("axis", placement.axis)

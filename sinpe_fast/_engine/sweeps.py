@@ -2,25 +2,28 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends.contract import Array
 from .._inputs.execution import Execution
 from .._inputs.placement import TokenAxes
-from .._interop import team, tensors
-from . import dispatch, executor, memory, threads
+from . import dispatch, executor, memory
 from .executor import Job, Split
 from .memory import Form
 from .operations import Operation, OperationForm
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
 _CACHED_BYTES = 1 << 20  # an x this small is read as fast in any order, so the result's is best
-_TEAM_VALUES = 1 << 16  # fewer do not repay passing the table to another of torch's threads
+
+
+@dataclass(slots=True)
+class Lookup:
+    """A table in the working type, and each token's row in it."""
+
+    table: Array
+    rows: Array
 
 
 class Operand(NamedTuple):
@@ -78,43 +81,11 @@ class Sweep:
         split = Split(most_rows, self.runner.most_threads, execution)
         self._job = executor.job(step, tuple(x.shape[a] for a in self.order), (0, 1, 3), split)
 
-    def run(self, out: Array, x: Array, table: Array, rows: Array, operation: Operation) -> None:
+    def run(self, out: Array, x: Array, lookup: Lookup, operation: Operation) -> Array:
+        """Fill `out`, and return it."""
+        target, rows = out, lookup.rows
         if order := self._transpose:
-            out, x = out.transpose(*order, -1), x.transpose(*order, -1)
+            target, x = out.transpose(*order, -1), x.transpose(*order, -1)
             rows = rows.transpose(order)
-        self._job(out, x, table, rows, operation, self.code)
-
-
-class TensorSweep(Protocol):
-    """Sweeps tensors into new ones within C. native/tensor_sweep.pxi has the details."""
-
-    def run(
-        self, xs: tuple["Tensor", ...], table: Array, rows: Array, operation: Operation, /
-    ) -> tuple["Tensor", ...] | None: ...
-
-
-def on_tensors(
-    sweeps: Sequence[Sweep], description: bytes, execution: Execution
-) -> TensorSweep | None:
-    """Return these sweeps for tensors that fit a description, if Cython can run them all."""
-    if any(sweep.runner.backend != "cython" or sweep.is_staged for sweep in sweeps):
-        return None
-    values = sum(sweep.values for sweep in sweeps)
-    loop = team.parallel_for() if execution.in_module and values >= 2 * _TEAM_VALUES else 0
-    most = min(values // _TEAM_VALUES, execution.threads or values)
-    repays_pool = any(sweep.runner.most_threads > 1 for sweep in sweeps)
-
-    def count_threads() -> int:
-        """Return 0 where torch's threads cannot be had and ours are worth waking."""
-        wanted = min(most, threads.limit(execution).most)
-        if wanted == 1 or (loop and team.borrow(wanted)):
-            return wanted
-        return 0 if repays_pool else 1
-
-    plans = [(s.order, s.code, s.runner.streams(s.nbytes), s.allocate) for s in sweeps]
-    counter = count_threads if most > 1 else None
-    build: Any = sweeps[0].runner.loaded.kernels
-    sweep: TensorSweep = build.TensorSweep(
-        tensors.exchange_of(build), description, plans, counter, loop
-    )
-    return sweep
+        self._job(target, x, lookup.table, rows, operation, self.code)
+        return out

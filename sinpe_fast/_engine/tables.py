@@ -1,9 +1,11 @@
 """The tables that operations take their rows from. A call makes only the rows that it needs."""
 
+import functools
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
@@ -52,6 +54,12 @@ class SinusoidTable:
         self._arrangement = sinusoid.layout if axes is None else np.array(axes, np.intp)
         self._gain, self._divide, self._backward = gain, divide, backward
 
+    @functools.cached_property
+    def identity(self) -> bytes:
+        """Equal only in tables of equal rows. So each layer may have a Rope of its own."""
+        settings = self.form, self._arrangement, self._gain, self._divide, self._backward
+        return repr(settings).encode() + self._waves[: contract.STEP_SIN].tobytes()
+
     def make(self, plan: Fill, positions: Positions, working: DType) -> Array:
         """Return a contiguous row for each position, in the working dtype."""
         table = plan.allocate()
@@ -64,17 +72,27 @@ class SinusoidTable:
             np.negative(sines, sines)
         return table
 
+    def rows(self, positions: Positions, working: DType, execution: Execution) -> Array:
+        """Plan and make the rows of checked positions, which are in the kernels' form."""
+        return self.make(self.form.plan(len(positions), working, execution), positions, working)
+
     def at(self, places: Array, role: Role, working: DType, execution: Execution) -> Array:
         """Check positions or points of any shape, and return a row for each in row-major order."""
         self.limits.check(role.name, places)
-        flat = memory.as_doubles(places, role.point)
-        return self.make(self.form.plan(len(flat), working, execution), flat, working)
+        return self.rows(memory.as_doubles(places, role.point), working, execution)
 
 
 class LearnedTable:
     def __init__(self, weights: Array) -> None:
         self.form, self.limits = TableForm(weights.shape[1]), TableLimits(len(weights))
         self._weights = weights
+
+    def as_it_is(self, working: DType) -> Array | None:
+        """Return the whole table, if the kernels can read it without a copy."""
+        weights, flags = self._weights, self._weights.flags
+        return (
+            weights if weights.dtype == working and flags.c_contiguous and flags.aligned else None
+        )
 
     def make(self, plan: Fill, positions: Positions, working: DType) -> Array:
         if isinstance(positions, range):

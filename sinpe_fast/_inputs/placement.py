@@ -56,6 +56,16 @@ class Tokens:
     positions: range | Array
     #: If there is padding, booleans in the shape of the positions that mark the real tokens.
     real: Array | None = None
+    #: How many of a table's first rows hold them all; 0 if one is real, negative or a point.
+    extent: int = 0
+
+    @staticmethod
+    def of_run(run: range) -> "Tokens":
+        return Tokens(run, None, run.stop if run.start >= 0 else 0)
+
+    @property
+    def count(self) -> int:
+        return len(self.positions) if isinstance(self.positions, range) else self.positions.size
 
 
 def read_x(x: Any, name: str = "x") -> AnyArray:
@@ -75,6 +85,14 @@ def read_x(x: Any, name: str = "x") -> AnyArray:
 def names_of(xs: Sequence[object]) -> tuple[str, ...]:
     """Return what messages call the one array of a call, or its two."""
     return ("x",) if len(xs) == 1 else ("q", "k")
+
+
+def as_arrays(xs: Sequence[AnyArray]) -> Sequence[Array]:
+    """View the tensors among xs as arrays."""
+    if type(xs[0]) is type(xs[-1]) is np.ndarray:
+        return xs
+    named = zip(names_of(xs), xs, strict=True)
+    return [x if type(x) is np.ndarray else tensors.share(name, x) for name, x in named]
 
 
 def check_channels(name: str, shape: Shape, channels: int, are_heads: bool) -> None:
@@ -205,7 +223,7 @@ class TokenAxes:
             if not isinstance(start, int) and start.size == 1:
                 start = start.item()
         if positions is None and mask is None and type(start) is int:
-            return Tokens(limits.check_run(start, self.length))
+            return Tokens.of_run(limits.check_run(start, self.length))
 
         real = None
         if mask is not None:
@@ -227,11 +245,12 @@ class TokenAxes:
                 array = count_real(real, start)
             else:
                 array = start if self.length == 1 else start + np.arange(self.length)
-        limits.check(name, array)
+        low, high = limits.check(name, array)
         inner = len(self.role.point)
+        extent = high + 1 if type(high) is int and low >= 0 and array.size and not inner else 0
         if (rank := array.ndim - inner) != 2:
             array = array[None] if rank == 1 else self.spread(array, inner)
-        return Tokens(array, None if real is None else np.broadcast_to(real, array.shape))
+        return Tokens(array, None if real is None else np.broadcast_to(real, array.shape), extent)
 
 
 def axes_of(shapes: Sequence[Shape], placement: Placement) -> list[TokenAxes]:

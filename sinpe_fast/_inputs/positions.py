@@ -84,12 +84,14 @@ class Limits:
     def refuse(self, where: str, value: object) -> NoReturn:
         raise ValueError(f"{where} is {brief(value)}; {self._rule()}")
 
-    def check(self, name: str, array: Array) -> None:
+    def check(self, name: str, array: Array) -> tuple[Any, Any]:
+        """Refuse a position out of range, and return the least and the greatest."""
         low, high = bounds(array)
         if not (self._lowest <= low and high <= self.reach):
             array = _once_each(array)
             worst = array.argmax() if self._lowest <= low else array.argmin()
             self.refuse(arrays.element_name(name, array.shape, worst), array.item(worst))
+        return low, high
 
     def holds_run(self, start: int, length: int) -> bool:
         return self._first <= start < start + length <= self._stop
@@ -119,10 +121,10 @@ class TableLimits(Limits):
             "shorten the sequence, or stretch the table with learned.resize"
         )
 
-    def check(self, name: str, array: Array) -> None:
+    def check(self, name: str, array: Array) -> tuple[Any, Any]:
         if array.dtype.kind == "f" and array.size:
             raise TypeError(f"{name} must be integers to index a table, got dtype {array.dtype}")
-        super().check(name, array)
+        return super().check(name, array)
 
 
 EXACT = Limits(_EXACT_INTEGERS)

@@ -116,11 +116,6 @@ def are_plain(values: tuple[object, ...]) -> bool:
     return (quick := exchange()) is not None and quick.are_plain(values)
 
 
-def describe(xs: tuple[object, ...]) -> bytes | None:
-    """Return bytes that stand for the forms of plain CPU tensors; for anything else, None."""
-    return quick.describe(xs) if (quick := exchange()) else None
-
-
 def _holds_no_values(name: str, tensor: "Tensor") -> TypeError:
     return TypeError(
         f"{name} is a {type(tensor).__name__} that holds no values of its own, as under a "

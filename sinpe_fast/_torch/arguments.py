@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._inputs import arrays
-from .._inputs.placement import Placement, axes_of, check_channels, names_of
+from .._inputs.placement import Placement, TokenAxes, axes_of, check_channels, names_of
 from .._inputs.positions import EXACT, as_numbers
 from .._interop import tensors, torch_internals
 
@@ -33,15 +33,17 @@ def quiet(function: Callable[Parameters, Result]) -> Callable[Parameters, Result
     return call
 
 
-def check_each(xs: tuple[Any, ...], dim: int, placement: Placement, are_heads: bool) -> None:
-    """Check x, or q and k."""
+def check_each(
+    xs: tuple[Any, ...], dim: int, placement: Placement, are_heads: bool
+) -> list[TokenAxes]:
+    """Check x, or q and k, and return the axes of each."""
     for name, x in zip(names_of(xs), xs, strict=True):
         if not isinstance(x, Tensor):
             kind = type(x).__name__
             raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
         tensors.refuse_special(name, x)
         check_channels(name, tuple(x.shape), dim, are_heads)
-    axes_of([tuple(x.shape) for x in xs], placement)
+    return axes_of([tuple(x.shape) for x in xs], placement)
 
 
 def refuse_meta(name: str, value: object) -> None:

@@ -9,9 +9,12 @@ from torch import Tensor
 
 from .._engine import apply
 from .._engine.operations import Add, Rotate, check_x_scale
+from .._engine.tables import SinusoidTable
 from .._inputs.placement import SHIFT, Placement, Role, TokenAxes
+from .._inputs.positions import TableLimits
 from .._interop.float_mode import in_standard_mode
-from . import arguments, formulas, routes, traceable
+from . import arguments, device, formulas, routes, traceable
+from .device import Entries
 from .routes import Route
 from .specs import RopeSpec, SinusoidSpec
 
@@ -24,15 +27,12 @@ class AddCall:
     def operation(self, x: Tensor, role: Role) -> Add:
         return Add(self.spec.table, check_x_scale(self.scale, x))
 
-    def with_rows(self, x: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-        return formulas.added_rows(x, table, rows, self.scale).contiguous()
+    def with_rows(self, x: Tensor, entries: Entries) -> Tensor:
+        return formulas.added(x, *entries, self.scale).contiguous()
 
-    def as_operator(self, x: Tensor, placement: Placement) -> Tensor:
-        placing = arguments.flattened(placement)
-        added: Tensor = torch.ops.sinpe_fast.add.default(
-            x, self.spec.text, *placing, placement.mask, self.scale
-        )
-        return added
+    def as_operator(self, xs: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
+        placing = *arguments.flattened(placement), placement.mask
+        return [torch.ops.sinpe_fast.add.default(xs[0], self.spec.text, *placing, self.scale)]
 
     def as_formulas(self, xs: Sequence[Tensor], placement: Placement) -> list[Tensor]:
         return [traceable.add(x, self.spec.constants, placement, self.scale) for x in xs]
@@ -51,16 +51,16 @@ class RotateCall:
     def operation(self, x: Tensor, role: Role) -> Rotate:
         return self.spec.rotary.operation(role, self.backward, self.divide)
 
-    def with_rows(self, x: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-        entries, pairs = torch.nn.functional.embedding(rows, table), table.shape[1] // 2
-        return formulas.turned(x, entries[..., :pairs], entries[..., pairs:], self.spec.constants)
+    def with_rows(self, x: Tensor, entries: Entries) -> Tensor:
+        cos, sin = entries.values.chunk(2, -1)
+        return formulas.turned(x, cos, sin, self.spec.constants)
 
-    def as_operator(self, x: Tensor, placement: Placement) -> Tensor:
+    def as_operator(self, xs: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
         placing = placement.role.name, *arguments.flattened(placement)
-        turned: Tensor = torch.ops.sinpe_fast.turn.default(
-            x, self.spec.text, *placing, self.backward, self.divide
-        )
-        return turned
+        rest = self.spec.text, *placing, self.backward, self.divide
+        if len(xs) == 1:
+            return [torch.ops.sinpe_fast.turn.default(*xs, *rest)]
+        return list(torch.ops.sinpe_fast.turn_qk.default(*xs, *rest))
 
     def as_formulas(self, xs: Sequence[Tensor], placement: Placement) -> list[Tensor]:
         return traceable.turn(xs, self.spec.constants, placement, self.backward, self.divide)
@@ -122,32 +122,35 @@ def run(
         return on_device(call, xs, placement)
     if route is Route.AUTOGRAD:
         placement = arguments.as_tensors(placement)  # copies, or tensors whose changes it sees
-        results = zip(xs, on_kernels(call, xs, placement), strict=True)
-        return [call.recorded(x, placement, y) if x.requires_grad else y for x, y in results]
+        return recorded(call, xs, placement, on_kernels(call, xs, placement))
     return _in_graph(call, xs, placement, route)
+
+
+def recorded(
+    call: Call, xs: Sequence[Tensor], placement: Placement, results: Sequence[Tensor]
+) -> list[Tensor]:
+    """Give a node to each result whose x needs a gradient."""
+    pairs = zip(xs, results, strict=True)
+    return [call.recorded(x, placement, y) if x.requires_grad else y for x, y in pairs]
 
 
 @arguments.quiet
 def _in_graph(
     call: Call, xs: tuple[Tensor, ...], placement: Placement, route: Route
-) -> list[Tensor]:
+) -> Sequence[Tensor]:
     arguments.check_each(xs, call.spec.dim, placement, isinstance(call, RotateCall))
     placement = arguments.as_tensors(placement)
     if route is Route.OPERATOR:
-        return [call.as_operator(x, placement) for x in xs]
+        return call.as_operator(xs, placement)
     if route is Route.FORMULAS:
         return call.as_formulas(xs, placement)
     raise AssertionError(f"{route} makes no graph")
 
 
-def bind(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> apply.Bound:
-    operation = call.operation(xs[0], placement.role)
-    return apply.bind(operation, xs, arguments.on_cpu(placement), call.spec.execution())
-
-
 @in_standard_mode
 def on_kernels(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> Sequence[Tensor]:
-    return bind(call, xs, placement).apply(xs)
+    operation = call.operation(xs[0], placement.role)
+    return apply.apply(operation, xs, arguments.on_cpu(placement), call.spec.execution())
 
 
 @in_standard_mode
@@ -156,11 +159,10 @@ def on_device(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> list[
     results, placement, spec = [], arguments.on_cpu(placement), call.spec
     for x in xs:
         table = call.operation(x, placement.role).table
+        assert isinstance(table, SinusoidTable)
         axes = TokenAxes(tuple(x.shape), placement.axis, placement.role)
         tokens = axes.locate(placement, table.limits)
-        results.append(
-            call.with_rows(x, *spec.kept.lookup(table, x, axes, tokens, spec.execution()))
-        )
+        results.append(call.with_rows(x, device.look_up(table, x, axes, tokens, spec.execution())))
     return results
 
 
@@ -174,15 +176,26 @@ def shift(spec: RopeSpec, x: Tensor, by: Any, axis: int) -> Tensor:
     return run(RotateCall(spec), (x,), Placement(distances, 0, None, axis, SHIFT))[0]
 
 
-@arguments.quiet
 def add_learned(x: Tensor, weight: Tensor, placement: Placement, scale: float) -> Tensor:
     """The table is trained, so torch does the arithmetic on every route. We only find the rows."""
+    route, (length, dim) = routes.choose((x,), placement), weight.shape
+    if route in (Route.OPERATOR, Route.FORMULAS):
+        entries = _learned_in_graph(x, weight, placement, route)
+    else:
+        (axes,) = arguments.check_each((x,), dim, placement, are_heads=False)
+        tokens = axes.locate(arguments.on_cpu(placement), TableLimits(length))
+        entries = device.at_positions(weight, axes, tokens)
+    return formulas.added(x, *entries, scale)
+
+
+@arguments.quiet
+def _learned_in_graph(x: Tensor, weight: Tensor, placement: Placement, route: Route) -> Entries:
     length, dim = weight.shape
     arguments.check_each((x,), dim, placement, are_heads=False)
     placement = arguments.as_tensors(placement)
-    if routes.choose((x,), placement) is Route.FORMULAS:
+    if route is Route.FORMULAS:
         rows = traceable.learned_rows(x.detach(), length, placement)
     else:
         placing = *arguments.flattened(placement), placement.mask
         rows = torch.ops.sinpe_fast.learned_rows.default(x.detach(), length, *placing)
-    return formulas.added_rows(x, weight, rows, scale)
+    return device.at_rows(weight, rows, placement.mask is not None)

@@ -1,45 +1,54 @@
-"""Exact tables kept on a device other than the CPU."""
+"""Look up rows with torch's operations: in a learned table, or in ours on another device."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._backends.contract import Positions
-from .._engine import rows
-from .._engine.tables import Table
+from .._backends import contract
+from .._backends.contract import Array
+from .._engine import kept, rows
+from .._engine.tables import SinusoidTable
 from .._inputs import dtypes
 from .._inputs.execution import Execution
 from .._inputs.placement import TokenAxes, Tokens
-from .._inputs.positions import bounds
-
-_MOST_KEPT_VALUES = 1 << 26  # rows farther out are computed for the call and not kept
 
 
-class DeviceTables:
-    """The first rows of tables, for each device and working type."""
+class Entries(NamedTuple):
+    """Each token's row of a table, with the axes of x."""
 
-    def __init__(self) -> None:
-        self._kept: dict[tuple[Table, torch.device, int], Tensor] = {}
+    values: Tensor
+    real: Tensor | None = None  # if there is padding, the tokens that are no pads
 
-    def lookup(
-        self, table: Table, x: Tensor, axes: TokenAxes, tokens: Tokens, execution: Execution
-    ) -> tuple[Tensor, Tensor]:
-        """Return rows of a table on the device of `x`, and each token's place among them."""
-        working, positions = dtypes.parse(x.dtype).working, tokens.positions
-        most = int(min(_MOST_KEPT_VALUES // max(table.form.dim, 1), table.limits.reach))
-        if isinstance(positions, range):
-            low, high = positions.start, max(positions.stop - 1, 0)
-        else:
-            is_indexed = positions.dtype.kind != "f" and not axes.role.point
-            low, high = bounds(positions) if is_indexed else (-1, -1)
 
-        def upload(needed: Positions) -> Tensor:
-            fill = table.form.plan(len(needed), working.dtype, execution)
-            return torch.from_numpy(table.make(fill, needed, working.dtype)).to(x.device)
+def at_rows(table: Tensor, index: Tensor, has_pads: bool) -> Entries:
+    if not has_pads:
+        return Entries(torch.nn.functional.embedding(index, table))
+    return Entries(torch.nn.functional.embedding(index.clamp(min=0), table), index != contract.PAD)
 
-        if low < 0 or high >= most:
-            needed, places = rows.fewest(axes, tokens)
-            return upload(needed), torch.tensor(places, device=x.device)
-        key = table, x.device, working.code
-        if key not in self._kept or len(self._kept[key]) <= high:
-            self._kept[key] = upload(range(min(1 << high.bit_length(), most)))
-        return self._kept[key], torch.tensor(rows.by_position(axes, tokens), device=x.device)
+
+def at_positions(table: Tensor, axes: TokenAxes, tokens: Tokens) -> Entries:
+    """Look checked tokens up in a table that starts at position 0. A run is a slice of it."""
+    if not isinstance(run := tokens.positions, range):
+        index = torch.from_numpy(rows.by_position(axes, tokens)).to(table.device)
+        return at_rows(table, index, tokens.real is not None)
+    values = table[run.start : run.stop]
+    return Entries(values if axes.sequence == len(axes.shape) - 2 else axes.spread(values, 1))
+
+
+def look_up(
+    table: SinusoidTable, x: Tensor, axes: TokenAxes, tokens: Tokens, execution: Execution
+) -> Entries:
+    """Return the entries on the device of `x`, from rows that are kept there if they can be."""
+
+    def upload(values: Array) -> Tensor:
+        with torch.inference_mode(False):  # a later call may need to save them for backward
+            return torch.from_numpy(values).to(x.device)
+
+    working, device = dtypes.parse(x.dtype).working.dtype, kept.Device(x.device, upload)
+    ready = kept.first_rows(table, tokens, working, execution, device) if tokens.extent else None
+    if ready is not None:
+        return at_positions(ready, axes, tokens)
+    needed, index = rows.fewest(axes, tokens)
+    made = upload(table.rows(needed, working, execution))
+    return at_rows(made, torch.tensor(index, device=x.device), tokens.real is not None)

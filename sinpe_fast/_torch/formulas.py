@@ -40,14 +40,12 @@ def with_derivatives(
 
 def added(x: Tensor, entries: Tensor, real: Tensor | None, x_scale: float) -> Tensor:
     """Do what the `add` kernel does. `real` has the axes of x, less its channels."""
-    scaled = x.to(working(x.dtype)) * x_scale
-    total = scaled + entries.to(scaled.dtype)
+    dtype = working(x.dtype)
+    if x_scale == 1 and real is None and entries.dtype == x.dtype:
+        return x + entries  # torch too adds the half types in float32, and rounds once
+    scaled = x.to(dtype) if x_scale == 1 else x.to(dtype) * x_scale
+    total = scaled + entries.to(dtype)
     return (total if real is None else torch.where(real[..., None], total, scaled)).to(x.dtype)
-
-
-def added_rows(x: Tensor, table: Tensor, rows: Tensor, x_scale: float) -> Tensor:
-    entries = torch.nn.functional.embedding(rows.clamp(min=0), table)
-    return added(x, entries, rows != contract.PAD, x_scale)
 
 
 def turned(x: Tensor, cos: Tensor, sin: Tensor, spec: Constants) -> Tensor:

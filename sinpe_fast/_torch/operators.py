@@ -5,7 +5,7 @@ step is to make them again.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,18 +22,20 @@ from .._interop.float_mode import in_standard_mode
 from . import arguments, calls, encoding, gradient, routes, specs, traceable
 from .calls import AddCall, Call, RotateCall
 
-Kernel: TypeAlias = Callable[..., Tensor]
+Kernel: TypeAlias = Callable[..., Any]
 
 _PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
 _library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
-def _define(name: str, parameters: str, kernel: Kernel, fake: Kernel) -> Kernel:
-    _library.define(f"{name}({parameters}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+def _define(
+    name: str, parameters: str, kernel: Kernel, fake: Kernel, returns: str = "Tensor"
+) -> Kernel:
+    _library.define(f"{name}({parameters}) -> {returns}", tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     names = [each.split()[1].replace("starts", "start") for each in parameters.split(",")]
 
-    def shape_only(first: Tensor, *rest: object) -> Tensor:
+    def shape_only(first: Tensor, *rest: object) -> Any:
         """One argument on the meta device leads here, and must not yield an unwritten result."""
         if not first.is_meta:
             for argument, value in zip(names[1:], rest, strict=True):
@@ -56,29 +58,39 @@ def _placement(
     return Placement(positions, start if starts is None else starts, mask, axis, role)
 
 
-def _define_on_x(
-    name: str, parameters: str, parse: Callable[..., tuple[Call, Placement]]
+def _define_sweep(
+    name: str, inputs: list[str], parameters: str, parse: Callable[..., tuple[Call, Placement]]
 ) -> Kernel:
-    """Define an operator with derivatives. `parse` takes its arguments after x."""
+    """Define an operator with derivatives. `parse` takes its arguments after x, or after q and k."""
+    count = len(inputs)
 
-    def kernel(x: Tensor, *rest: object) -> Tensor:
-        call, placement = parse(*rest)
-        return (calls.on_kernels if x.is_cpu else calls.on_device)(call, (x,), placement)[0]
+    def packed(results: Sequence[Tensor]) -> Any:
+        return results[0] if count == 1 else tuple(results)
 
-    def as_formulas(x: Tensor, *rest: object) -> Tensor:
-        call, placement = parse(*rest)
-        return call.as_formulas((x,), placement)[0]
+    def kernel(*given: Any) -> Any:
+        xs, (call, placement) = given[:count], parse(*given[count:])
+        run = calls.on_kernels if xs[0].is_cpu and xs[-1].is_cpu else calls.on_device
+        return packed(run(call, xs, placement))
 
-    def with_autograd(x: Tensor, *rest: object) -> Tensor:
-        call, placement = parse(*rest)
+    def fake(*given: Any) -> Any:
+        return packed([x.new_empty(x.shape) for x in given[:count]])
+
+    def as_formulas(*given: Any) -> Any:
+        call, placement = parse(*given[count:])
+        return packed(call.as_formulas(given[:count], placement))
+
+    def with_autograd(*given: Any) -> Any:
+        xs, (call, placement) = given[:count], parse(*given[count:])
         if routes.needs_formulas(placement.positions):
-            return call.as_formulas((x,), placement)[0]
+            return packed(call.as_formulas(xs, placement))
         with torch_internals.below_autograd():
-            result = operator(x, *rest)
-        is_recorded = torch.is_grad_enabled() and x.requires_grad
-        return call.recorded(x, placement, result) if is_recorded else result
+            results = operator(*given)
+        if not torch.is_grad_enabled():
+            return results
+        return packed(calls.recorded(call, xs, placement, [results] if count == 1 else results))
 
-    operator = _define(name, f"Tensor x, {parameters}", kernel, lambda x, *_: x.new_empty(x.shape))
+    schema = "".join(f"Tensor {each}, " for each in inputs) + parameters
+    operator = _define(name, schema, kernel, fake, "Tensor" if count == 1 else "(Tensor, Tensor)")
     _library.impl(name, with_autograd, "Autograd")
     _library.impl(name, as_formulas, torch_internals.UNDER_VMAP)
     return operator
@@ -112,10 +124,10 @@ def _parse_turn(
     return (RotateCall(rope, backward, divide), placement)
 
 
-_define_on_x("add", f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
-_turn = _define_on_x(
-    "turn", f"str spec, str by, {_PLACEMENT}, bool backward, bool divide", _parse_turn
-)
+_define_sweep("add", ["x"], f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
+_TURNING = f"str spec, str by, {_PLACEMENT}, bool backward, bool divide"
+_turn = _define_sweep("turn", ["x"], _TURNING, _parse_turn)
+_define_sweep("turn_qk", ["q", "k"], _TURNING, _parse_turn)
 
 _compat.keep_rotate(_library, _turn)
 

@@ -21,7 +21,6 @@ from .._spec import conventions, presets, rope_settings
 from .._spec.conventions import Convention, Sinusoid
 from .._spec.rope_settings import RopeSettings
 from ..rope import Rope
-from .device import DeviceTables
 
 #: torch's dtype for each element code.
 DTYPES = {code: getattr(torch, name) for name, code in dtypes.CODES.items()}
@@ -57,7 +56,7 @@ class Spec:
     threads: int | None = None
 
     def __init__(self, text: str, dim: int) -> None:
-        self.text, self.dim, self.kept = text, dim, DeviceTables()
+        self.text, self.dim = text, dim
 
     def execution(self) -> Execution:
         return Execution.parse(self.backend, self.threads, in_module=True)
@@ -106,7 +105,7 @@ class RopeSpec(Spec):
         return self.rotary.operation(role, divide=divide).table
 
 
-# The modules hold the only strong references, so device memory goes when they do.
+# An operator gets only the text, and finds here the spec that its module holds.
 _live: weakref.WeakValueDictionary[str, Spec] = weakref.WeakValueDictionary()
 
 

@@ -14,25 +14,22 @@ cdef class TensorSweep:
     """Applies one table to tensors that fit a description.
 
     Each of `plans` is the order of a sweep, an element format, whether to stream, and a function
-    that allocates the result. `count_threads`, if any, returns how many of the threads of `loop`
-    may be used now, or 0 if the call must run another way.
+    that allocates the result. `loop` is the address of torch's parallel loop, or 0.
     """
 
     cdef Exchange exchange
     cdef bytes description
     cdef SweepPlan plans[MOST_TENSORS]
     cdef list allocators
-    cdef object count_threads
     cdef ParallelFor loop
 
     def __cinit__(
-        self, Exchange exchange not None, bytes description not None, plans, count_threads,
-        uintptr_t loop,
+        self, Exchange exchange not None, bytes description not None, plans, uintptr_t loop
     ):
         cdef int i, a
         self.exchange, self.description = exchange, description
         self.allocators = []
-        self.count_threads, self.loop = count_threads, <ParallelFor>loop
+        self.loop = <ParallelFor>loop
         for i, (order, element, stream, allocate) in enumerate(plans):
             self.plans[i].ndim = len(order) + 1
             self.plans[i].element, self.plans[i].stream = element, stream
@@ -41,18 +38,18 @@ cdef class TensorSweep:
                 self.plans[i].order[a] = axis
             self.allocators.append(allocate)
 
-    def run(self, tuple xs not None, table, rows, record, /):
+    def run(self, tuple xs not None, table, rows, record, int parts, /):
         """Return the results, or None if these are not such tensors or `rows` does not fit them.
 
-        The other arguments are those of the kernel. The rows follow the axes of x as they are.
+        The rows follow the axes of x as they are. `parts` is the number of the loop's threads to
+        use, and the other arguments are those of the kernel.
         """
         cdef Operation operation = read_operation(record)
         cdef Description described
         cdef Sweep sweeps[MOST_TENSORS]
         cdef Axis axes[MOST_TENSORS][MOST_TENSOR_AXES]
         cdef int i, count = len(xs)
-        cdef int parts = 1 if self.count_threads is None else self.count_threads()
-        if not parts or count != len(self.allocators):
+        if count != len(self.allocators):
             return None
         outs = [allocate() for allocate in self.allocators]
 

@@ -9,14 +9,11 @@ import torch
 from torch import Tensor
 
 from ..._configs import NEED_LENGTH
-from ..._engine.apply import Bound
 from ..._inputs.placement import POSITIONS, Placement, Role
-from ..._interop.float_mode import in_standard_mode
 from ..._interop.torch_internals import is_exporting
 from ...rope import Rope
-from .. import calls, routes, specs
+from .. import calls, specs
 from ..calls import RotateCall
-from ..routes import Route
 from ..specs import RopeSpec
 
 APPLY = "apply_rotary_pos_emb"
@@ -31,13 +28,6 @@ class Angles(NamedTuple):
     narrow: RopeSpec  # for a model that passes only the channels that turn
     role: Role
     places: Tensor
-    bound: dict[int, Bound]  # what the layers of this step share, by sequence axis
-
-    def call_on(self, x: Tensor) -> RotateCall:
-        return RotateCall(self.whole if x.shape[-1] == self.whole.dim else self.narrow)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Angles, (*self[:-1], {})  # a sweep cannot be copied
 
 
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
@@ -87,11 +77,11 @@ class Ropes:
             whole, narrow = self._specs[layer_type]
         position_ids = position_ids.clone()  # a later edit would not reach cos and sin either
         if position_ids.ndim < 3:
-            return Angles(whole, narrow, POSITIONS, position_ids, {})
+            return Angles(whole, narrow, POSITIONS, position_ids)
         if position_ids.shape[0] == 1:
-            return Angles(whole, narrow, POSITIONS, position_ids[0], {})
+            return Angles(whole, narrow, POSITIONS, position_ids[0])
         points = whole.rotary.place(None, position_ids.movedim(0, -1))
-        return Angles(whole, narrow, points.role, points.positions, {})
+        return Angles(whole, narrow, points.role, points.positions)
 
     def __reduce__(self) -> tuple[object, ...]:
         return new_ropes, self._arguments
@@ -117,24 +107,9 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
-    """A layer's weights push all else out of the CPU's caches, so here every line is costly.
-
-    The native sweep comes first, since it checks the tensors and sets the floating-point mode in C.
-    """
+    spec = angles.whole if xs[0].shape[-1] == angles.whole.dim else angles.narrow
     placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
-    if routes.choose(xs, placement) is not Route.KERNELS:
-        return calls.run(angles.call_on(xs[0]), xs, placement)
-    bound = angles.bound.get(placement.axis)
-    return (bound and bound.natively(xs)) or _on_kernels(xs, angles, placement)
-
-
-@in_standard_mode
-def _on_kernels(xs: tuple[Tensor, ...], angles: Angles, placement: Placement) -> Sequence[Tensor]:
-    """A layer whose tensors have the form of the last one's uses its table."""
-    bound = angles.bound.get(placement.axis)
-    if bound is None or not bound.fits(xs):
-        bound = angles.bound[placement.axis] = calls.bind(angles.call_on(xs[0]), xs, placement)
-    return bound.apply(xs)
+    return calls.run(RotateCall(spec), xs, placement)
 
 
 def _apply_to_both(
