@@ -1,10 +1,9 @@
 """Who does a call's work. This never changes a result."""
 
-import os
 from typing import Any, NamedTuple
 
 from .._backends import registry
-from .._interop import tensors
+from .._interop import environment, tensors
 from . import checks
 
 BACKEND_CHOICES = ("auto", *registry.NAMES)
@@ -19,7 +18,7 @@ class Execution(NamedTuple):
     @staticmethod
     def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":
         if backend is None:  # the dispatcher checks this one, since not every call needs it
-            backend = os.environ.get("SINPE_BACKEND") or "auto"
+            backend = environment.read("SINPE_BACKEND") or "auto"
         else:
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:

@@ -248,6 +248,8 @@ class TokenAxes:
         low, high = limits.check(name, array)
         inner = len(self.role.point)
         extent = high + 1 if type(high) is int and low >= 0 and array.size and not inner else 0
+        if extent and array.size == 1 == self.length and real is None:
+            return Tokens(range(low, extent), None, extent)
         if (rank := array.ndim - inner) != 2:
             array = array[None] if rank == 1 else self.spread(array, inner)
         return Tokens(array, None if real is None else np.broadcast_to(real, array.shape), extent)

@@ -45,10 +45,7 @@ cdef void settle(Sweep* sweep, bint stream) noexcept:
         stream and not half and not in_place and sweep.width == sweep.channels
         and written.out_step == sweep.row_bytes and written.length * sweep.width >= BLOCK_VALUES
     )
-    sweep.in_registers = (
-        sweep.element == BFLOAT16 and sweep.operation.formula == ROTATE_HALVES and not in_place
-        and can_rotate_bfloat16(sweep.width // 2)
-    )
+    sweep.in_registers = not in_place and fits_registers(sweep)
     sweep.is_staged = (half and not sweep.in_registers) or in_place or sweep.stream
     if is_transposed(sweep):
         sweep.looks_ahead = half or sweep.values > CACHED_VALUES
@@ -65,7 +62,7 @@ cdef bint run_sweep(Sweep* sweep) noexcept nogil:
         if scratch == NULL:
             return False
         sweep.scratch = cache_aligned(scratch)
-    visit_rows(sweep)
+    visit_stretches(sweep)
     free(scratch)
     return True
 

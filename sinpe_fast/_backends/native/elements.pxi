@@ -6,8 +6,6 @@ from libc.string cimport memcpy
 cdef extern from "half.h" nogil:
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
     void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)
-    bint can_rotate_bfloat16 "sinpe_can_rotate_bfloat16"(Py_ssize_t)
-    void rotate_bfloat16 "sinpe_rotate_bfloat16"(uint16_t*, uint16_t*, float*, Py_ssize_t)
     void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
     void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
 

@@ -58,12 +58,6 @@ static inline void sinpe_load_float16(
 }
 
 #ifdef __AVX2__
-static inline void sinpe_load_16_bfloat16(__m256 out[2], const uint16_t *x) {
-    __m256i both = _mm256_permute4x64_epi64(_mm256_loadu_si256((const __m256i *)x), 0xd8);
-    out[0] = _mm256_castsi256_ps(_mm256_unpacklo_epi16(_mm256_setzero_si256(), both));
-    out[1] = _mm256_castsi256_ps(_mm256_unpackhi_epi16(_mm256_setzero_si256(), both));
-}
-
 /* In 16-bit lanes: add one to the top half where the bottom half, or a tie, rounds up. */
 static inline void sinpe_store_16_bfloat16(uint16_t *out, __m256 a, __m256 b) {
     const __m256i halves = _mm256_broadcastsi128_si256(
@@ -78,8 +72,13 @@ static inline void sinpe_store_16_bfloat16(uint16_t *out, __m256 a, __m256 b) {
 }
 #endif
 
-/* Rounding could carry a NaN into the sign bit. A `safe` caller has none with a bit set in its
-   low half, and is spared that check. */
+/* Return the nearest bfloat16 in the top half of a word. Rounding could carry a NaN into the sign
+   bit. A `safe` caller has none with a bit set in its low half, and is spared that check. */
+static inline uint32_t sinpe_round_to_bfloat16(float x, int safe) {
+    uint32_t bits = sinpe_float_bits(x), rounded = bits + 0x7fffu + (bits >> 16 & 1u);
+    return safe || x == x ? rounded : 0x7fc00000u;
+}
+
 static inline void sinpe_store_bfloat16(
     uint16_t *__restrict out, const float *__restrict x, ptrdiff_t n, int safe) {
     ptrdiff_t k = 0;
@@ -87,46 +86,12 @@ static inline void sinpe_store_bfloat16(
     for (; safe && k + 16 <= n; k += 16)
         sinpe_store_16_bfloat16(out + k, _mm256_loadu_ps(x + k), _mm256_loadu_ps(x + k + 8));
 #endif
-    for (; k < n; k++) {
-        uint32_t bits = sinpe_float_bits(x[k]);
-        uint32_t rounded = bits + 0x7fffu + (bits >> 16 & 1u);
-        out[k] = (uint16_t)((safe || x[k] == x[k] ? rounded : 0x7fc00000u) >> 16);
-    }
+    for (; k < n; k++) out[k] = (uint16_t)(sinpe_round_to_bfloat16(x[k], safe) >> 16);
 }
 
 static inline void sinpe_load_bfloat16(
     float *__restrict out, const uint16_t *__restrict x, ptrdiff_t n) {
     for (ptrdiff_t k = 0; k < n; k++) out[k] = sinpe_float((uint32_t)x[k] << 16);
-}
-
-/* Whether the next function takes rows of n pairs. It halves the time of a load and a store. */
-static inline int sinpe_can_rotate_bfloat16(ptrdiff_t n) {
-#ifdef __AVX2__
-    return n % 16 == 0;
-#else
-    return 0;
-#endif
-}
-
-/* Turn channels n apart by n cosines and the n sines after them, all within registers. */
-static inline void sinpe_rotate_bfloat16(
-    uint16_t *__restrict out, const uint16_t *__restrict x, const float *__restrict table,
-    ptrdiff_t n) {
-#ifdef __AVX2__
-    for (ptrdiff_t k = 0; k < n; k += 16) {
-        __m256 u[2], v[2], first[2], second[2];
-        sinpe_load_16_bfloat16(u, x + k);
-        sinpe_load_16_bfloat16(v, x + n + k);
-        for (int i = 0; i < 2; i++) {
-            __m256 c = _mm256_loadu_ps(table + k + 8 * i);
-            __m256 s = _mm256_loadu_ps(table + n + k + 8 * i);
-            first[i] = _mm256_sub_ps(_mm256_mul_ps(u[i], c), _mm256_mul_ps(v[i], s));
-            second[i] = _mm256_add_ps(_mm256_mul_ps(u[i], s), _mm256_mul_ps(v[i], c));
-        }
-        sinpe_store_16_bfloat16(out + k, first[0], first[1]);
-        sinpe_store_16_bfloat16(out + n + k, second[0], second[1]);
-    }
-#endif
 }
 
 #endif

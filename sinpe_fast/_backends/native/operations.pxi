@@ -1,5 +1,11 @@
 # The operations that a sweep applies: how each is read, and its loops in the working type.
 
+cdef extern from "half_rows.h" nogil:
+    const bint HAS_HALF_ROWS "SINPE_HAS_HALF_ROWS"
+    void sinpe_add_half_row(uint16_t*, uint16_t*, float*, float, Py_ssize_t, bint)
+    void sinpe_rotate_half_row(uint16_t*, uint16_t*, float*, Py_ssize_t, bint)
+    void sinpe_rotate_half_neighbours(uint16_t*, uint16_t*, float*, Py_ssize_t, bint)
+
 cdef Py_ssize_t PAD = contract.PAD
 # GCC 12 fuses a subtraction beside an addition into one FMADDSUB, despite -ffp-contract=off.
 # A sign that it cannot see at compile time turns both into additions.
@@ -151,3 +157,31 @@ cdef void apply_rows(
             rotate_rows(formula, out, x, table, rows, steps, False, 64)
         else:
             rotate_rows(formula, out, x, table, rows, steps, False, width // 2)
+
+
+cdef inline bint fits_registers(Sweep* sweep) noexcept nogil:
+    """Return whether the next function takes this sweep's rows, so that they need no staging."""
+    cdef bint is_known = sweep.element == BFLOAT16 or sweep.element == FLOAT16
+    cdef Py_ssize_t step = 16 if sweep.operation.formula == ADD else 32
+    return HAS_HALF_ROWS and is_known and sweep.width % step == 0
+
+
+cdef inline inlined apply_half_rows(
+    Sweep* sweep, uint16_t* out, uint16_t* x, char* rows, Steps steps, bint is_bfloat
+) noexcept nogil:
+    cdef Py_ssize_t i, row, width = sweep.width
+    cdef Formula formula = sweep.operation.formula
+    cdef float scale = <float>sweep.operation.scale
+    cdef float* table = <float*>sweep.table
+    for i in range(steps.count):
+        row = (<Py_ssize_t*>(rows + i * steps.rows))[0]
+        if formula == ROTATE_HALVES:
+            sinpe_rotate_half_row(out, x, table + row * width, width >> 1, is_bfloat)
+        elif formula == ROTATE_NEIGHBOURS:
+            sinpe_rotate_half_neighbours(out, x, table + row * width, width >> 1, is_bfloat)
+        elif row == PAD:
+            sinpe_add_half_row(out, x, NULL, scale, width, is_bfloat)
+        else:
+            sinpe_add_half_row(out, x, table + row * width, scale, width, is_bfloat)
+        out += steps.out
+        x += steps.x

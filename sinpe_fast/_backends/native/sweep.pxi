@@ -9,6 +9,7 @@ cdef enum:
     TRANSPOSED_BYTES = 2048  # written in a stretch, when x is read in another order
     CACHED_VALUES = 1 << 21  # up to here, prefetching such an x costs more than it saves
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
+    STRETCH_VALUES = 1 << 17  # of the table, which then stay in the second cache
 
 cdef struct Axis:
     Py_ssize_t length, index, out_step, x_step, rows_step
@@ -17,7 +18,7 @@ cdef struct Sweep:
     Operation operation
     int element
     bint stream
-    bint in_registers  # bfloat16 rows need no staging
+    bint in_registers  # rows of a half type need no staging
     bint is_staged
     bint looks_ahead  # a transposed x is prefetched
     char* out
@@ -48,7 +49,8 @@ cdef void apply_block(
     """Apply the table to `count` rows along the innermost axis."""
     cdef Py_ssize_t width = sweep.width, item = sweep.item_bytes, changed = width * item
     cdef Py_ssize_t x_step = along.x_step, out_step = along.out_step
-    cdef Py_ssize_t kept, i
+    cdef Py_ssize_t kept
+    cdef Steps steps
     cdef float* staged
     if out != x and sweep.channels > width:
         kept = sweep.channels * item - changed
@@ -57,11 +59,11 @@ cdef void apply_block(
     if sweep.scratch != NULL and x_step == changed:
         prefetch_ahead(x, count * changed)
     if sweep.in_registers:
-        for i in range(count):
-            staged = <float*>sweep.table + (<Py_ssize_t*>(rows + i * along.rows_step))[0] * width
-            rotate_bfloat16(
-                <uint16_t*>(out + i * out_step), <uint16_t*>(x + i * x_step), staged, width // 2
-            )
+        steps = Steps(out_step // 2, x_step // 2, along.rows_step, count)
+        if sweep.element == BFLOAT16:  # a literal gives each type its own loops
+            apply_half_rows(sweep, <uint16_t*>out, <uint16_t*>x, rows, steps, True)
+        else:
+            apply_half_rows(sweep, <uint16_t*>out, <uint16_t*>x, rows, steps, False)
         return
     if is_half(sweep.element):
         staged = <float*>sweep.scratch + count * width
@@ -158,3 +160,18 @@ cdef void visit_rows(Sweep* sweep) noexcept nogil:
             if sweep.stream:
                 end_streaming()
             return
+
+
+cdef void visit_stretches(Sweep* sweep) noexcept nogil:
+    """Take a stretch of tokens through all samples and heads, so that the table is read once."""
+    cdef Axis* tokens = &sweep.axes[sweep.count - 1]
+    cdef Py_ssize_t left = tokens.length, most = left
+    if sweep.count > 1 and tokens.rows_step and not is_transposed(sweep):
+        most = max(STRETCH_VALUES // sweep.width, 1)
+    while left:
+        tokens.length = min(left, most)
+        visit_rows(sweep)
+        sweep.out += tokens.length * tokens.out_step
+        sweep.x += tokens.length * tokens.x_step
+        sweep.rows += tokens.length * tokens.rows_step
+        left -= tokens.length

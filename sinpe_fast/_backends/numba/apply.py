@@ -6,6 +6,7 @@ import numpy as np
 
 from ..contract import INTERLEAVED, PAD, SIN_COS, Array
 from .elements import narrow, widen
+from .lanes import rotate_lanes
 from .machine import Pointer, inlined, keep_alive, pointer
 
 # The formulas that `apply` has a branch for.
@@ -32,7 +33,7 @@ def _rotate_rows(block: _Block, n: int, stride: int, gap: int) -> None:
     for i in range(count):
         out, x = pointer(first_out, i * out_step), pointer(first_x, i * x_step)
         entry = pointer(table, pointer(rows, i * rows_step)[0] * table.strides[0])
-        for k in range(n):
+        for k in range(rotate_lanes(out, x, entry, n, stride == 1), n):
             u, v = widen(x[stride * k]), widen(x[stride * k + gap])
             cos, sin = entry[k], entry[n + k]
             out[stride * k] = narrow(u * cos - v * sin, out)

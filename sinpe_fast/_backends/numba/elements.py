@@ -31,6 +31,7 @@ _FORMATS = {
     contract.FLOAT16: Format(np.dtype(np.uint16), types.uint16, types.float32),
     contract.BFLOAT16: Format(np.dtype(np.int16), types.int16, types.float32),
 }
+_HALVES = [known.stored for known in _FORMATS.values() if known.stored != known.working]
 
 
 def format_of(element: int) -> Format:
@@ -38,26 +39,56 @@ def format_of(element: int) -> Format:
     return _FORMATS[element]
 
 
-@intrinsic
-def _truncate_to_half(typing: object, x: NumbaType) -> Emitter:
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        return builder.bitcast(builder.fptrunc(args[0], ir.HalfType()), ir.IntType(16))
-
-    return types.uint16(types.float32), emit
-
-
-@intrinsic
-def _extend_half(typing: object, half: NumbaType) -> Emitter:
-    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
-
-    return types.float32(types.uint16), emit
-
-
-def _has_f16c() -> bool:
-    """Without these instructions, the two above would call a library that Numba does not link."""
+def has_instructions(stored: NumbaType) -> bool:
+    """Without F16C, LLVM converts float16 by calling a library that Numba does not link."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return "+f16c" in features and "+avx" in features
+    return stored != types.uint16 or ("+f16c" in features and "+avx" in features)
+
+
+def _like(value: Value, element: ir.Type) -> ir.Type:
+    is_vector = isinstance(value.type, ir.VectorType)
+    return ir.VectorType(element, value.type.count) if is_vector else element
+
+
+def emit_widen(builder: IRBuilder, value: Value, stored: NumbaType) -> Value:
+    """Convert a stored element, or a vector of them, to the working type."""
+    single, word = _like(value, ir.FloatType()), _like(value, ir.IntType(32))
+    if stored == types.uint16:
+        return builder.fpext(builder.bitcast(value, _like(value, ir.HalfType())), single)
+    if stored == types.int16:
+        return builder.bitcast(builder.shl(builder.zext(value, word), word(16)), single)
+    return value
+
+
+def emit_narrow(builder: IRBuilder, value: Value, stored: NumbaType) -> Value:
+    """Round a value of the working type, or a vector of them, to the stored type."""
+    short, word = _like(value, ir.IntType(16)), _like(value, ir.IntType(32))
+    if stored == types.uint16:
+        return builder.bitcast(builder.fptrunc(value, _like(value, ir.HalfType())), short)
+    if stored == types.int16:
+        bits = builder.bitcast(value, word)
+        is_odd = builder.and_(builder.lshr(bits, word(16)), word(1))
+        rounded = builder.add(builder.add(bits, word(0x7FFF)), is_odd)
+        is_nan = builder.fcmp_unordered("uno", value, value)  # it could carry into the sign
+        chosen = builder.select(is_nan, word(0x7FC00000), rounded)
+        return builder.trunc(builder.lshr(chosen, word(16)), short)
+    return value
+
+
+@intrinsic
+def _from_half(typing: object, half: NumbaType) -> Emitter:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return emit_widen(builder, args[0], half)
+
+    return types.float32(half), emit
+
+
+@intrinsic
+def _to_half(typing: object, value: NumbaType, like: NumbaType) -> Emitter:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return emit_narrow(builder, args[0], like.dtype)
+
+    return like.dtype(types.float32, like), emit
 
 
 @register_jitable
@@ -82,12 +113,6 @@ def _from_float16(half: Number) -> Number:
     return float_of(np.int32(bits | np.int32(half & 0x8000) << 16))
 
 
-@register_jitable
-def _to_bfloat16(x: Number) -> Number:
-    bits = float_bits(x)
-    return np.int16(0x7FC0 if x != x else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
-
-
 def widen(stored: Number) -> Number:
     """Return a stored element in its working type. Only compiled code can call this."""
     raise TypeError("widen runs only in compiled code")
@@ -102,19 +127,16 @@ def narrow(value: Number, like: Array) -> Number:
 # For a type without a branch here, None makes the compile fail.
 @overload(widen, strict=False)
 def _widen(stored: NumbaType) -> Callable[..., Number] | None:
-    if stored == types.uint16:
-        convert = _extend_half if _has_f16c() else _from_float16
+    if stored in _HALVES:
+        convert = _from_half if has_instructions(stored) else _from_float16
         return lambda stored: convert(stored)
-    if stored == types.int16:
-        return lambda stored: float_of(np.int32(np.int32(stored) << 16))
     return (lambda stored: stored) if isinstance(stored, types.Float) else None
 
 
 @overload(narrow, strict=False)
 def _narrow(value: NumbaType, like: NumbaType) -> Callable[..., Number] | None:
-    if like.dtype == types.uint16:
-        convert = _truncate_to_half if _has_f16c() else _to_float16
-        return lambda value, like: convert(np.float32(value))
-    if like.dtype == types.int16:
-        return lambda value, like: _to_bfloat16(np.float32(value))
+    if not has_instructions(like.dtype):
+        return lambda value, like: _to_float16(np.float32(value))
+    if like.dtype in _HALVES:
+        return lambda value, like: _to_half(np.float32(value), like)
     return (lambda value, like: value) if isinstance(like.dtype, types.Float) else None

@@ -28,7 +28,7 @@ from .columns import (
     spread,
 )
 from .elements import narrow
-from .machine import Pointer, inlined, keep_alive, multiply_add, pointer
+from .machine import Pointer, inlined, keep_alive, multiply_add, pointer, prefetch_ahead
 
 # A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
 # do not overlap.
@@ -168,6 +168,8 @@ def encode(
             for i in range(rows):
                 at = (row + i) * out.strides[0] + first * stride * item
                 sines, cosines = pointer(out, at + sin_at * item), pointer(out, at + cos_at * item)
+                # These kernels cannot write past the cache, so they ask for the lines early.
+                prefetch_ahead(pointer(out, at), 2 * n * item)
                 # A literal layout gives each its own vectorised loop.
                 if i == 0 and stride == 2:
                     _first_row(state, n, sines, cosines, True)

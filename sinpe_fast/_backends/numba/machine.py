@@ -50,6 +50,25 @@ def keep_alive(typing: object, array: NumbaType) -> Emitter:
 
 
 @intrinsic
+def _prefetch_line(typing: object, start: NumbaType) -> Emitter:
+    def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        raw, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [raw, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(prefetch, [builder.bitcast(args[0], raw), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(start), emit
+
+
+@inlined
+def prefetch_ahead(start: Pointer, nbytes: int) -> None:
+    """Ask for the memory 8 KiB further on. Asking past an array's end is harmless."""
+    for offset in range(8192, 8192 + nbytes, 64):
+        _prefetch_line(pointer(start, offset))
+
+
+@intrinsic
 def multiply_add(typing: object, a: NumbaType, b: NumbaType, c: NumbaType) -> Emitter:
     """Return a * b + c, fused where the CPU can."""
 
