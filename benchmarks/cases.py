@@ -21,6 +21,7 @@ TRAINED_POSITIONS = [(256, 320), (8192, 512), (65536, 3, 20)]  # the last axis i
 ALIBI = [(12, 128), (12, 512)]  # heads and tokens
 T5_BIAS = [(8, 2048)]
 BATCH = (32, 512, 512)
+MODEL_INPUTS = [(1, 197, 768), (1, 1500, 384), (8, 512, 512)]  # as in ViT, Whisper and Marian
 GRID = (64, 64, 1152)
 LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
 X_SCALE = 512**0.5
@@ -46,6 +47,7 @@ SMOKE_SIZES = {
     "ALIBI": [(12, 16)],
     "T5_BIAS": [(8, 16)],
     "BATCH": (4, 64, 512),
+    "MODEL_INPUTS": [(2, 17, 64)],
     "GRID": (8, 8, 64),
     "LOADER_BATCHES": 4,
     "NARROW_VALUES": 1 << 16,

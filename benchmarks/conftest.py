@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cases
-from sinpe_fast._engine import costs, dispatch
+from sinpe_fast._engine import costs, dispatch, kept
 from sinpe_fast._engine.threads import limit
 
 # NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
@@ -53,15 +53,18 @@ def _built_in_rule():
 
 
 @pytest.fixture
-def measure(benchmark):
+def measure(benchmark, monkeypatch):
     """Time a call in a group. With `exact`, record its largest error and require it to be sane.
 
-    `exact` is float64, and may hold the result's last rows only.
+    `exact` is float64, and may hold the result's last rows only. In a loop, a call on x finds its
+    rows kept. Under the label "computed", it has to compute them each time.
     """
 
     def run(group, label, call, exact=None):
         benchmark.group, benchmark.name = group, label
         benchmark.extra_info["label"] = label
+        if label == "computed":
+            monkeypatch.setattr(kept, "first_rows", lambda *_: None)
         # Earlier benchmarks leave holes in the heap, which would spare a lucky contender its
         # page faults. These untouched blocks fill them.
         _plugs = [np.empty(32 << 20, np.uint8) for _ in range(64)]

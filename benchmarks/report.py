@@ -20,12 +20,14 @@ Row = collections.namedtuple("Row", "title group rival contender", defaults=["au
 TABLE_PEERS, ROPE_PEERS = "NumPy float32|torch|JAX", "ONNX|OpenVINO"
 SMALL_TABLE = Row("table 512×512", "table 512x512", TABLE_PEERS)
 LARGE_TABLE = Row("table 131072×512", "table 131072x512", TABLE_PEERS)
-ADD = Row("add 32×512×512", "add 32x512x512", "torch")
-ROPE = Row("RoPE 1×32×2048×128", "rope 1x32x2048x128", ROPE_PEERS)
+ADD = Row("add 32×512×512, scaled", "add 32x512x512", "torch")
+ROPE = Row("RoPE 1×32×2048×128, rows kept", "rope 1x32x2048x128", ROPE_PEERS)
 TIMESTEPS = Row("timesteps 8192×512", "timesteps 8192x512", "diffusers|Intel VML")
 FRAME = Row("34 features of a million dates, as a Polars frame", "frame", "Polars exp", "Polars")
 
-HEADLINES = [SMALL_TABLE, LARGE_TABLE, ADD, ROPE, TIMESTEPS, FRAME]
+MODEL_ADD = Row("add 1×1500×384, rows kept", "plain add 1x1500x384", "NumPy")
+
+HEADLINES = [SMALL_TABLE, LARGE_TABLE, MODEL_ADD, ROPE, TIMESTEPS, FRAME]
 ARRAYS = [
     Row("table 1×512", "table 1x512", TABLE_PEERS),
     SMALL_TABLE,
@@ -35,8 +37,11 @@ ARRAYS = [
     Row("encode, 2^22 values at width 16", "width 16", "float32", "encode"),
     TIMESTEPS,
     Row("grid 64×64×1152", "grid 64x64x1152", "diffusers"),
+    MODEL_ADD,
+    MODEL_ADD._replace(title="the same, rows computed", contender="computed"),
     ADD,
     ROPE,
+    ROPE._replace(title="the same, rows computed", contender="computed"),
     Row("RoPE, one token", "token 1x32x1x128", ROPE_PEERS, "positions"),
     Row("RoPE, one token in each of 8 samples", "token 8x32x1x128", ROPE_PEERS, "positions"),
     Row("M-RoPE 1×28×2048×128", "axes 1x28x2048x128", "transformers", "Qwen2-VL"),
@@ -49,7 +54,8 @@ MODULES = [
     Row("`qk`, 32+8 heads of 128, one token", QK.format(1), QK_PEERS),
     Row("the same, 2048 tokens", QK.format(2048), QK_PEERS),
     Row("the same, with backward", QK.format(2048) + ", with backward", QK_PEERS),
-    Row("`SinusoidalEncoding`, one token", "SinusoidalEncoding 1x1x512", "module"),
+    Row("compiled `qk`, 512 tokens", QK.format(512), QK_PEERS, "auto, compiled"),
+    Row("the same, 9+3 heads of 64", "qk 9+3 of 64, 512, float32", QK_PEERS, "auto, compiled"),
     Row("`st.encode` 256×320, with backward", "gradient 256x320", "torch$", "st.encode"),
     Row("the same, 8192×512", "gradient 8192x512", "torch$", "st.encode"),
     Row("`RelativeBias`, 2048 tokens", "T5 8x2048", "transformers$", "RelativeBias"),
@@ -120,10 +126,34 @@ def rivals(groups, cases):
     return table(["case", "sinpe_fast", "fastest rival", "its time", "speed-up"], rows)
 
 
+def encodings(groups):
+    shapes = ["1x1x512", "1x197x768", "1x1500x384", "8x512x512"]
+    forms = {
+        "plain": "`SinusoidalEncoding`",
+        "scaled": "with `x_scale`",
+        "ids": "with `x_scale` and ids",
+        "backward": "with `x_scale` and backward",
+        "learned": "`LearnedEncoding`",
+    }
+
+    def gain(name, contender="auto"):
+        group = groups[name]
+        value = group["the usual module"].seconds / group[contender].seconds
+        return f"{value:.2f}" if value >= 1 else f"**{value:.2f}**"
+
+    rows = [
+        [title, *(f"{gain(f'{form} {s} float32')}, {gain(f'{form} {s} bfloat16')}" for s in shapes)]
+        for form, title in forms.items()
+    ]
+    computed = [gain(f"scaled {shape} float32", "computed") for shape in shapes[1:]]
+    rows.insert(2, ["the same, rows computed", "", *computed])
+    return table(["module", *(shape.replace("x", "×") for shape in shapes)], rows)
+
+
 def first_calls(groups):
     rows = [
         [
-            row.title,
+            row.title.partition(",")[0],
             *(duration(groups[row.group][label].seconds) for label in ("first call", "auto")),
         ]
         for row in (LARGE_TABLE, ADD, ROPE)
@@ -219,6 +249,7 @@ def main(path):
         "headline": headline(groups, data["machine_info"]["sinpe_fast"]["threads"]),
         "machine": machine(data),
         "arrays": rivals(groups, ARRAYS),
+        "encodings": encodings(groups),
         "modules": rivals(groups, MODULES),
         "frames": rivals(groups, FRAMES),
         "streaming": streaming(groups),

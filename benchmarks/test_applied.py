@@ -7,6 +7,7 @@ import sinpe_fast as sp
 from cases import (
     BATCH,
     GRID,
+    MODEL_INPUTS,
     ROPE,
     ROPE_START,
     TIMESTEPS,
@@ -36,6 +37,7 @@ def numpy_add(x, table):
     "label",
     [
         "auto",
+        "computed",
         "one thread",
         "into out",
         "mask",
@@ -50,6 +52,7 @@ def test_add(measure, label):
     mask = np.arange(BATCH[1]) >= np.arange(BATCH[0])[:, None] * 8
     call = {
         "auto": lambda x: sp.add(x, x_scale=X_SCALE),
+        "computed": lambda x: sp.add(x, x_scale=X_SCALE),
         "one thread": lambda x: sp.add(x, x_scale=X_SCALE, threads=1),
         "into out": lambda x: sp.add(x, x_scale=X_SCALE, out=out),
         "mask": lambda x: sp.add(x, x_scale=X_SCALE, mask=mask),
@@ -63,8 +66,21 @@ def test_add(measure, label):
     measure(f"add {name(BATCH)}", label, lambda: call(x), exact)
 
 
+@pytest.mark.parametrize("shape", MODEL_INPUTS, ids=name)
+@pytest.mark.parametrize("label", ["auto", "computed", "NumPy, kept table", "naive NumPy"])
+def test_add_in_a_model(measure, shape, label):
+    x, table = embeddings(shape), sp.table(2048, shape[2])
+    call = {
+        "NumPy, kept table": lambda: x + table[: x.shape[1]],
+        "naive NumPy": lambda: x + naive_table(*shape[1:]),
+    }.get(label, lambda: sp.add(x))
+    measure(f"plain add {name(shape)}", label, call)
+
+
 @pytest.mark.parametrize("shape", [ROPE], ids=name)
-@pytest.mark.parametrize("label", ["auto", "one thread", "interleaved", "into out", *FLOORS])
+@pytest.mark.parametrize(
+    "label", ["auto", "computed", "one thread", "interleaved", "into out", *FLOORS]
+)
 def test_rope(measure, shape, label):
     x, out = embeddings(shape), fill(shape)
     rope = sp.Rope(shape[-1], pairing="interleaved" if label == "interleaved" else "half")
@@ -91,7 +107,7 @@ def naive_timesteps(t, dim):
 
 @pytest.mark.parametrize("kind", ["add", "rope", "timesteps"])
 def test_naive_numpy(measure, kind):
-    """Like ours, each computes its table in the call."""
+    """Each computes its table in the call."""
     shape = {"add": BATCH, "rope": ROPE, "timesteps": TIMESTEPS[-1]}[kind]
     x, t, dim = embeddings(shape), timesteps(shape[0]), shape[-1]
     call, exact = {

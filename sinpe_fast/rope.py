@@ -29,7 +29,7 @@ public_module(__name__)
 class Rope:
     """Rotary position embedding: turns pairs of channels by their position's angles.
 
-    It is immutable, keeps nothing between calls and has no maximum length.
+    It is immutable, and has no maximum length.
 
     Parameters
     ----------

@@ -43,9 +43,10 @@ def test_weights_of_any_layout_or_inside_out(engine):
         assert_same_bits(sp.learned.add(x, x[::-1], out=x), expected)
 
 
-def test_a_nan_weight_stays_nan_in_bfloat16(engine):
-    weights = np.full((1, 40), 0x7FFFFFFF, np.uint32).view(np.float32)
-    assert np.isnan(sp.learned.add(np.zeros((1, 40), DTYPES[3]), weights).astype("f4")).all()
+@pytest.mark.parametrize("dim", [40, 48])  # staged, and in registers
+def test_a_nan_weight_stays_nan_in_bfloat16(engine, dim):
+    weights = np.full((1, dim), 0x7FFFFFFF, np.uint32).view(np.float32)
+    assert np.isnan(sp.learned.add(np.zeros((1, dim), DTYPES[3]), weights).astype("f4")).all()
 
 
 def test_pads_need_no_row():

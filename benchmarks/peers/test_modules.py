@@ -8,7 +8,18 @@ from transformers.models.qwen2_vl import modeling_qwen2_vl as qwen2_vl
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
-from cases import BATCH, QK, ROPE_START, THREADS, VISION_LANGUAGE, embeddings, image_points, name
+from cases import (
+    HEADS,
+    MODEL_INPUTS,
+    PROMPT,
+    QK,
+    ROPE_START,
+    THREADS,
+    VISION_LANGUAGE,
+    embeddings,
+    image_points,
+    name,
+)
 
 CONTENDERS = ["auto", "transformers", "torch.compile"]
 
@@ -26,8 +37,10 @@ def attention_call(label, heads, tokens, dtype, trained=False):
     q, k = (x.to(dtype).requires_grad_(trained).transpose(1, 2) for x in projections)
     cos, sin = (table.repeat(1, 1, 2) for table in rope.tables(ids, dtype=dtype))
     module, compiled = st.RotaryEmbedding(rope), torch.compile(apply_rotary_pos_emb, dynamic=False)
+    compiled_qk = torch.compile(module.qk, dynamic=False)
     calls = {
         "auto": lambda: module.qk(q, k, ids),
+        "auto, compiled": lambda: compiled_qk(q, k, ids),
         "transformers": lambda: apply_rotary_pos_emb(q, k, cos, sin),
         "torch.compile": lambda: compiled(q, k, cos, sin),
     }
@@ -57,24 +70,62 @@ def test_qk_forward_and_backward(measure, shape, dtype, label):
     measure(group, label, lambda: torch.autograd.grad(call(), (q, k), upstream))
 
 
-class Tutorial(torch.nn.Module):
+class Usual(torch.nn.Module):
     """Adds rows of a table that it keeps."""
 
-    def __init__(self, dim):
+    def __init__(self, dim, x_scale):
         super().__init__()
-        self.register_buffer("table", torch.from_numpy(sp.table(5000, dim))[None])
+        self.x_scale = x_scale
+        self.register_buffer("table", torch.from_numpy(sp.table(2048, dim)))
 
+    def forward(self, x, ids=None):
+        rows = self.table[: x.size(1)] if ids is None else self.table[ids]
+        return (x if self.x_scale == 1 else x * self.x_scale) + rows
+
+
+class UsualLearned(torch.nn.Embedding):
     def forward(self, x):
-        return x + self.table[:, : x.size(1)]
+        return x + super().forward(torch.arange(x.size(1)))
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 512), BATCH], ids=name)
-@pytest.mark.parametrize("label", ["auto", "module with a kept table"])
+def encoding_call(form, is_ours, x):
+    dim = x.shape[-1]
+    if form == "learned":
+        module = (st.LearnedEncoding if is_ours else UsualLearned)(2048, dim).to(x.dtype)
+    else:
+        scale = 1 if form == "plain" else dim**0.5
+        module = (st.SinusoidalEncoding if is_ours else Usual)(dim, x_scale=scale).to(x.dtype)
+    if form == "backward":
+        x, upstream = x.requires_grad_(), torch.ones_like(x)
+        return lambda: torch.autograd.grad(module(x), x, upstream)
+    ids = [torch.arange(x.size(1)).repeat(len(x), 1)] if form == "ids" else []
+    return lambda: module(x, *ids)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 512), *MODEL_INPUTS], ids=name)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("form", ["plain", "scaled", "ids", "backward", "learned"])
+@pytest.mark.parametrize("label", ["auto", "the usual module"])
+def test_encoding(measure, shape, dtype, form, label):
+    x = torch.from_numpy(embeddings(shape)).to(getattr(torch, dtype))
+    with torch.inference_mode(form != "backward"):
+        call = encoding_call(form, label == "auto", x)
+        measure(f"{form} {name(shape)} {dtype}", label, call)
+
+
+@pytest.mark.parametrize("shape", MODEL_INPUTS, ids=name)
 @torch.inference_mode()
-def test_sinusoidal_encoding(measure, shape, label):
-    module = (st.SinusoidalEncoding if label == "auto" else Tutorial)(shape[-1])
-    x = torch.from_numpy(embeddings(shape))
-    measure(f"SinusoidalEncoding {name(shape)}", label, lambda: module(x))
+def test_encoding_without_kept_rows(measure, shape):
+    call = encoding_call("scaled", True, torch.from_numpy(embeddings(shape)))
+    measure(f"scaled {name(shape)} float32", "computed", call)
+
+
+@pytest.mark.parametrize("shape", [(*heads, PROMPT) for heads in HEADS], ids=name)
+@pytest.mark.parametrize("label", ["auto, compiled", "torch.compile"])
+@torch.inference_mode()
+def test_compiled_qk(measure, shape, label):
+    _, _, call = attention_call(label, shape[:3], shape[3], torch.float32)
+    measure(f"qk {case(shape, shape[3], 'float32')}", label, call)
 
 
 @pytest.mark.parametrize("shape", [VISION_LANGUAGE], ids=name)

@@ -61,7 +61,7 @@ def _placement(
 def _define_sweep(
     name: str, inputs: list[str], parameters: str, parse: Callable[..., tuple[Call, Placement]]
 ) -> Kernel:
-    """Define an operator with derivatives. `parse` takes its arguments after x, or after q and k."""
+    """Define an operator with derivatives. `parse` takes the arguments after the inputs."""
     count = len(inputs)
 
     def packed(results: Sequence[Tensor]) -> Any:

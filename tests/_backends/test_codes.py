@@ -66,7 +66,7 @@ def test_a_tensor_sweep_refuses_unknown_codes():
     torch = SimpleNamespace(Tensor=object, utils=SimpleNamespace(dlpack=dlpack))
     exchange = baseline.Exchange(torch, None, None)
     with pytest.raises(ValueError, match="unknown element 99"):
-        baseline.TensorSweep(exchange, b"", [([0], 99, False, None)], None, 0)
-    sweep = baseline.TensorSweep(exchange, b"", [([0], contract.FLOAT64, False, None)], None, 0)
+        baseline.TensorSweep(exchange, b"", [([0], 99, False, None)], 0)
+    sweep = baseline.TensorSweep(exchange, b"", [([0], contract.FLOAT64, False, None)], 0)
     with pytest.raises(ValueError, match="unknown pairing 99"):
-        sweep.run((None,), TABLE, ROWS, SimpleNamespace(kernel="rotate", pairing=99))
+        sweep.run((None,), TABLE, ROWS, SimpleNamespace(kernel="rotate", pairing=99), 1)

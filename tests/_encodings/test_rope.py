@@ -198,3 +198,20 @@ def test_the_transposed_views_of_attention(engine, dtype, head, width):
     with split_finely(2, 5000), mock.patch.object(dispatch, "STREAM_BYTES", 1):
         assert_same_bits(sp.Rope(head, rotary_dim=width)(x, positions=positions), expected)
         assert_same_bits(sp.add(x), sp.add(x.copy()))
+
+
+@pytest.mark.parametrize("dtype", DTYPES[2:], ids=str)
+@pytest.mark.parametrize("pairing", ["half", "interleaved"])
+@pytest.mark.parametrize("width", [32, 40])  # whole vectors, and a rest after them
+def test_every_half_value_is_turned_and_rounded_right(engine, dtype, pairing, width):
+    values = np.random.default_rng(0).permutation(2**16).astype(np.uint16).view(dtype)
+    x = np.resize(values, (2**16 // width + 1, width))
+    with np.errstate(all="ignore"):
+        expected = expected_rotation(x, np.arange(len(x)), width, pairing, 1.13)
+    assert_same_bits(sp.Rope(width, pairing=pairing, gain=1.13)(x), expected)
+
+
+def test_a_table_that_is_read_in_several_stretches(engine):
+    x, rope = random_array((3, 2500, 128)), sp.Rope(128)
+    for _ in range(3):  # the later calls find their rows kept
+        assert_same_bits(rope(x, threads=1), expected_rotation(x, np.arange(2500), 128, "half"))

@@ -98,4 +98,4 @@ print(sp.explain(512, 512).backend)
 
 def test_another_backend_never_loads_the_extension():
     code = "import sys, sinpe_fast as sp; sp.Rope(4), sp.table(2, 2); print(*sys.modules)"
-    assert "native" not in run_python(code, SINPE_BACKEND="numpy", SINPE_ISA="mmx")
+    assert "_backends.native" not in run_python(code, SINPE_BACKEND="numpy", SINPE_ISA="mmx")

@@ -1,7 +1,6 @@
 """Tensors in the plain functions, and the modules."""
 
 import copy
-import gc
 import os
 import pickle
 
@@ -12,7 +11,6 @@ import torch
 import sinpe_fast as sp
 from sinpe_fast import _caches
 from sinpe_fast._engine import cores, pool
-from sinpe_fast._torch import specs
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, encode
 from support import DTYPES, ROOT, array, assert_same_bits, kept_bytes, random_array, run_python
 
@@ -140,18 +138,43 @@ def test_q_and_k_on_different_devices(lazy_device):
         assert_same_bits(array(turned), rope(x.numpy()))
 
 
-def test_device_tables_grow_and_go_with_their_module(lazy_device):
-    module = SinusoidalEncoding(6, base=123)
-    tables, before = module._encoding.kept._kept, pickle.dumps(module)
-    for length, kept in ((5, 8), (100, 128), (7, 128)):
-        result = module(torch.zeros(length, 6, device=lazy_device))
+def test_rows_are_kept_on_the_device(lazy_device, monkeypatch):
+    module, uploads, upload = SinusoidalEncoding(6, base=123), [], torch.from_numpy
+    before = pickle.dumps(module)
+    monkeypatch.setattr(torch, "from_numpy", lambda a: (uploads.append(len(a)), upload(a))[1])
+    for length in (5, 5, 5, 100, 100, 7):
+        with torch.inference_mode():
+            result = module(torch.zeros(length, 6, device=lazy_device))
         assert_same_bits(array(result), sp.table(length, 6, base=123))
-        assert [len(table) for table in tables.values()] == [kept]
+    assert uploads == [5, 8, 100, 128]
     assert pickle.dumps(module) == before
-    spec = module._spec
-    del module
-    gc.collect()
-    assert spec not in specs._live
+
+
+def test_rows_that_were_kept_in_inference_mode_serve_in_training(lazy_device):
+    module, x = RotaryEmbedding(sp.Rope(6, base=321)), torch.ones(5, 6)
+    with torch.inference_mode():
+        for _ in range(2):
+            module(x.to(lazy_device))
+    trained = x.to(lazy_device).requires_grad_()
+    module(trained).sum().backward()
+    torch.testing.assert_close(trained.grad.cpu(), module(x, inverse=True))
+
+
+def test_qk_is_one_operator_in_a_compiled_graph():
+    torch.compiler.reset()
+    module, called = RotaryEmbedding(ROPE), []
+
+    def listing(graph, _):
+        called.extend(str(node.target) for node in graph.graph.nodes)
+        return graph
+
+    q, k = (torch.randn(1, 5, n, 16).transpose(1, 2).requires_grad_() for n in (4, 2))
+    torch.compile(module.qk, fullgraph=True, backend=listing)(q, k, start=3)
+    assert [name for name in called if "sinpe" in name] == ["sinpe_fast.turn_qk.default"]
+    results = [call(q, k, start=3) for call in (torch.compile(module.qk), module.qk)]
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+    gradients = [torch.autograd.grad(result, (q, k), (q, k)) for result in results]
+    torch.testing.assert_close(*gradients, rtol=0, atol=0)
 
 
 @each_module

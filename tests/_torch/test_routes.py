@@ -50,7 +50,7 @@ def test_a_fault_in_planning_is_not_taken_for_a_refusal(monkeypatch):
     def fail(*_):
         raise TypeError("a bug")
 
-    monkeypatch.setattr("sinpe_fast._engine.sweeps.on_tensors", fail)
+    monkeypatch.setattr("sinpe_fast._engine.native.NativeSweep", fail)
     with pytest.raises(TypeError, match="a bug"):
         ROTARY(torch.ones(11, 13, 8))
 
@@ -59,7 +59,7 @@ def test_plain_calls_on_tensors_make_no_arrays(monkeypatch):
     rope, weights = sp.Rope(8), torch.randn(9, 8)
     calls = [sp.add, rope, lambda x: rope.qk(x, x)[1], lambda x: sp.learned.add(x, weights)]
     expected = [torch.from_numpy(call(X.numpy())) for call in calls]
-    monkeypatch.delattr(apply.BoundTable, "fill")
+    monkeypatch.delattr(apply, "as_arrays")
     assert all(map(torch.equal, [call(X) for call in calls], expected))
 
 

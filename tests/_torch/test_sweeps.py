@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._engine import apply, cores, dispatch, memory, pool, sweeps
+from sinpe_fast._engine import apply, cores, dispatch, memory, native, pool, sweeps
 from sinpe_fast._interop import tensors
 from sinpe_fast.torch import RotaryEmbedding, SinusoidalEncoding
 from support import DTYPES, ISAS, array, assert_same_bits, fresh_dispatcher, run_python, running_on
@@ -39,13 +39,8 @@ def assert_turned(rope, turned, xs, positions=None, **keywords):
 @pytest.fixture
 def no_other_way(monkeypatch):
     """Fail a call on tensors that falls back to arrays."""
-    for kind in (apply.BoundTable, apply.BoundStretches):
-
-        def on_arrays_only(bound, outs, xs, fill=kind.fill):
-            assert not bound.recipe.execution.on_tensors
-            fill(bound, outs, xs)
-
-        monkeypatch.setattr(kind, "fill", on_arrays_only)
+    for module in (apply, native):
+        monkeypatch.delattr(module, "as_arrays")
 
 
 @pytest.fixture(params=[1, 2, 5])
@@ -54,7 +49,7 @@ def torchs_threads(request, monkeypatch):
     before = torch.get_num_threads()
     monkeypatch.setattr(cores, "count", lambda: request.param)
     monkeypatch.setattr(cores, "cgroup_quota", lambda: None)
-    monkeypatch.setattr(sweeps, "_TEAM_VALUES", 1)
+    monkeypatch.setattr(native, "_TEAM_VALUES", 1)
     torch.set_num_threads(request.param)
     with fresh_dispatcher():
         yield
