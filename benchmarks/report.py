@@ -60,6 +60,11 @@ MODULES = [
     Row("the same, 8192×512", "gradient 8192x512", "torch$", "st.encode"),
     Row("`RelativeBias`, 2048 tokens", "T5 8x2048", "transformers$", "RelativeBias"),
 ]
+PORTABLE = [
+    Row(f"{runtime}, {title}", f"{runtime} {tokens}", "the usual code", "portable")
+    for runtime in ("JAX", "ONNX Runtime")
+    for title, tokens in (("2048 tokens", 2048), ("one token", 1))
+]
 FRAMES = [
     Row("a NumPy array", "frame", "naive", "array"),
     Row("pandas", "frame", "naive", "pandas"),
@@ -251,6 +256,7 @@ def main(path):
         "arrays": rivals(groups, ARRAYS),
         "encodings": encodings(groups),
         "modules": rivals(groups, MODULES),
+        "portable": rivals(groups, PORTABLE),
         "frames": rivals(groups, FRAMES),
         "streaming": streaming(groups),
         "first-calls": first_calls(groups),

@@ -30,6 +30,10 @@ def clear() -> None:
     _spent = 0
 
 
+def has_room(nbytes: int) -> bool:
+    return _spent + nbytes + _ENTRY_BYTES <= _MOST_BYTES
+
+
 def _weigh(value: Any) -> int:
     """Estimate the bytes in arrays, in sequences, and in objects of our own classes."""
     if isinstance(value, tuple | list):

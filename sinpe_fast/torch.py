@@ -11,6 +11,8 @@ from ._encodings.public import public, public_module
 from ._inputs import checks
 from ._inputs.placement import Placement
 from ._interop import extras
+from ._portable import specs
+from ._portable.target import precision_of
 from ._spec import presets
 from ._spec.conventions import Layout, OddRule
 from .rope import Rope
@@ -24,9 +26,8 @@ from ._torch import (
     biases,
     calls,
     encoding,
-    formulas,
+    learned,
     operators,  # noqa: F401 (it registers them)
-    specs,
 )
 from ._torch.calls import AddCall, RotateCall
 from ._torch.patch import install, subclasses
@@ -57,6 +58,7 @@ def encode(
     frequencies: ArrayLike | None = None,
     backend: str | None = None,
     threads: int | None = None,
+    portable: bool = False,
 ) -> torch.Tensor:
     """Return `sinpe_fast.encode`'s values on the positions' device, with derivatives to them.
 
@@ -75,19 +77,11 @@ def encode(
         channels. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
+    portable
+        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
-    keywords = {
-        "dtype": dtype,
-        "preset": preset,
-        "base": base,
-        "layout": layout,
-        "freq_shift": freq_shift,
-        "odd": odd,
-        "scale": scale,
-        "frequencies": frequencies,
-        "backend": backend,
-        "threads": threads,
-    }
+    changes = base, layout, freq_shift, odd, scale, frequencies
+    keywords = encoding.Keywords(dtype, preset, changes, backend, threads, portable)
     return encoding.encode(positions, dim, keywords)
 
 
@@ -107,6 +101,7 @@ def encode_points(
     frequencies: ArrayLike | None = None,
     backend: str | None = None,
     threads: int | None = None,
+    portable: bool = False,
 ) -> torch.Tensor:
     """Return `sinpe_fast.encode_points`'s values on the points' device, with derivatives to them.
 
@@ -127,19 +122,11 @@ def encode_points(
         channels. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
+    portable
+        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
-    keywords = {
-        "dtype": dtype,
-        "preset": preset,
-        "base": base,
-        "layout": layout,
-        "freq_shift": freq_shift,
-        "odd": odd,
-        "scale": scale,
-        "frequencies": frequencies,
-        "backend": backend,
-        "threads": threads,
-    }
+    changes = base, layout, freq_shift, odd, scale, frequencies
+    keywords = encoding.Keywords(dtype, preset, changes, backend, threads, portable)
     return encoding.encode_points(points, dim, order, widths, keywords)
 
 
@@ -205,21 +192,23 @@ class Patch:
             self.remove()
 
 
-def patch(model: torch.nn.Module) -> Patch:
+def patch(model: torch.nn.Module, *, portable: bool = False) -> Patch:
     """Give a loaded transformers model our RoPE, in place, and return a handle to `remove` it.
 
     Only `model` changes, and of a multimodal one only the text part. The patch is first checked
     against the model's own code; if they differ, this raises ValueError and changes nothing.
+    With `portable`, the model works on its own device as `sinpe_fast.portable` does.
     """
-    if earlier := install.patched_modules(model):
+    portable = checks.flag("portable", portable)
+    if earlier := install.patched_modules(model, portable):
         return Patch(model, earlier, is_new=False)
-    return Patch(model, install.patch(model), is_new=True)
+    return Patch(model, install.patch(model, portable), is_new=True)
 
 
 def _refuse_script(*_: object) -> NoReturn:
     raise TypeError(
-        "torch.jit.script cannot compile sinpe_fast; use torch.export.export, torch.onnx.export, "
-        "torch.jit.trace or torch.compile"
+        "torch.jit.script cannot compile sinpe_fast; use torch.export.export, torch.onnx.export "
+        "or torch.compile"
     )
 
 
@@ -231,14 +220,26 @@ class _Module(torch.nn.Module):
     __prepare_scriptable__ = _refuse_script
 
 
-class _Fixed(_Module):
+class _Encoding(_Module):
+    axis: int
+    portable: bool = False  # also for a module that was stored without it
+
+    def __init__(self, axis: int, portable: bool) -> None:
+        super().__init__()
+        self.axis, self.portable = checks.integer("axis", axis), checks.flag("portable", portable)
+
+    def _is_portable(self) -> bool:
+        return checks.flag("portable", self.portable)  # it may have been set since
+
+    def extra_repr(self) -> str:
+        return f"axis={self.axis}" + ", portable=True" * bool(self.portable)
+
+
+class _Fixed(_Encoding):
     """An encoding with no parameter or buffer, so that casting the module cannot blunt it."""
 
-    axis: int
-
-    def __init__(self, spec: specs.Spec, axis: int) -> None:
-        super().__init__()
-        self.axis = checks.integer("axis", axis)
+    def __init__(self, spec: specs.Spec, axis: int, portable: bool) -> None:
+        super().__init__(axis, portable)
         self._spec, self._encoding = spec.text, spec  # only the text is pickled
 
     def __getstate__(self) -> dict[str, Any]:
@@ -266,6 +267,8 @@ class SinusoidalEncoding(_Fixed):
         channels. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
+    portable
+        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
     _encoding: specs.SinusoidSpec
@@ -288,12 +291,13 @@ class SinusoidalEncoding(_Fixed):
         frequencies: ArrayLike | None = None,
         backend: str | None = None,
         threads: int | None = None,
+        portable: bool = False,
     ) -> None:
         dim = checks.size("dim", dim)
         convention = presets.find(preset).override(
             base, layout, freq_shift, odd, scale, frequencies
         )
-        super().__init__(specs.of_sinusoid(dim, convention, backend, threads), axis)
+        super().__init__(specs.of_sinusoid(dim, convention, backend, threads), axis, portable)
         self.dim = dim
         self.x_scale = checks.real("x_scale", x_scale)
 
@@ -311,11 +315,11 @@ class SinusoidalEncoding(_Fixed):
         mask
             Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
         """
-        placement = Placement(positions, start, mask, self.axis)
-        return calls.run(AddCall(self._encoding, self.x_scale), (x,), placement)[0]
+        call = AddCall(self._encoding, self.x_scale, self._is_portable())
+        return calls.run(call, (x,), Placement(positions, start, mask, self.axis))[0]
 
     def extra_repr(self) -> str:
-        return f"{self.dim}, axis={self.axis}, x_scale={self.x_scale}"
+        return f"{self.dim}, {super().extra_repr()}, x_scale={self.x_scale}"
 
 
 class RotaryEmbedding(_Fixed):
@@ -325,14 +329,17 @@ class RotaryEmbedding(_Fixed):
     ----------
     axis
         The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+    portable
+        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
     _encoding: specs.RopeSpec
 
-    def __init__(self, rope: Rope, *, axis: int = -2) -> None:
-        if not isinstance(rope, Rope):
-            raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
-        super().__init__(specs.of_rope(rope._rotary.settings), axis)
+    def __init__(self, rope: Rope, *, axis: int = -2, portable: bool = False) -> None:
+        super().__init__(specs.of_rope(specs.settings_of(rope)), axis, portable)
+
+    def _call(self, inverse: bool = False) -> RotateCall:
+        return RotateCall(self._encoding, inverse, inverse, self._is_portable())
 
     @property
     def rope(self) -> Rope:
@@ -361,8 +368,7 @@ class RotaryEmbedding(_Fixed):
             Undo the call: turn back, and divide by the gain.
         """
         placement = self._encoding.rotary.place(positions, points, start, self.axis)
-        inverse = checks.flag("inverse", inverse)
-        return calls.run(RotateCall(self._encoding, inverse, inverse), (x,), placement)[0]
+        return calls.run(self._call(checks.flag("inverse", inverse)), (x,), placement)[0]
 
     def qk(
         self,
@@ -385,18 +391,18 @@ class RotaryEmbedding(_Fixed):
             For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
         """
         placement = self._encoding.rotary.place(positions, points, start, self.axis)
-        q, k = calls.run(RotateCall(self._encoding), (q, k), placement)
+        q, k = calls.run(self._call(), (q, k), placement)
         return q, k
 
     def shift(self, x: torch.Tensor, by: Any) -> torch.Tensor:
         """Return turned keys, `x`, moved `by` so many positions, as `Rope.shift` does."""
-        return calls.shift(self._encoding, x, by, self.axis)
+        return calls.shift(self._call(), x, by, self.axis)
 
     def extra_repr(self) -> str:
-        return f"{self.rope}, axis={self.axis}"
+        return f"{self.rope}, {super().extra_repr()}"
 
 
-class LearnedEncoding(_Module):
+class LearnedEncoding(_Encoding):
     """Adds a trainable table, `weight`, to its input, as `sinpe_fast.learned.add` does.
 
     Parameters
@@ -414,11 +420,12 @@ class LearnedEncoding(_Module):
         channels. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
+    portable
+        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
     weight: torch.nn.Parameter
     init: str
-    axis: int
     x_scale: float
 
     @public
@@ -439,29 +446,18 @@ class LearnedEncoding(_Module):
         frequencies: ArrayLike | None = None,
         backend: str | None = None,
         threads: int | None = None,
+        portable: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(axis, portable)
         self.init = checks.choice("init", init, ("normal", "sinusoidal"))
-        convention = presets.find(preset).override(
-            base, layout, freq_shift, odd, scale, frequencies
-        )
+        changes = base, layout, freq_shift, odd, scale, frequencies
+        convention = presets.find(preset).override(*changes)
         self._convention = specs.options(convention, backend, threads)
-        given = {
-            "preset": preset,
-            "base": base,
-            "layout": layout,
-            "freq_shift": freq_shift,
-            "odd": odd,
-            "scale": scale,
-            "frequencies": frequencies,
-            "backend": backend,
-            "threads": threads,
-        }
-        if init != "sinusoidal" and (
-            names := [n for n, value in given.items() if value is not None]
-        ):
-            raise ValueError(f"{', '.join(names)} would be ignored; pass init='sinusoidal' too")
-        self.axis = checks.integer("axis", axis)
+        given = preset, *changes, backend, threads
+        names = "preset", *convention._fields, "backend", "threads"
+        unused = [name for name, value in zip(names, given, strict=True) if value is not None]
+        if init != "sinusoidal" and unused:
+            raise ValueError(f"{', '.join(unused)} would be ignored; pass init='sinusoidal' too")
         self.x_scale = checks.real("x_scale", x_scale)
         shape = checks.size("length", length, least=1), checks.size("dim", dim)
         self.weight = torch.nn.Parameter(torch.empty(shape))
@@ -472,7 +468,7 @@ class LearnedEncoding(_Module):
             torch.nn.init.normal_(self.weight, std=0.02)
             return
         length, dim = self.weight.shape
-        dtype = formulas.working(self.weight.dtype)
+        dtype = precision_of(self.weight.dtype)
         values = sinusoid.table(length, dim, dtype=dtype, **self._convention)
         with torch.no_grad():
             self.weight.copy_(torch.from_numpy(values))
@@ -492,11 +488,13 @@ class LearnedEncoding(_Module):
             Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
         """
         placement = Placement(positions, start, mask, self.axis)
-        return calls.add_learned(x, self.weight, placement, self.x_scale)
+        return learned.add(x, self.weight, placement, self.x_scale, self._is_portable())
 
     def extra_repr(self) -> str:
         length, dim = self.weight.shape
-        return f"{length}, {dim}, init={self.init!r}, axis={self.axis}, x_scale={self.x_scale}"
+        return (
+            f"{length}, {dim}, init={self.init!r}, {super().extra_repr()}, x_scale={self.x_scale}"
+        )
 
 
 class RelativeBias(_Module):

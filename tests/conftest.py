@@ -21,6 +21,7 @@ HEAVY = [
         "_periodic/test_containers.py",
         "_periodic/test_times.py",
         "_periodic/test_zones.py",
+        "_portable/test_jax.py",
         "_sklearn",
         "_torch",
         "pipelines",

@@ -12,6 +12,7 @@ from .._inputs.placement import Tokens
 from .tables import SinusoidTable
 
 _MOST_BYTES = 16 << 20  # of one table; reading a larger one is no quicker than computing it
+_MOST_DEVICE_BYTES = 64 << 20  # there, computed rows also cost an upload
 _CALL_VALUES = 1 << 13  # starting to compute rows takes as long as computing this many values
 
 
@@ -39,14 +40,16 @@ def first_rows(
         return rows
 
     dim = max(table.form.dim, 1)
-    most = min(_MOST_BYTES // (dim * working.itemsize), int(table.limits.reach) + 1)
+    row_bytes, most_bytes = dim * working.itemsize, _MOST_DEVICE_BYTES if device else _MOST_BYTES
+    most = min(most_bytes // row_bytes, int(table.limits.reach) + 1)
     if tokens.extent > most:
         return None
     count = min(1 << (tokens.extent - 1).bit_length(), most)
-    # Rows are kept once earlier calls have spent half of what that costs. So a single call pays
-    # nothing, and neither do a few tokens far out, as when a RoPE's base changes at every step.
-    spent = _values_computed(key)
-    if 2 * spent[0] < count * dim:
+    # Rows are kept once earlier calls have computed half as many values as they hold. So a single
+    # call pays nothing, and neither do a few tokens far out, as when the base changes at each step.
+    # Rows that would empty the cache wait much longer, so that many tables do not evict each other.
+    spent, share = _values_computed(key), 0.5 if _caches.has_room(count * row_bytes) else 16
+    if spent[0] < share * count * dim:
         spent[0] += _CALL_VALUES + min(tokens.count, tokens.extent) * dim
         return None
     spent[0] = 0

@@ -48,6 +48,6 @@ Operation: TypeAlias = Add | Rotate
 
 def check_x_scale(x_scale: Any, x: AnyArray) -> float:
     scale = checks.real("x_scale", x_scale)
-    if abs(scale) > dtypes.FLOAT32_MAX and x.dtype.itemsize < 8:
+    if abs(scale) > dtypes.FLOAT32_MAX and dtypes.name_of(x.dtype) not in ("float64", ">f8"):
         raise ValueError(f"x_scale is {scale}, beyond float32's range; use a smaller one")
     return scale

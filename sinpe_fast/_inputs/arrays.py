@@ -93,6 +93,11 @@ def as_array(name: str, value: Any) -> Array:
     return np.asarray(array)
 
 
+def native(array: Array) -> Array:
+    """Return an array in this machine's byte order."""
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
 def like(source: object, result: Array, out: AnyArray = None) -> AnyArray:
     """Return what the caller expects: its own `out`, else a tensor if `source` is one."""
     if out is None:

@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 import reprlib
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -92,7 +93,7 @@ def sizes(name: str, values: Any, least: int = 0) -> tuple[int, ...]:
 
 
 def real(name: str, value: Any) -> float:
-    if type(value) is float and math.isfinite(value):
+    if type(value) is float and abs(value) <= sys.float_info.max:  # Dynamo can follow this test
         return value
     _refuse_hidden(name, value)
     is_number = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0

@@ -25,6 +25,10 @@ class Element(NamedTuple):
     code: int
 
     @property
+    def name(self) -> str:
+        return self.dtype.name
+
+    @property
     def working(self) -> "Element":
         return FLOAT64 if self.code == contract.FLOAT64 else FLOAT32
 
@@ -47,11 +51,17 @@ def of_array(name: str, dtype: DType) -> Element:
     return element
 
 
+def name_of(dtype: Any) -> str:
+    """Return the name of any array library's dtype, such as "float32"."""
+    return str(dtype).rpartition(".")[2]
+
+
 def parse(dtype: Any) -> Element:
-    """Return the element that a `dtype` argument names, in NumPy's or torch's spelling."""
+    """Return the element that a `dtype` argument names, in any array library's spelling."""
     if dtype is None:
         return FLOAT32
-    named = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+    is_foreign = type(dtype).__module__.startswith(("torch", "array_api"))
+    named = name_of(dtype) if is_foreign else dtype
     if isinstance(named, str):
         register_dtype(named)
     try:

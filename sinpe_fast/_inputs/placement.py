@@ -1,6 +1,6 @@
 """Work out the position of each token in x, and which tokens are padding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -46,6 +46,17 @@ class Placement:
     axis: Any = -2
     role: Role = POSITIONS
 
+    def has_starts(self) -> bool:
+        """Return whether a converted start is an array, and not an integer or a symbol for one."""
+        return not isinstance(self.start, int) and hasattr(self.start, "shape")
+
+    def converted(self, convert: Callable[[str, Any], AnyArray]) -> "Placement":
+        """Return the placement with `convert(name, value)` in place of each value that is given."""
+        positions = None if self.positions is None else convert(self.role.name, self.positions)
+        start = 0 if self.start is None else convert("start", self.start)
+        mask = None if self.mask is None else convert("mask", self.mask)
+        return Placement(positions, start, mask, self.axis, self.role)
+
 
 @dataclass(slots=True)
 class Tokens:
@@ -76,10 +87,13 @@ def read_x(x: Any, name: str = "x") -> AnyArray:
         else:
             x = arrays.check_chunks(name, x) if arrays.is_dask(x) else arrays.as_array(name, x)
     if x.ndim < 2:
-        raise ValueError(
-            f"{name} has shape {tuple(x.shape)}, but needs a sequence axis and a channel axis"
-        )
+        check_rank(name, tuple(x.shape))
     return x
+
+
+def check_rank(name: str, shape: Shape) -> None:
+    if len(shape) < 2:
+        raise ValueError(f"{name} has shape {shape}, but needs a sequence axis and a channel axis")
 
 
 def names_of(xs: Sequence[object]) -> tuple[str, ...]:
@@ -138,11 +152,27 @@ def check_start_shape(given: Shape, samples: Shape) -> None:
 
 def check_start(start: Any, samples: Shape) -> int | Array:
     """Return one start as an int, or a start for each sample as an int64 column."""
-    if checks.is_scalar(start):
-        return EXACT.check_run(checks.integer("start", start), 1).start
-    array = as_integers("start", start)
-    check_start_shape(array.shape, samples)
-    return array[..., None]
+    if isinstance(found := 0 if start is None else read("start", start), int):
+        return found
+    check_start_shape(found.shape, samples)
+    return found[..., None]
+
+
+def read(name: str, value: Any) -> int | Array:
+    """Check the type of positions, starts or a mask, and return them in one that any library has.
+
+    Every route reads a value that is not its library's own array here. One start stays an int.
+    """
+    if name == "mask":
+        return check_mask(value)
+    if name == "start" and checks.is_scalar(value):
+        return EXACT.check_run(checks.integer(name, value), 1).start
+    if name == "start":
+        return as_integers(name, value)
+    array = as_numbers(name, value)
+    if array.itemsize > 8:  # a long double must not round into range
+        return np.where(np.abs(array) > EXACT.reach, np.inf, array).astype(np.float64)
+    return arrays.native(array)
 
 
 def check_no_start(start: int | Array, name: str) -> None:
@@ -156,6 +186,13 @@ def check_no_start(start: int | Array, name: str) -> None:
 def count_real(real: AnyArray, start: int | AnyArray) -> AnyArray:
     """Number the real tokens from `start`, and give pads 0. The arrays may be Dask's."""
     return (real.cumsum(-1, dtype=np.int64) - 1 + start) * real
+
+
+def _swapped(array: AnyArray) -> AnyArray:
+    """Swap the first two axes. The array API standard lacks the usual method."""
+    if hasattr(array, "swapaxes"):
+        return array.swapaxes(0, 1)
+    return array.__array_namespace__().moveaxis(array, 0, 1)
 
 
 class TokenAxes:
@@ -178,18 +215,19 @@ class TokenAxes:
     def spread(self, per_token: AnyArray, inner: int = 0) -> AnyArray:
         """View an array of a checked shape with the axes of x, less its channels.
 
-        Its last `inner` axes stay as they are. It may be NumPy's, Dask's or torch's.
+        Its last `inner` axes stay as they are. It may be of any library.
         """
-        axis, others, rank = self.sequence, len(self.shape) - 3, per_token.ndim - inner
+        rank = per_token.ndim - inner
+        if rank == len(self.shape) - 1 and (rank != 2 or self.sequence):
+            return per_token
         if rank > 2:
-            return per_token[(None,) * (others + 2 - rank)]
-        if rank == 1:
-            per_token = per_token[None]
-        if others < 0:
-            return per_token[0]
-        if axis == 0:
-            return per_token.swapaxes(0, 1)[(_ALL, _ALL, *[None] * others)]
-        return per_token[(_ALL, *[None] * (axis - 1), _ALL, *[None] * (others - axis + 1))]
+            return per_token[(*[None] * (len(self.shape) - 1 - rank), ...)]
+        if len(self.shape) == 2:
+            return per_token[0, ...]
+        if rank == 2 and self.sequence == 0:
+            per_token = _swapped(per_token)
+        own = (self.sequence, self.batch)[:rank]
+        return per_token[(*[_ALL if a in own else None for a in range(len(self.shape) - 1)], ...)]
 
     def _misfit(self, name: str, given: Shape, allowed: Sequence[Shape]) -> str:
         shapes = dict.fromkeys(map(str, sorted(allowed, key=lambda shape: (len(shape), shape))))
@@ -214,6 +252,15 @@ class TokenAxes:
             if self.role == POSITIONS and len(given) == 3:
                 message += "; if its first axis holds coordinates, move that last and pass points="
             raise ValueError(message)
+
+    def check_shapes(self, placement: Placement) -> None:
+        """Check a placement whose values are in arrays that cannot be read yet."""
+        if placement.has_starts():
+            check_start_shape(tuple(placement.start.shape), (self.samples,))
+        if placement.mask is not None:
+            self.check_mask_shape(tuple(placement.mask.shape))
+        if placement.positions is not None:
+            self.check_places_shape(tuple(placement.positions.shape))
 
     def locate(self, placement: Placement, limits: Limits) -> Tokens:
         """Check the arguments that place the tokens."""

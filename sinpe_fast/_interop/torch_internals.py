@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -82,16 +84,31 @@ def is_observed() -> bool:
         return True
 
 
+def is_jit_tracing() -> bool:
+    return bool(sys.modules["torch"].jit.is_tracing())
+
+
 def is_exporting() -> bool:
     """Return whether the graph being recorded must run without this package."""
-    torch = sys.modules["torch"]
-    # Before torch 2.10, Dynamo takes `torch.compiler.is_exporting()` to be always true.
-    return bool(torch.compiler._is_exporting_flag or torch.jit.is_tracing())
+    compiler = sys.modules["torch"].compiler
+    # In torch 2.9, Dynamo takes the public function to be always true. 2.16 has only that.
+    flag = getattr(compiler, "_is_exporting_flag", None)
+    return bool((compiler.is_exporting() if flag is None else flag) or is_jit_tracing())
 
 
-def guard_scalar(value: object) -> object:
-    """Return a symbol's present value, and tie the compiled graph to it."""
-    return sys.modules["torch"].fx.experimental.symbolic_shapes.guard_scalar(value)
+def settled(value: Any) -> Any:
+    """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.compiler.is_compiling() or isinstance(value, bool):
+        return value
+    if isinstance(value, (list, tuple)):
+        return tuple(settled(item) for item in value)
+    if isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+        return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+    is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
+    if is_symbolic or isinstance(value, torch.Tensor):
+        raise TypeError("a setting is an array, which a graph would freeze; pass a list")
+    return value
 
 
 def is_statically_true(condition: object) -> bool:
@@ -162,4 +179,4 @@ def follows_traced_inputs(value: "Tensor") -> bool:
         return bool(has_mode) and _varies_in_fx(value)
     except AttributeError:  # then whatever is being traced counts as varying
         finders = (getattr(sys.modules.get(_PROXIES), name, None) for name in _MODE_FINDERS)
-        return sys.modules["torch"].jit.is_tracing() or any(find() for find in finders if find)
+        return is_jit_tracing() or any(find() for find in finders if find)

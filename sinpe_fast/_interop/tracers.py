@@ -4,7 +4,10 @@ import sys
 from collections.abc import Mapping
 
 
-def _holds(value: object, kind: type) -> bool:
+def holds(value: object) -> bool:
+    """Return whether a value is a tracer, or a list with one."""
+    if (kind := getattr(sys.modules.get("jax.core"), "Tracer", None)) is None:
+        return False
     waiting, seen = [value], set()  # a bad argument may be nested deeply, or hold itself
     while waiting:
         if isinstance(item := waiting.pop(), kind):
@@ -16,13 +19,11 @@ def _holds(value: object, kind: type) -> bool:
 
 
 def refuse(arguments: Mapping[str, object]) -> None:
-    """Raise for the first of a call's arguments that is a tracer, or a list with one."""
-    if (tracer := getattr(sys.modules.get("jax.core"), "Tracer", None)) is None:
-        return
+    """Raise for the first of a call's arguments that holds a tracer."""
     for name, value in arguments.items():
-        if _holds(value, tracer):
+        if holds(value):
             raise TypeError(
                 f"{name} is traced by JAX, as under jax.jit, jax.grad or jax.vmap, and has no "
-                "values to read; make a table from concrete values and use it as a constant, mark "
-                "a size or a setting as static, or make this call through jax.pure_callback"
+                "values to read; use the functions of sinpe_fast.portable, mark a size or a "
+                "setting as static, or make this call through jax.pure_callback"
             ) from None

@@ -9,9 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._inputs import arrays
-from .._inputs.placement import Placement, TokenAxes, axes_of, check_channels, names_of
-from .._inputs.positions import EXACT, as_numbers
+from .._inputs.placement import Placement, TokenAxes, axes_of, check_channels, names_of, read
 from .._interop import tensors, torch_internals
 
 _INTEGERS = int, torch.SymInt
@@ -24,13 +22,22 @@ def quiet(function: Callable[Parameters, Result]) -> Callable[Parameters, Result
 
     @functools.wraps(function)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        if not torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+        if not torch_internals.is_jit_tracing():
             return function(*args, **kwargs)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
             return function(*args, **kwargs)
 
     return call
+
+
+def refuse_special(name: str, value: Tensor) -> None:
+    tensors.refuse_special(name, value)
+    if type(value).__name__ == "DTensor":
+        raise TypeError(
+            f"{name} is a DTensor; pass {name}.to_local() with the positions of this rank's "
+            "tokens, and wrap the result with DTensor.from_local"
+        )
 
 
 def check_each(
@@ -41,7 +48,7 @@ def check_each(
         if not isinstance(x, Tensor):
             kind = type(x).__name__
             raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
-        tensors.refuse_special(name, x)
+        refuse_special(name, x)
         check_channels(name, tuple(x.shape), dim, are_heads)
     return axes_of([tuple(x.shape) for x in xs], placement)
 
@@ -61,16 +68,10 @@ def cpu_value(name: str, value: Any) -> Any:
 
 def on_cpu(placement: Placement) -> Placement:
     """Return the placement with its tensors where our checks can read them."""
-    positions, start, mask = placement.positions, placement.start, placement.mask
-    if mask is None and type(start) is int and getattr(positions, "is_cpu", True):
+    is_alone = placement.mask is None and type(placement.start) is int
+    if is_alone and getattr(placement.positions, "is_cpu", True):
         return placement
-    return Placement(
-        cpu_value(placement.role.name, positions),
-        cpu_value("start", start),
-        cpu_value("mask", mask),
-        placement.axis,
-        placement.role,
-    )
+    return placement.converted(cpu_value)
 
 
 def _leaves(value: Any) -> list[Any]:
@@ -81,13 +82,6 @@ def _leaves(value: Any) -> list[Any]:
 
 def holds_tensors(value: Any) -> bool:
     return isinstance(value, (list, tuple)) and any(isinstance(v, Tensor) for v in _leaves(value))
-
-
-def _stacked(name: str, value: Any) -> Any:
-    is_nested = holds_tensors(value)
-    return (
-        torch.stack([_stacked(name, item) for item in value]) if is_nested else tensor(name, value)
-    )
 
 
 def _doubles(name: str, value: Any) -> Tensor:
@@ -112,41 +106,33 @@ def _compiled(name: str, value: Any) -> Tensor:
     return torch.as_tensor(np.array(value))
 
 
-def tensor(name: str, value: Any) -> Tensor | None:
-    if value is None:
-        return None
+def tensor(name: str, value: Any) -> Any:
+    """Return positions, starts or a mask as a tensor. One start stays an integer."""
     if holds_tensors(value):
-        value = _stacked(name, value)
+        value = torch.stack([torch.as_tensor(tensor(name, item)) for item in value])
     if isinstance(value, Tensor):
-        tensors.refuse_special(name, value)
+        refuse_special(name, value)
         if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():
             raise ValueError(
                 f"{name} requires gradients, and none flow to it; pass {name}.detach()"
             )
+        return value.long() if name == "start" and _is_flag(value) else value
+    is_symbolic = torch.compiler.is_dynamo_compiling() or _holds_symbols(value)
+    if is_symbolic and name == "start" and type(value) in _INTEGERS:
         return value
-    if torch.compiler.is_compiling():
+    if is_symbolic and value is not None:
         return _compiled(name, value)
-    # Through NumPy, since torch would round a list of reals to float32.
-    array = (arrays.as_array if name == "mask" else as_numbers)(name, value)
-    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+    found = read(name, value)  # through NumPy, since torch would round reals to float32
+    return found if isinstance(found, int) else torch.from_numpy(found.copy())
 
 
-def required(name: str, value: Any) -> Tensor:
-    if (given := tensor(name, value)) is None:
-        raise TypeError(f"{name} is None; pass a tensor of integers or real numbers")
-    return given
+def _is_flag(value: Tensor) -> bool:
+    """Python takes such a tensor for an integer, and so do the kernels' checks."""
+    return value.dtype == torch.bool and not value.ndim
 
 
-def as_tensors(placement: Placement) -> Placement:
-    """Return the placement as a graph holds it: in tensors, but for a start that is an integer."""
-    positions, start = tensor(placement.role.name, placement.positions), placement.start
-    if not isinstance(start, _INTEGERS) or isinstance(start, bool):
-        start = 0 if start is None else tensor("start", start)
-    elif type(start) is int and not torch.compiler.is_compiling():  # the operators take 64 bits
-        EXACT.check_run(start, 1)
-    return Placement(
-        positions, start, tensor("mask", placement.mask), placement.axis, placement.role
-    )
+def _holds_symbols(value: Any) -> bool:
+    return any(isinstance(leaf, (torch.SymInt, torch.SymFloat)) for leaf in _leaves(value))
 
 
 def flattened(placement: Placement) -> tuple[Tensor | None, Tensor | None, int, int]:
@@ -163,19 +149,3 @@ def is_known(condition: Any) -> bool:
     return condition is True or (
         torch.compiler.is_compiling() and torch_internals.is_statically_true(condition)
     )
-
-
-def settled(value: Any) -> Any:
-    """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
-    if not torch.compiler.is_compiling() or isinstance(value, bool):
-        return value
-    if isinstance(value, (list, tuple)):
-        return [settled(item) for item in value]
-    if isinstance(value, dict):
-        return {name: settled(item) for name, item in value.items()}
-    if isinstance(value, (*_INTEGERS, float, torch.SymFloat)):
-        return torch_internals.guard_scalar(value)
-    is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
-    if is_symbolic or isinstance(value, Tensor):
-        raise TypeError("a setting is an array, which a graph would freeze; pass a list")
-    return value

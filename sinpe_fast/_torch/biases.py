@@ -13,9 +13,11 @@ from .._inputs import checks, dtypes
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
-from . import arguments, formulas, routes
+from .._interop.torch_internals import settled
+from .._portable.target import precision_of
+from . import arguments, routes
 from .routes import Route
-from .specs import DTYPES
+from .traceable import DTYPES
 
 
 class Lengths(NamedTuple):
@@ -25,7 +27,7 @@ class Lengths(NamedTuple):
     keys: int
 
     def offsets(self, device: torch.device | str) -> Tensor:
-        """Return key - query along a line. The first is spare, so that no tokens need no case."""
+        """Return every key - query, after one unused offset that spares empty lengths a case."""
         return torch.arange(-self.keys, self.queries, device=device)
 
 
@@ -56,7 +58,7 @@ def _spread(lines: Tensor, lengths: Lengths, route: Route) -> Tensor:
 @torch_internals.assume_constant_result
 def _settings(heads: Any, max_bias: Any, dtype: Any) -> tuple[tuple[float, ...], torch.dtype]:
     slopes = plain.alibi_slopes(heads, max_bias=max_bias, dtype="float64")
-    return tuple(slopes.tolist()), DTYPES[dtypes.parse(dtype).code]
+    return tuple(slopes.tolist()), DTYPES[dtypes.parse(dtype).name]
 
 
 @in_standard_mode
@@ -80,10 +82,11 @@ def alibi(
     route = routes.choose((like,), Placement())
     if route is Route.KERNELS:
         return _alibi_on_cpu(plain.check(heads, *lengths, causal, max_bias), dtypes.parse(dtype))
-    slopes, dtype = _settings(arguments.settled(heads), arguments.settled(max_bias), dtype)
-    offsets = lengths.offsets("cpu")  # the device may have no float64
-    lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device="cpu")[:, None] * offsets.abs()
-    lines = lines.to(formulas.working(dtype))
+    slopes, dtype = _settings(settled(heads), settled(max_bias), dtype)
+    home = like.device if like.is_meta else "cpu"  # the device may have no float64
+    offsets = lengths.offsets(home)
+    lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device=home)[:, None] * offsets.abs()
+    lines = lines.to(DTYPES[precision_of(dtype)])
     if dtype == torch.float16:
         lines = lines.clamp(min=plain.LOWEST_HALF)
     if checks.flag("causal", causal):
@@ -96,7 +99,13 @@ def relative(weight: Tensor, rule: Buckets, lengths: Lengths) -> Tensor:
     """The table is trained, so torch does all the work on every route."""
     offsets = lengths.offsets(weight.device)
     distances = offsets.abs() if rule.ahead else -offsets
-    boundaries = torch.tensor(rule.boundaries, device=weight.device)
-    buckets = (distances[:, None] >= boundaries).sum(-1) + rule.ahead * (offsets > 0)
+    steps = [1 << bit for bit in reversed(range(len(rule.boundaries).bit_length()))]
+    never = [2**62] * (2 * steps[0] - len(rule.boundaries))
+    boundaries = torch.tensor([*rule.boundaries, *never], device=weight.device)
+    # A binary search, in operations that every exporter knows.
+    buckets = torch.zeros_like(distances)
+    for step in steps:
+        buckets = buckets + step * (distances >= boundaries[buckets + (step - 1)])
+    buckets = buckets + rule.ahead * (offsets > 0)
     lines = torch.nn.functional.embedding(buckets, weight).T.contiguous()
     return _spread(lines, lengths, routes.choose((lines,), Placement()))

@@ -10,24 +10,30 @@ from torch import Tensor
 from .._engine import apply
 from .._engine.operations import Add, Rotate, check_x_scale
 from .._engine.tables import SinusoidTable
-from .._inputs.placement import SHIFT, Placement, Role, TokenAxes
-from .._inputs.positions import TableLimits
+from .._inputs.placement import SHIFT, Placement, Role
 from .._interop.float_mode import in_standard_mode
-from . import arguments, device, formulas, routes, traceable
+from .._portable import digits, formulas
+from .._portable.formulas import Evaluate
+from .._portable.specs import RopeSpec, SinusoidSpec
+from . import arguments, device, routes, traceable
 from .device import Entries
 from .routes import Route
-from .specs import RopeSpec, SinusoidSpec
+
+
+def evaluator(portable: bool) -> Evaluate:
+    return digits.cos_sin if portable else traceable.cos_sin
 
 
 @dataclass(slots=True)
 class AddCall:
     spec: SinusoidSpec
     scale: float
+    portable: bool = False
 
     def operation(self, x: Tensor, role: Role) -> Add:
         return Add(self.spec.table, check_x_scale(self.scale, x))
 
-    def with_rows(self, x: Tensor, entries: Entries) -> Tensor:
+    def with_rows(self, x: Tensor, entries: Entries) -> Any:
         return formulas.added(x, *entries, self.scale).contiguous()
 
     def as_operator(self, xs: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
@@ -35,7 +41,8 @@ class AddCall:
         return [torch.ops.sinpe_fast.add.default(xs[0], self.spec.text, *placing, self.scale)]
 
     def as_formulas(self, xs: Sequence[Tensor], placement: Placement) -> list[Tensor]:
-        return [traceable.add(x, self.spec.constants, placement, self.scale) for x in xs]
+        scale, evaluate = check_x_scale(self.scale, xs[0]), evaluator(self.portable)
+        return [formulas.add(self.spec.constants, xs[0], placement, scale, evaluate).contiguous()]
 
     def recorded(self, x: Tensor, placement: Placement, result: Tensor) -> Tensor:
         node: Tensor = _AddNode.apply(x, lambda: result, self)  # type: ignore[no-untyped-call]
@@ -47,23 +54,27 @@ class RotateCall:
     spec: RopeSpec
     backward: bool = False
     divide: bool = False
+    portable: bool = False
 
     def operation(self, x: Tensor, role: Role) -> Rotate:
         return self.spec.rotary.operation(role, self.backward, self.divide)
 
-    def with_rows(self, x: Tensor, entries: Entries) -> Tensor:
-        cos, sin = entries.values.chunk(2, -1)
-        return formulas.turned(x, cos, sin, self.spec.constants)
+    def with_rows(self, x: Tensor, entries: Entries) -> Any:
+        rows, pairs = entries.values, len(self.spec.constants.high)
+        cos_sin = rows[..., :pairs], rows[..., pairs:]
+        return formulas.turned(x, cos_sin, self.spec.constants).contiguous()
 
     def as_operator(self, xs: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
         placing = placement.role.name, *arguments.flattened(placement)
         rest = self.spec.text, *placing, self.backward, self.divide
-        if len(xs) == 1:
-            return [torch.ops.sinpe_fast.turn.default(*xs, *rest)]
-        return list(torch.ops.sinpe_fast.turn_qk.default(*xs, *rest))
+        if len(xs) == 2 and xs[0].device == xs[1].device:
+            return list(torch.ops.sinpe_fast.turn_qk.default(*xs, *rest))
+        return [torch.ops.sinpe_fast.turn.default(x, *rest) for x in xs]
 
     def as_formulas(self, xs: Sequence[Tensor], placement: Placement) -> list[Tensor]:
-        return traceable.turn(xs, self.spec.constants, placement, self.backward, self.divide)
+        direction, evaluate = (self.backward, self.divide), evaluator(self.portable)
+        turned = formulas.turn(self.spec.constants, xs, placement, direction, evaluate)
+        return [x.contiguous() for x in turned]
 
     def recorded(self, x: Tensor, placement: Placement, result: Tensor) -> Tensor:
         node: Tensor = _RotateNode.apply(x, lambda: result, self, placement)  # type: ignore[no-untyped-call]
@@ -115,13 +126,13 @@ def run(
     call: Call, xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = False
 ) -> Sequence[Tensor]:
     """Return the result for x, or those for q and k."""
-    route = routes.choose(xs, placement, is_gradient)
+    route = Route.FORMULAS if call.portable else routes.choose(xs, placement, is_gradient)
     if route is Route.KERNELS:
         return on_kernels(call, xs, placement)
     if route is Route.DEVICE:
         return on_device(call, xs, placement)
     if route is Route.AUTOGRAD:
-        placement = arguments.as_tensors(placement)  # copies, or tensors whose changes it sees
+        placement = placement.converted(arguments.tensor)  # autograd can save only tensors
         return recorded(call, xs, placement, on_kernels(call, xs, placement))
     return _in_graph(call, xs, placement, route)
 
@@ -139,12 +150,8 @@ def _in_graph(
     call: Call, xs: tuple[Tensor, ...], placement: Placement, route: Route
 ) -> Sequence[Tensor]:
     arguments.check_each(xs, call.spec.dim, placement, isinstance(call, RotateCall))
-    placement = arguments.as_tensors(placement)
-    if route is Route.OPERATOR:
-        return call.as_operator(xs, placement)
-    if route is Route.FORMULAS:
-        return call.as_formulas(xs, placement)
-    raise AssertionError(f"{route} makes no graph")
+    in_graph = call.as_operator if route is Route.OPERATOR else call.as_formulas
+    return in_graph(xs, placement.converted(arguments.tensor))
 
 
 @in_standard_mode
@@ -155,47 +162,24 @@ def on_kernels(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> Sequ
 
 @in_standard_mode
 def on_device(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> list[Tensor]:
-    arguments.check_each(xs, call.spec.dim, placement, isinstance(call, RotateCall))
-    results, placement, spec = [], arguments.on_cpu(placement), call.spec
-    for x in xs:
+    each = arguments.check_each(xs, call.spec.dim, placement, isinstance(call, RotateCall))
+    results, placement, shared = [], arguments.on_cpu(placement), {}
+    for x, axes in zip(xs, each, strict=True):
         table = call.operation(x, placement.role).table
         assert isinstance(table, SinusoidTable)
-        axes = TokenAxes(tuple(x.shape), placement.axis, placement.role)
         tokens = axes.locate(placement, table.limits)
-        results.append(call.with_rows(x, device.look_up(table, x, axes, tokens, spec.execution())))
+        if (key := (x.ndim, axes.samples, x.dtype, x.device)) not in shared:
+            shared[key] = device.look_up(call.spec, table, x, axes, tokens)
+        results.append(call.with_rows(x, shared[key]))
     return results
 
 
 @arguments.quiet
-def shift(spec: RopeSpec, x: Tensor, by: Any, axis: int) -> Tensor:
-    arguments.check_each((x,), spec.dim, Placement(axis=axis), are_heads=True)
-    if (distances := arguments.tensor("by", by)) is None:
-        raise TypeError("by is None; pass a number, or one for each token")
+def shift(call: RotateCall, x: Tensor, by: Any, axis: int) -> Tensor:
+    (axes,) = arguments.check_each((x,), call.spec.dim, Placement(axis=axis), are_heads=True)
+    if isinstance(by, int) and call.portable:  # this makes the tensor without an upload
+        by = torch.full((), by if abs(by) < 2**62 else 2**62, device=x.device)
+    distances = arguments.tensor("by", by)
     if not distances.ndim:
-        distances = distances.expand(TokenAxes(tuple(x.shape), axis).length)
-    return run(RotateCall(spec), (x,), Placement(distances, 0, None, axis, SHIFT))[0]
-
-
-def add_learned(x: Tensor, weight: Tensor, placement: Placement, scale: float) -> Tensor:
-    """The table is trained, so torch does the arithmetic on every route. We only find the rows."""
-    route, (length, dim) = routes.choose((x,), placement), weight.shape
-    if route in (Route.OPERATOR, Route.FORMULAS):
-        entries = _learned_in_graph(x, weight, placement, route)
-    else:
-        (axes,) = arguments.check_each((x,), dim, placement, are_heads=False)
-        tokens = axes.locate(arguments.on_cpu(placement), TableLimits(length))
-        entries = device.at_positions(weight, axes, tokens)
-    return formulas.added(x, *entries, scale)
-
-
-@arguments.quiet
-def _learned_in_graph(x: Tensor, weight: Tensor, placement: Placement, route: Route) -> Entries:
-    length, dim = weight.shape
-    arguments.check_each((x,), dim, placement, are_heads=False)
-    placement = arguments.as_tensors(placement)
-    if route is Route.FORMULAS:
-        rows = traceable.learned_rows(x.detach(), length, placement)
-    else:
-        placing = *arguments.flattened(placement), placement.mask
-        rows = torch.ops.sinpe_fast.learned_rows.default(x.detach(), length, *placing)
-    return device.at_rows(weight, rows, placement.mask is not None)
+        distances = distances.expand(axes.length)
+    return run(call, (x,), Placement(distances, 0, None, axis, SHIFT))[0]

@@ -10,8 +10,8 @@ from .._backends.contract import Array
 from .._engine import kept, rows
 from .._engine.tables import SinusoidTable
 from .._inputs import dtypes
-from .._inputs.execution import Execution
 from .._inputs.placement import TokenAxes, Tokens
+from .._portable.specs import Spec
 
 
 class Entries(NamedTuple):
@@ -37,7 +37,7 @@ def at_positions(table: Tensor, axes: TokenAxes, tokens: Tokens) -> Entries:
 
 
 def look_up(
-    table: SinusoidTable, x: Tensor, axes: TokenAxes, tokens: Tokens, execution: Execution
+    spec: Spec, table: SinusoidTable, x: Tensor, axes: TokenAxes, tokens: Tokens
 ) -> Entries:
     """Return the entries on the device of `x`, from rows that are kept there if they can be."""
 
@@ -46,8 +46,11 @@ def look_up(
             return torch.from_numpy(values).to(x.device)
 
     working, device = dtypes.parse(x.dtype).working.dtype, kept.Device(x.device, upload)
+    execution = spec.execution()
     ready = kept.first_rows(table, tokens, working, execution, device) if tokens.extent else None
     if ready is not None:
+        if x.is_cuda and torch.cuda.is_current_stream_capturing():
+            spec.arrays[id(ready)] = ready
         return at_positions(ready, axes, tokens)
     needed, index = rows.fewest(axes, tokens)
     made = upload(table.rows(needed, working, execution))

@@ -1,6 +1,6 @@
 """`encode` and `encode_points` on tensors."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,19 +12,50 @@ from .._inputs.placement import Placement
 from .._inputs.positions import as_numbers
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
+from .._portable import formulas, specs
+from .._portable.formulas import first_channels
+from .._portable.specs import SinusoidSpec
+from .._portable.target import Target
+from .._portable.tokens import Located
 from .._spec import presets
+from .._spec.constants import Constants
 from .._spec.conventions import Convention
-from . import arguments, gradient, routes, specs, traceable
+from . import arguments, gradient, routes
+from .calls import evaluator
 from .routes import Route
-from .specs import Constants, SinusoidSpec
+from .traceable import DTYPES
 
 
-def encode(positions: Any, dim: Any, keywords: dict[str, Any], name: str = "positions") -> Tensor:
+class Keywords(NamedTuple):
+    """The arguments that both functions take, unchecked."""
+
+    dtype: Any
+    preset: Any
+    changes: tuple[Any, ...]  # of the preset, as `Convention.override` takes them
+    backend: Any
+    threads: Any
+    portable: Any
+
+
+@arguments.quiet
+def encode(positions: Any, dim: Any, keywords: Keywords, name: str = "positions") -> Tensor:
+    dtype, portable = DTYPES[specs.dtype_name(keywords.dtype)], keywords.portable
+    naming = dim, keywords.preset, keywords.changes, keywords.backend, keywords.threads
     route = routes.choose((positions,), Placement())  # here the positions play the part of x
-    if route in (Route.OPERATOR, Route.FORMULAS):
-        return _in_graph(positions, dim, keywords, route)
-    spec, dtype = specs.of_keywords(dim, **keywords)
+    if checks.flag("portable", portable) or route is Route.FORMULAS:
+        return as_formulas(positions, specs.sinusoid_constants(*naming), dtype, portable)
+    if route is Route.OPERATOR:
+        given, text = arguments.tensor(name, positions), specs.sinusoid_constants(*naming).text
+        encoded: Tensor = torch.ops.sinpe_fast.encode.default(given, text, dtype)
+        return encoded
+    spec = specs.of_keywords(*naming)
     return gradient.recorded(positions, spec, on_kernels(positions, spec, dtype, name))
+
+
+def as_formulas(positions: Any, spec: Constants, dtype: torch.dtype, portable: bool) -> Tensor:
+    given = arguments.tensor("positions", positions)
+    rows: Tensor = formulas.encode(spec, Located(given), Target(given, dtype), evaluator(portable))
+    return rows.to(dtype)
 
 
 @in_standard_mode
@@ -40,52 +71,32 @@ def on_kernels(
 
 
 @torch_internals.assume_constant_result
-def _as_constants(dim: Any, keywords: dict[str, Any]) -> tuple[tuple[Any, ...], torch.dtype]:
-    spec, dtype = specs.of_keywords(dim, **keywords)
-    return tuple(spec.constants), dtype  # Dynamo takes no other class for a constant
-
-
-@arguments.quiet
-def _in_graph(positions: Any, dim: Any, keywords: dict[str, Any], route: Route) -> Tensor:
-    given = arguments.required("positions", positions)
-    fields, dtype = _as_constants(arguments.settled(dim), arguments.settled(keywords))
-    constants = Constants(*fields)
-    if route is Route.FORMULAS:
-        return traceable.encode(constants, given, dtype)
-    encoded: Tensor = torch.ops.sinpe_fast.encode.default(given, constants.text, dtype)
-    return encoded
-
-
-@torch_internals.assume_constant_result
 @in_standard_mode
 def _blocks(
-    axes: int, dim: Any, order: Any, widths: Any, keywords: dict[str, Any]
-) -> tuple[tuple[tuple[int, int, int], ...], tuple[tuple[str, Any], ...]]:
-    """Return each block's axis, width and kept channels, and the keywords that replace the preset.
+    axes: int, dim: Any, order: Any, widths: Any, preset: Any, changes: tuple[Any, ...]
+) -> tuple[tuple[tuple[int, int, int], ...], tuple[Any, ...]]:
+    """Return each block's axis, width and kept channels, and the changes that replace the preset.
 
     They are in plain tuples, since Dynamo takes no other class for a constant.
     """
-    changes, preset = {name: keywords[name] for name in Convention._fields}, keywords["preset"]
-    convention = presets.find(preset, on_grid=True).override(**changes)
+    convention = presets.find(preset, on_grid=True).override(*changes)
     axes = checks.width("the number of axes in points", axes, most=checks.MOST_AXES)
     blocks = grid.channel_blocks(axes, checks.width("dim", dim), order, widths, preset, convention)
     found = tuple((block.axis, block.sinusoid.dim, block.kept) for block in blocks)
     # With no channels there is no block, but the result still needs its shape.
-    return found or ((0, 0, 0),), (("preset", None), *convention.keywords().items())
+    return found or ((0, 0, 0),), tuple(map(convention.keywords().get, Convention._fields))
 
 
 @arguments.quiet
-def encode_points(
-    points: Any, dim: Any, order: Any, widths: Any, keywords: dict[str, Any]
-) -> Tensor:
-    """Each block of channels is a call of `encode`, which chooses the route."""
-    points = arguments.required("points", points)
+def encode_points(points: Any, dim: Any, order: Any, widths: Any, keywords: Keywords) -> Tensor:
+    """Encode each block of channels by a call of `encode`, which chooses the route."""
+    points = arguments.tensor("points", points)
     grid.check_points_shape(tuple(points.shape))
-    settings = arguments.settled((int(points.shape[-1]), dim, order, widths, keywords))
-    blocks, changes = _blocks(*settings)
-    keywords = {**keywords, **dict(changes)}
+    settings = int(points.shape[-1]), dim, order, widths, keywords.preset, keywords.changes
+    blocks, changes = _blocks(*torch_internals.settled(settings))
+    keywords = keywords._replace(preset=None, changes=changes)
     parts = [
-        encode(points[..., axis], width, keywords, f"points[..., {axis}]")[..., :kept]
+        first_channels(encode(points[..., axis], width, keywords, f"points[..., {axis}]"), kept)
         for axis, width, kept in blocks
     ]
     return torch.cat(parts, -1)

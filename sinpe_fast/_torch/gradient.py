@@ -8,9 +8,10 @@ from torch import Tensor
 
 from .._backends import contract
 from .._inputs.placement import POSITIONS, Placement
-from . import formulas, routes, traceable
+from .._portable.specs import SinusoidSpec
+from .._portable.target import precision_of
+from . import routes, traceable
 from .routes import Route
-from .specs import SinusoidSpec
 
 
 def recorded(positions: Tensor, spec: SinusoidSpec, result: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ class _EncodeNode(torch.autograd.Function):
         ctx: Any, positions: Tensor, result: Callable[[], Tensor], spec: SinusoidSpec
     ) -> Tensor:
         encoded, width = result(), spec.sinusoid.width
-        working = formulas.working(encoded.dtype)
+        working = traceable.DTYPES[precision_of(encoded.dtype)]
         if encoded.dtype == working and width % 2 == 0:
             table, ctx.channels = encoded.clone(), spec.channels
         else:  # the result is too coarse, or lacks its last cosine
@@ -43,7 +44,8 @@ class _EncodeNode(torch.autograd.Function):
         (positions, table), spec = ctx.saved_tensors, ctx.spec
         route, grad = routes.choose((grad,), Placement(positions), True), grad.to(table.dtype)
         sin, cos = (table[..., channels] for channels in ctx.channels)
-        to_sin, to_cos = (grad[..., channels] for channels in spec.channels)
+        every = slice(0, spec.dim, 1)  # a batch of gradients cannot take this slice
+        to_sin, to_cos = (grad if each == every else grad[..., each] for each in spec.channels)
         if spec.sinusoid.width % 2:
             to_cos = torch.nn.functional.pad(to_cos, (0, 1))
         if route is Route.KERNELS:  # nothing follows this work, so it takes the fewest passes
@@ -53,5 +55,5 @@ class _EncodeNode(torch.autograd.Function):
             return total.view(positions.shape), None, None
         radians = traceable.radians(spec.constants, table.dtype, table)
         if routes.needs_formulas(positions):  # a higher derivative may follow
-            cos, sin = formulas.with_derivatives(cos, sin, positions[..., None], radians)
+            cos, sin = traceable.with_derivatives((cos, sin), positions[..., None], radians)
         return ((to_sin * cos - to_cos * sin) * radians).sum(-1), None, None

@@ -19,19 +19,22 @@ from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
 from .._inputs.positions import TableLimits, as_numbers
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
-from . import arguments, calls, encoding, gradient, routes, specs, traceable
+from .._portable import specs
+from . import arguments, calls, encoding, gradient, routes
 from .calls import AddCall, Call, RotateCall
 
 Kernel: TypeAlias = Callable[..., Any]
 
 _PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
+# Every operator reads its arguments on the host, which the replay of a CUDA graph would skip.
+_TAGS = torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe
 _library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
 def _define(
     name: str, parameters: str, kernel: Kernel, fake: Kernel, returns: str = "Tensor"
 ) -> Kernel:
-    _library.define(f"{name}({parameters}) -> {returns}", tags=(torch.Tag.pt2_compliant_tag,))
+    _library.define(f"{name}({parameters}) -> {returns}", tags=_TAGS)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     names = [each.split()[1].replace("starts", "start") for each in parameters.split(",")]
 
@@ -106,7 +109,7 @@ def _parse_add(
     x_scale: float,
 ) -> tuple[Call, Placement]:
     placement = _placement(positions, starts, start, axis, mask)
-    return (AddCall(specs.load_sinusoid(spec), x_scale), placement)
+    return AddCall(specs.load_sinusoid(spec), x_scale), placement
 
 
 def _parse_turn(
@@ -121,7 +124,7 @@ def _parse_turn(
 ) -> tuple[Call, Placement]:
     rope = specs.load_rope(spec)
     placement = _placement(positions, starts, start, axis, role=rope.role(by))
-    return (RotateCall(rope, backward, divide), placement)
+    return RotateCall(rope, backward, divide), placement
 
 
 _define_sweep("add", ["x"], f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
@@ -133,7 +136,7 @@ _compat.keep_rotate(_library, _turn)
 
 
 def _encode_as_formulas(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:
-    return traceable.encode(specs.load(spec).constants, positions, dtype)
+    return encoding.as_formulas(positions, specs.load(spec).constants, dtype, portable=False)
 
 
 def _encode_with_autograd(positions: Tensor, spec: str, dtype: torch.dtype) -> Tensor:

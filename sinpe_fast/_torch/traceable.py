@@ -1,78 +1,38 @@
-"""The encodings as torch operations, which exporters can save and every transform can see through.
+"""The kernels' own cosines and sines, for exporters to save and for transforms to see through.
 
-An exported graph can raise no error of ours, so there a position that the kernels would refuse
-gives NaN. Elsewhere the table still comes from the kernels, through the `table` operator.
+An exported graph evaluates them in float64. It can raise no error of ours, so there a position that
+the kernels would refuse gives NaN. Any other graph gets them from the `table` operator.
 """
 
-from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._backends import contract
-from .._inputs.placement import (
-    POSITIONS,
-    Placement,
-    Role,
-    TokenAxes,
-    check_no_start,
-    check_start_shape,
-)
+from .._backends.arithmetic import polynomials, product_error
+from .._inputs import dtypes
+from .._inputs.placement import Role
 from .._interop.torch_internals import is_exporting
-from . import formulas
-from .formulas import working
-from .specs import Constants
+from .._portable.formulas import CosSin, composed
+from .._portable.target import Target
+from .._portable.tokens import Located
+from .._spec.constants import Constants
 
 _NOWHERE = 2**62  # a position that nothing accepts
+#: torch's dtype for each of our names.
+DTYPES = {name: getattr(torch, name) for name in dtypes.NAMES}
 
 
-def _numbers(name: str, tensor: Tensor, whole: bool = False) -> Tensor:
-    if tensor.dtype == torch.bool or tensor.is_complex() or (whole and tensor.is_floating_point()):
-        kinds = "integers" if whole else "integers or real numbers"
-        raise TypeError(f"{name} must be {kinds}, got dtype {tensor.dtype}")
-    if tensor.dtype == torch.uint64:
-        return torch.where(tensor.long() < 0, _NOWHERE, tensor.long())
-    return tensor.long() if whole else tensor
-
-
-def _nowhere_unless(valid: Tensor, places: Tensor) -> Tensor:
-    return torch.where(
-        valid, places.double() if places.is_floating_point() else places.long(), _NOWHERE
-    )
-
-
-def _locate(x: Tensor, placement: Placement) -> tuple[Tensor, Tensor | None]:
-    """Do as `TokenAxes.locate`. Return the places and the real tokens, with the axes of x."""
-    positions, start, mask, role = (
-        placement.positions,
-        placement.start,
-        placement.mask,
-        placement.role,
-    )
-    axes, real, valid = TokenAxes(tuple(x.shape), placement.axis, role), None, None
-    if isinstance(start, Tensor):
-        check_start_shape(tuple(start.shape), (axes.samples,))
-        start = _numbers("start", start, whole=True).to(x.device)[..., None]
-    if mask is not None:
-        axes.check_mask_shape(tuple(mask.shape))
-        mask = mask.to(x.device)
-        real = mask if mask.dtype == torch.bool else mask != 0
-        valid = None if mask.dtype == torch.bool else axes.spread((mask == 1) | ~real)
-    if positions is not None:
-        axes.check_places_shape(tuple(positions.shape))
-        places = axes.spread(_numbers(role.name, positions).to(x.device), len(role.point))
-        if isinstance(start, Tensor):
-            places = _nowhere_unless((start == 0).all(), places)
-        else:
-            check_no_start(int(start), role.name)
-    elif real is not None:
-        places = axes.spread(real.long().cumsum(-1) - 1 + start)
-    else:
-        places = axes.spread(torch.arange(axes.length, device=x.device) + start)
-    if real is not None:
-        real = axes.spread(real)
-        places = torch.where(real, places, 0)
-    return places if valid is None else _nowhere_unless(valid, places), real
+def places_of(tokens: Located, target: Target, whole: bool = False) -> Any:
+    """Return the places on the device: 0 for a pad, and out of range for an invalid token."""
+    places: Tensor = target.numbers(tokens.role.name, target.put(tokens.places), whole)
+    if tokens.real is not None:
+        places = target.where(tokens.real, places, 0)
+    if tokens.valid is None:
+        return places
+    wide = places.double() if places.is_floating_point() else places.long()
+    return target.where(tokens.valid, wide, _NOWHERE)
 
 
 def _constant(values: object, dtype: torch.dtype, beside: Tensor) -> Tensor:
@@ -86,13 +46,30 @@ def _per_pair(spec: Constants, places: Tensor, role: Role) -> Tensor:
     return places[..., None]
 
 
-def _evaluated(spec: Constants, places: Tensor, role: Role, divide: bool) -> tuple[Tensor, Tensor]:
+def _direct(positions: Tensor, high: Tensor, low: Tensor) -> CosSin:
+    """Do as `arithmetic.reduced_sincos`, and apply the quadrant. All are float64.
+
+    The kernels round by adding a large number, which in a float32 runtime would leave no angle.
+    """
+    positions = torch.where(positions.abs() < contract.VANISHING, 0.0, positions)
+    turns = positions * high
+    error = product_error(positions, high, turns) + positions * low
+    part = turns - turns.round()
+    quarters = (4.0 * (part + error)).round()
+    s, c = polynomials(((part - 0.25 * quarters) + error) * contract.TWO_PI)
+    quarters = quarters - 4.0 * (0.25 * quarters).round()
+    # The cosine and sine of -2 to 2 quarter turns. Each is 0, 1 or -1, so the sums are exact.
+    cos, sin = composed((c, s), (1.0 - quarters.abs(), quarters * (2.0 - quarters.abs())))
+    return cos + 0.0, sin + 0.0
+
+
+def _evaluated(spec: Constants, places: Tensor, role: Role, divide: bool) -> CosSin:
     wide = places.double()
     if places.dtype == torch.int64:  # before the conversion can round them into range
         wide = torch.where((places >= -(2**53)) & (places <= 2**53), wide, torch.nan)
     wide = torch.where(wide.abs() <= _constant(spec.reach, wide.dtype, wide), wide, torch.nan)
     high, low = _constant(spec.high, wide.dtype, wide), _constant(spec.low, wide.dtype, wide)
-    cos, sin = formulas.cos_sin(_per_pair(spec, wide, role), high, low)
+    cos, sin = _direct(_per_pair(spec, wide, role), high, low)
     if spec.gain == 1 or role.is_shift:
         return cos, sin
     gain = _constant([spec.gain], wide.dtype, wide)
@@ -103,56 +80,23 @@ def radians(spec: Constants, dtype: torch.dtype, beside: Tensor) -> Tensor:
     return _constant([turns * contract.TWO_PI for turns in spec.high], dtype, beside)
 
 
-def _cos_sin(
-    spec: Constants,
-    places: Tensor,
-    dtype: torch.dtype,
-    role: Role = POSITIONS,
-    divide: bool = False,
-) -> tuple[Tensor, Tensor]:
-    count = len(spec.high)
+def with_derivatives(pairs: CosSin, positions: Tensor, radians: Tensor) -> CosSin:
+    """Turn constant pairs by an angle that is zero, but has the derivatives of the true one.
+
+    The values keep their bits, and derivatives of every order and mode follow from torch's own.
+    """
+    angle = (positions - positions.detach()).to(radians.dtype) * radians
+    return composed(pairs, (angle.cos(), angle.sin()))
+
+
+def cos_sin(spec: Constants, tokens: Located, target: Target, divide: bool) -> CosSin:
+    places, role, dtype = places_of(tokens, target), tokens.role, target.working
     if is_exporting():
         cos, sin = _evaluated(spec, places.detach(), role, divide)
-        cos, sin = cos.to(dtype), sin.to(dtype)
+        pairs = cos.to(dtype), sin.to(dtype)
     else:
         table = torch.ops.sinpe_fast.table(places.detach(), spec.text, role.name, divide, dtype)
-        cos, sin = table[..., :count], table[..., count:]
+        pairs = table[..., : len(spec.high)], table[..., len(spec.high) :]
     if not places.is_floating_point():
-        return cos, sin
-    rates = radians(spec, dtype, places)
-    return formulas.with_derivatives(cos, sin, _per_pair(spec, places, role), rates)
-
-
-def encode(spec: Constants, positions: Tensor, dtype: torch.dtype) -> Tensor:
-    cos, sin = _cos_sin(spec, _numbers("positions", positions), working(dtype))
-    zero = [torch.zeros_like(positions, dtype=cos.dtype)[..., None]]
-    joined = torch.cat([cos, sin, *(zero if 2 * len(spec.high) in spec.order else ())], -1)
-    return joined.index_select(joined.ndim - 1, _constant(spec.order, torch.int64, cos)).to(dtype)
-
-
-def add(x: Tensor, spec: Constants, placement: Placement, scale: float) -> Tensor:
-    places, real = _locate(x, placement)
-    return formulas.added(x, encode(spec, places, working(x.dtype)), real, scale).contiguous()
-
-
-def turn(
-    xs: Sequence[Tensor], spec: Constants, placement: Placement, backward: bool, divide: bool
-) -> list[Tensor]:
-    """Turn each x. Those of one rank and working type share a table."""
-    results, tables = [], {}
-    for x in xs:
-        places, _ = _locate(x, placement)
-        dtype = working(x.dtype)
-        if (x.ndim, dtype) not in tables:
-            cos, sin = _cos_sin(spec, places, dtype, placement.role, divide)
-            tables[x.ndim, dtype] = cos, -sin if backward else sin
-        results.append(formulas.turned(x, *tables[x.ndim, dtype], spec))
-    return results
-
-
-def learned_rows(x: Tensor, length: int, placement: Placement) -> Tensor:
-    """Return each token's row, or PAD. One outside the table gets a row that no look-up accepts."""
-    places, real = _locate(x, placement)
-    rows = _numbers("positions", places, whole=True)
-    rows = torch.where(rows < 0, length, rows)
-    return rows if real is None else torch.where(real, rows, contract.PAD)
+        return pairs
+    return with_derivatives(pairs, _per_pair(spec, places, role), radians(spec, dtype, places))

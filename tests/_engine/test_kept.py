@@ -110,6 +110,8 @@ def test_rows_stop_at_the_last_position_in_range():
 
 
 def test_a_forced_backend_reads_no_rows_of_another(computed):
+    sp.add(np.ones((100, 62)), backend="numba")  # a first compile empties the cache
+    computed.clear()
     for backend in BACKENDS:
         for _ in range(3):
             sp.add(np.ones((100, 64)), backend=backend)
@@ -137,6 +139,15 @@ def test_kept_rows_stay_within_the_budget():
 
     with fresh_dispatcher():
         assert 64 << 20 < kept_bytes(keep_16_mib, 12) < 128 << 20
+
+
+def test_more_tables_than_fit_do_not_evict_each_other(computed):
+    x = np.zeros((4097, 512), np.float32)
+    for turn in range(6):
+        computed.clear()
+        for base in range(2, 9):
+            sp.add(x, base=base, out=x)
+        assert turn < 3 or sum(computed) == 2 * 4097
 
 
 def test_threads_that_grow_the_rows_at_once():

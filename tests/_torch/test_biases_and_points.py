@@ -212,7 +212,6 @@ def test_onnx_at_any_length():
         (lambda: st.encode_points(torch.ones(()), 4), ValueError, "must hold the coordinates"),
         (lambda: st.encode_points([[0, np.nan]], 4), ValueError, r"points\[..., 1\]\[0\] is nan"),
         (lambda: st.encode_points([[0, 1]], 4, widths=[2, 3]), ValueError, "sum to dim=4"),
-        (lambda: torch.jit.script(st.alibi), TypeError, "cannot compile sinpe_fast"),
     ],
 )
 def test_bad_input(call, error, message):
@@ -261,3 +260,16 @@ def test_the_sam_recipe():
     points = torch.from_numpy(random_array((1, 1, 9, 2), np.float64) % 1)
     ours = recipe("Timesteps and coordinates")["fourier_features"](points, sam.positional_embedding)
     torch.testing.assert_close(ours, sam(points).float(), rtol=0, atol=1e-7)
+
+
+def largest_allocation(call):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+    return max(event.cpu_memory_usage for event in profile.events())
+
+
+def test_a_long_bias_takes_memory_in_proportion_to_its_size():
+    module = st.RelativeBias(1, buckets=320, max_distance=800)
+    assert largest_allocation(lambda: module(1, 10**6)) < 20 << 20
+    assert largest_allocation(lambda: st.alibi(8, 1, 10**7, device="meta")) < 1 << 20
+    assert st.alibi(2, 10**9, device="meta").shape == (2, 10**9, 10**9)

@@ -148,9 +148,11 @@ def test_an_exported_program_compiles_to_the_same_bits():
 
 def test_script_names_the_alternatives():
     for module in Model().children():
-        with pytest.raises(TypeError, match="torch.export.export.*torch.jit.trace"):
+        with pytest.raises(TypeError, match="use torch.export.export"):
             torch.jit.script(torch.nn.Sequential(module))
-    with pytest.raises(Exception, match="torch.export.export.*torch.jit.trace"):
+    with pytest.raises(TypeError, match="cannot compile sinpe_fast"):
+        torch.jit.script(st.alibi)
+    with pytest.raises(Exception, match="use torch.export.export"):
 
         @torch.jit.script
         def embed(t):

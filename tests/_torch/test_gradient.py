@@ -46,6 +46,13 @@ def test_a_half_result_does_not_blunt_the_gradient(shape, dtype):
     torch.testing.assert_close(ours, torch.autograd.grad(textbook(t, 20), t, upstream.double()))
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_vectorised_jacobian_at_width_one(layout):
+    t, call = torch.tensor([0.5, 2.0]), lambda t: st.encode(t, 1, layout=layout)[:, 0]
+    found = torch.autograd.functional.jacobian(call, t, vectorize=True)
+    torch.testing.assert_close(found, t.cos().diag())
+
+
 @pytest.mark.parametrize("dim", [6, 7])
 def test_torchs_own_checks(dim):
     t = torch.tensor([[0.5, -7.25, 31.0]], dtype=DOUBLE, requires_grad=True)

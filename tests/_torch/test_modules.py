@@ -11,6 +11,7 @@ import torch
 import sinpe_fast as sp
 from sinpe_fast import _caches
 from sinpe_fast._engine import cores, pool
+from sinpe_fast._torch import routes
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, encode
 from support import DTYPES, ROOT, array, assert_same_bits, kept_bytes, random_array, run_python
 
@@ -138,26 +139,41 @@ def test_q_and_k_on_different_devices(lazy_device):
         assert_same_bits(array(turned), rope(x.numpy()))
 
 
+@pytest.mark.parametrize("devices", [("meta", "cpu"), ("cpu", "meta")])
+def test_one_of_q_and_k_on_the_meta_device(devices):
+    x = torch.randn(2, 3, 16)
+    turned = RotaryEmbedding(ROPE).qk(*map(x.to, devices))
+    assert tuple(each.device.type for each in turned) == devices
+    assert torch.equal(turned[devices.index("cpu")], ROPE(x))
+
+
+@each_module
+def test_the_result_of_a_transposed_x_is_contiguous(which):
+    module, _, placements = list(modules())[which]
+    for keywords in placements:
+        assert module(torch.randn(5, 2, 16).transpose(0, 1), **keywords).is_contiguous()
+
+
 def test_rows_are_kept_on_the_device(lazy_device, monkeypatch):
     module, uploads, upload = SinusoidalEncoding(6, base=123), [], torch.from_numpy
     before = pickle.dumps(module)
     monkeypatch.setattr(torch, "from_numpy", lambda a: (uploads.append(len(a)), upload(a))[1])
     for length in (5, 5, 5, 100, 100, 7):
-        with torch.inference_mode():
-            result = module(torch.zeros(length, 6, device=lazy_device))
+        result = module(torch.zeros(length, 6, device=lazy_device))
         assert_same_bits(array(result), sp.table(length, 6, base=123))
     assert uploads == [5, 8, 100, 128]
     assert pickle.dumps(module) == before
 
 
-def test_rows_that_were_kept_in_inference_mode_serve_in_training(lazy_device):
+def test_rows_that_were_kept_in_inference_mode_serve_in_training(monkeypatch):
+    monkeypatch.setattr(routes, "choose", lambda *_: routes.Route.DEVICE)  # lazy lacks that mode
     module, x = RotaryEmbedding(sp.Rope(6, base=321)), torch.ones(5, 6)
     with torch.inference_mode():
         for _ in range(2):
-            module(x.to(lazy_device))
-    trained = x.to(lazy_device).requires_grad_()
+            module(x)
+    trained = x.clone().requires_grad_()
     module(trained).sum().backward()
-    torch.testing.assert_close(trained.grad.cpu(), module(x, inverse=True))
+    torch.testing.assert_close(trained.grad, module.rope(x, inverse=True))
 
 
 def test_qk_is_one_operator_in_a_compiled_graph():
@@ -378,6 +394,7 @@ def test_calls_on_tensors_stay_within_torchs_threads(call, monkeypatch):
         pool, "run", lambda *arguments: (used.append(arguments[2]), run(*arguments))
     )
     torch.set_num_threads(1)
+    _caches.clear()  # with kept rows, one thread would not pass through the pool
     try:
         call(torch.ones(4096, 512))
         assert set(used) == {1}

@@ -12,9 +12,8 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import sinpe_fast.torch as st
-from sinpe_fast._engine import apply
+from sinpe_fast._engine.tables import SinusoidTable
 from sinpe_fast._torch import calls
-from sinpe_fast._torch.patch import stand_ins
 from support import examples_in
 
 TINY = {
@@ -64,19 +63,8 @@ def tiny(name="llama", **more):
 @pytest.fixture
 def kernel_calls(monkeypatch):
     """Count the calls of our RoPE on q and k."""
-    made = []
-
-    def count(function):
-        def counted(*arguments, **keywords):
-            if not torch.compiler.is_compiling():
-                made.append(1)
-            return function(*arguments, **keywords)
-
-        return functools.wraps(function)(counted)
-
-    # Under the compiler the first is traced, and so is counted in the operator.
-    monkeypatch.setattr(stand_ins, "_apply_to_both", count(stand_ins._apply_to_both))
-    monkeypatch.setattr(calls, "on_kernels", count(calls.on_kernels))
+    made, run = [], calls.on_kernels
+    monkeypatch.setattr(calls, "on_kernels", lambda *a: (made.append(1), run(*a))[1])
     return made
 
 
@@ -125,14 +113,46 @@ def test_layers_that_share_a_table_get_the_bits_of_training(dtype, length):
 
 @pytest.mark.parametrize("ids", [IDS[:1, :1], IDS[:1], IDS])
 @pytest.mark.parametrize("backend", ["auto", "numpy"])
-def test_a_step_builds_one_table_for_all_its_layers(ids, backend, monkeypatch):
+def test_the_layers_come_to_share_their_rows(ids, backend, monkeypatch):
     monkeypatch.setenv("SINPE_BACKEND", backend)
-    model, built, build = tiny(num_hidden_layers=5), [], apply.bind
+    model = tiny(num_hidden_layers=5)
     st.patch(model)
-    monkeypatch.setattr(apply, "bind", lambda *a: (built.append(1), build(*a))[1])
     with torch.inference_mode():
-        model(ids), model(ids)
-    assert len(built) == 2
+        expected = model(ids).logits
+        monkeypatch.delattr(SinusoidTable, "make")
+        assert torch.equal(model(ids).logits, expected)
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma3", "phi, which slices heads itself", "cohere"])
+def test_a_portable_patch(name, kernel_calls):
+    model = tiny(name)
+    stock = logits(model)
+    with st.patch(model, portable=True):
+        kernel_calls.clear()
+        for twin in (model, pickle.loads(pickle.dumps(model))):
+            assert_close(logits(twin), stock)
+        assert not kernel_calls
+        with pytest.raises(ValueError, match="already patched with portable=True"):
+            st.patch(model)
+    assert torch.equal(logits(model), stock)
+
+
+def test_a_portable_patch_compiles_and_trains():
+    torch.compiler.reset()
+    models = tiny(), tiny("llama")
+    st.patch(models[0], portable=True)
+    for model in (torch.compile(models[0], fullgraph=True, backend="aot_eager"), models[1]):
+        model(IDS, use_cache=False).logits.sum().backward()
+    ours, stock = (model.model.layers[0].self_attn.q_proj.weight.grad for model in models)
+    torch.testing.assert_close(ours, stock, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["dynamic", "longrope"])
+def test_a_portable_patch_refuses_frequencies_that_follow_the_length(name):
+    before = snapshot(model := tiny(name))
+    with pytest.raises(ValueError, match="leave portable unset"):
+        st.patch(model, portable=True)
+    assert snapshot(model) == before
 
 
 @pytest.mark.parametrize("trained", [False, True])

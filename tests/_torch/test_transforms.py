@@ -150,7 +150,12 @@ def test_encode_far_out(dim, convention):
 def test_encode_has_the_plain_bits_on_every_route(dtype, convention):
     t, options = torch.tensor([[0, -3, 0.1], [1e9, 999, 1e-40]]), {"dtype": dtype, **convention}
     expected = sp.encode(t.numpy(), 7, **options)
-    traced = torch.jit.trace(lambda t: st.encode(t, 7, **options), torch.ones(1, 1))
+
+    class Encoder(torch.nn.Module):
+        def forward(self, t):
+            return st.encode(t, 7, **options)
+
+    traced = torch.export.export(Encoder(), (torch.ones(2, 3),)).module()
     for result in (
         st.encode(t, 7, **options),
         st.encode(t.tolist(), 7, **options),
@@ -270,9 +275,11 @@ def test_a_setting_that_needs_a_derivative_is_refused(call):
     assert call(value).isfinite().all()
 
 
-@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)], ids=["jit", "fx"])
+@pytest.mark.parametrize(
+    "trace", [lambda f, x: torch.jit.trace(f, x), lambda f, x: make_fx(f)(x)], ids=["jit", "fx"]
+)
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-def test_constants_may_be_traced(trace):
+def test_constants_may_be_recorded(trace):
     def call(x):
         table = torch.as_tensor(sp.table(3, x.shape[-1]))
         return (

@@ -8,7 +8,7 @@ from support import ROOT, examples_in, printed_in, run_python
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/frames.md", "docs/pipelines.md", "docs/pytorch.md"]
+    "page", ["README.md", *(f"docs/{n}.md" for n in ("frames", "pipelines", "pytorch", "runtimes"))]
 )
 def test_a_page_prints_what_it_shows(page, tmp_path):
     assert run_python(examples_in(page), cwd=tmp_path) == printed_in(page)

@@ -1,5 +1,6 @@
 /* Load, compute and store a row of a half type within registers, in half the time of three passes.
-   These need AVX2, and n a multiple of 16. `is_bfloat` is false for float16. */
+   These need AVX2. `n` counts the channels of a sum or the pairs of a rotation, and must be a
+   multiple of 16. `is_bfloat` is false for float16. */
 #ifndef SINPE_HALF_ROWS_H
 #define SINPE_HALF_ROWS_H
 

@@ -33,7 +33,9 @@ def _emit_step(builder: IRBuilder, stored: NumbaType, args: Values, k: Value, ha
     cos, sin = (builder.load(_vector_at(builder, entry, i, LANES), align=1) for i in (k, later))
     given = [builder.load(_vector_at(builder, x, i, count), align=1) for i in places]
     wide = [emit_widen(builder, vector, stored) for vector in given]
-    u, v = wide if halves else (_shuffle(builder, *wide * 2, lanes) for lanes in (_EVEN, _ODD))
+    u, v = (
+        wide if halves else (_shuffle(builder, wide[0], wide[0], lanes) for lanes in (_EVEN, _ODD))
+    )
     first = builder.fsub(builder.fmul(u, cos), builder.fmul(v, sin))
     second = builder.fadd(builder.fmul(u, sin), builder.fmul(v, cos))
     turned = [first, second] if halves else [_shuffle(builder, first, second, _WOVEN)]

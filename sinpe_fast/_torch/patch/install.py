@@ -20,7 +20,7 @@ def _decoder(model: Any) -> torch.nn.Module:
     return decoder
 
 
-def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module]) -> None:
+def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module], portable: bool) -> None:
     rotaries = [module for module in modules if stand_ins.is_rotary(type(module))]
     attentions = [module for module in modules if not stand_ins.is_rotary(type(module))]
     if not rotaries:
@@ -37,11 +37,19 @@ def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module]) -> None:
             )
     probe.prove(decoder, rotaries, attentions)
     for module in modules:
-        subclasses.swap(module, subclasses.patched(type(module)))
+        subclasses.swap(module, subclasses.patched(type(module)), portable)
 
 
-def patched_modules(model: Any) -> list[torch.nn.Module]:
-    return [module for module in _decoder(model).modules() if subclasses.is_swapped(module)]
+def patched_modules(model: Any, portable: bool) -> list[torch.nn.Module]:
+    """Return the modules of an earlier patch, which must be of the same form."""
+    modules = [module for module in _decoder(model).modules() if subclasses.is_swapped(module)]
+    for module in modules:
+        if (ropes := getattr(module, stand_ins.ROPES, None)) and ropes.portable != portable:
+            raise ValueError(
+                f"the model is already patched with portable={ropes.portable}; "
+                f"call patch(model, portable={ropes.portable}).remove() first"
+            )
+    return modules
 
 
 def names(model: torch.nn.Module) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -56,14 +64,14 @@ def summary(paths: tuple[str, ...]) -> str:
     return ", ".join(dict.fromkeys(re.sub(r"\b\d+\b", "*", path) for path in paths)) or "nothing"
 
 
-def patch(model: Any) -> list[torch.nn.Module]:
+def patch(model: Any, portable: bool) -> list[torch.nn.Module]:
     """Return the modules that were changed."""
     decoder = _decoder(model)
     modules = [
         m for m in decoder.modules() if stand_ins.is_rotary(type(m)) or subclasses.applies(m)
     ]
     try:
-        _install(decoder, modules)
+        _install(decoder, modules, portable)
     except BaseException as error:
         for module in modules:
             subclasses.restore(module)

@@ -11,10 +11,15 @@ from torch import Tensor
 from ..._configs import NEED_LENGTH
 from ..._inputs.placement import POSITIONS, Placement, Role
 from ..._interop.torch_internals import is_exporting
+from ..._portable import digits, formulas, specs
+from ..._portable.formulas import CosSin
+from ..._portable.specs import RopeSpec
+from ..._portable.target import Target
+from ..._portable.tokens import Located
 from ...rope import Rope
-from .. import calls, specs
+from .. import calls
+from ..arguments import quiet
 from ..calls import RotateCall
-from ..specs import RopeSpec
 
 APPLY = "apply_rotary_pos_emb"
 #: The attribute of a patched rotary module that holds its `Ropes`.
@@ -28,6 +33,7 @@ class Angles(NamedTuple):
     narrow: RopeSpec  # for a model that passes only the channels that turn
     role: Role
     places: Tensor
+    cos_sin: CosSin | None = None  # a portable patch makes them once for all layers
 
 
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
@@ -45,13 +51,20 @@ def uses_rope(module: torch.nn.Module) -> bool:
 class Ropes:
     """A config's RoPE for each type of layer."""
 
-    def __init__(self, config: dict[str, Any], kinds: dict[str | None, str]) -> None:
-        self._arguments = config, kinds
+    def __init__(
+        self, config: dict[str, Any], kinds: dict[str | None, str], portable: bool = False
+    ) -> None:
+        self._arguments, self.portable = (config, kinds), portable
         self._specs = {
             layer_type: self._read(layer_type, 1 if kind in NEED_LENGTH else None)
             for layer_type, kind in kinds.items()
         }
         self.varying = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
+        if portable and self.varying:
+            raise ValueError(
+                "its frequencies follow the length, which a portable patch cannot read; "
+                "leave portable unset"
+            )
 
     def _read(self, layer_type: str | None, length: Any) -> tuple[RopeSpec, RopeSpec]:
         """Return the RoPE of whole heads, and that of only the channels that turn."""
@@ -60,13 +73,12 @@ class Ropes:
         return specs.of_rope(settings), specs.of_rope(settings._replace(head_dim=rope.rotary_dim))
 
     @classmethod
-    def of(cls, rotary: Any) -> "Ropes":
+    def of(cls, rotary: Any, portable: bool = False) -> "Ropes":
         if not hasattr(rotary, "config"):
             raise ValueError(f"its {type(rotary).__name__} has no config to read")
         kinds = getattr(rotary, "rope_type", "default")
-        return cls(
-            rotary.config.to_dict(), dict(kinds) if isinstance(kinds, dict) else {None: kinds}
-        )
+        kinds = dict(kinds) if isinstance(kinds, dict) else {None: kinds}
+        return cls(rotary.config.to_dict(), kinds, portable)
 
     def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
         layer_type = None if None in self._specs else layer_type
@@ -84,30 +96,41 @@ class Ropes:
         return Angles(whole, narrow, points.role, points.positions)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return new_ropes, self._arguments
+        return new_ropes, (*self._arguments, self.portable)
 
 
-def new_ropes(config: dict[str, Any], kinds: dict[str | None, str]) -> Ropes:
+def new_ropes(
+    config: dict[str, Any], kinds: dict[str | None, str], portable: bool = False
+) -> Ropes:
     """Pickles name this, so its arguments are a stored format."""
-    return Ropes(config, kinds)
+    return Ropes(config, kinds, portable)
 
 
 def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
     """Return a rotary module's new forward."""
 
+    @quiet
     def forward(self: Any, x: Tensor, position_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
         ropes = getattr(self, ROPES, None)
         # A wrapper may call this after the patch is gone. An exported graph cannot read a config.
         if ropes is None or (ropes.varying and is_exporting()):
             return original(self, x, position_ids, *args, **kwargs)
         angles = ropes.angles(position_ids, args[0] if args else kwargs.get("layer_type"))
+        if ropes.portable:
+            tokens, target = Located(angles.places, angles.role), Target(x, x.dtype)
+            cos_sin = digits.cos_sin(angles.whole.constants, tokens, target, False)
+            angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, cos_sin)
         return angles, angles
 
     return forward
 
 
+@quiet
 def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
     spec = angles.whole if xs[0].shape[-1] == angles.whole.dim else angles.narrow
+    if angles.cos_sin is not None:
+        cos, sin = (part.unsqueeze(unsqueeze_dim).to(xs[0].device) for part in angles.cos_sin)
+        return [formulas.turned(x, (cos, sin), spec.constants) for x in xs]
     placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
     return calls.run(RotateCall(spec), xs, placement)
 

@@ -79,9 +79,9 @@ def is_swapped(module: torch.nn.Module) -> bool:
     return _MARK in vars(type(module))
 
 
-def swap(module: torch.nn.Module, kind: type[torch.nn.Module]) -> None:
+def swap(module: torch.nn.Module, kind: type[torch.nn.Module], portable: bool = False) -> None:
     if stand_ins.is_rotary(kind):
-        setattr(module, ROPES, Ropes.of(module))
+        setattr(module, ROPES, Ropes.of(module, portable))
     module.__class__ = kind
 
 

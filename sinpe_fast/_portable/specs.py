@@ -5,46 +5,23 @@ Pickled modules hold this text, so its keys are a stored format.
 
 import json
 import weakref
-from typing import Any, NamedTuple
-
-import numpy as np
-import torch
+from collections.abc import Hashable
+from typing import Any
 
 from .._backends import contract
 from .._caches import cached
 from .._engine.tables import SinusoidTable
 from .._inputs import checks, dtypes
+from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import POSITIONS, SHIFT, Role
 from .._interop.float_mode import in_standard_mode
+from .._interop.torch_internals import assume_constant_result, settled
 from .._spec import conventions, presets, rope_settings
-from .._spec.conventions import Convention, Sinusoid
+from .._spec.constants import Constants, constants_of
+from .._spec.conventions import Convention
 from .._spec.rope_settings import RopeSettings
 from ..rope import Rope
-
-#: torch's dtype for each element code.
-DTYPES = {code: getattr(torch, name) for name, code in dtypes.CODES.items()}
-
-
-class Constants(NamedTuple):
-    """An encoding in plain Python values, which every tracer can read."""
-
-    text: str
-    reach: float
-    high: tuple[float, ...]
-    low: tuple[float, ...]
-    #: Of a sinusoid: each channel's place among the cosines, the sines, and a zero after them.
-    order: tuple[int, ...] = ()
-    # Of a Rope.
-    gain: float = 1.0
-    axes: tuple[int, ...] = ()
-    pairing: int = contract.SIN_COS
-    has_rest: bool = False
-
-
-def _constants(text: str, sinusoid: Sinusoid) -> Constants:
-    high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
-    return Constants(text, float(sinusoid.limits.reach), high, low)
 
 
 class Spec:
@@ -57,6 +34,8 @@ class Spec:
 
     def __init__(self, text: str, dim: int) -> None:
         self.text, self.dim = text, dim
+        #: Arrays on devices. A CUDA graph may read them, so they must outlive the cache.
+        self.arrays: dict[Hashable, AnyArray] = {}
 
     def execution(self) -> Execution:
         return Execution.parse(self.backend, self.threads, in_module=True)
@@ -77,12 +56,9 @@ class SinusoidSpec(Spec):
         self.backend, self.threads = options.pop("backend"), options.pop("threads")
         self.convention = Convention().override(**options)
         self.sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
-        self.table, count = SinusoidTable(sinusoid), sinusoid.waves.shape[1]
+        self.table, self.constants = SinusoidTable(sinusoid), constants_of(text, sinusoid)
         self.radians = sinusoid.waves[contract.HIGH] * contract.TWO_PI
-        self.channels = sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)
-        order = np.full(dim, 2 * count)
-        order[cosines], order[sines] = np.arange(sinusoid.width // 2), count + np.arange(count)
-        self.constants = _constants(text, sinusoid)._replace(order=tuple(order.tolist()))
+        self.channels = contract.channel_slices(sinusoid.width, sinusoid.layout)
 
     def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
         return SinusoidTable(self.sinusoid.whole_pairs(contract.COS_SIN))
@@ -94,11 +70,8 @@ class RopeSpec(Spec):
         self.rope = Rope._of(settings)
         self.rotary = rotary = self.rope._rotary
         self.roles = (POSITIONS, SHIFT, rotary.points) if rotary.points else (POSITIONS, SHIFT)
-        self.constants = _constants(text, rotary.sinusoid)._replace(
-            gain=settings.gain,
-            axes=settings.axes or (),
-            pairing=rotary.pairing,
-            has_rest=settings.head_dim > settings.rotary_dim,
+        self.constants = constants_of(text, rotary.sinusoid)._replace(
+            dim=self.dim, layout=rotary.pairing, gain=settings.gain, axes=settings.axes or ()
         )
 
     def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
@@ -143,21 +116,54 @@ def of_sinusoid(dim: int, convention: Convention, backend: Any, threads: Any) ->
     return load_sinusoid(json.dumps({"dim": dim, "options": options(convention, backend, threads)}))
 
 
+def settings_of(rope: Any) -> RopeSettings:
+    if not isinstance(rope, Rope):
+        raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
+    return rope._rotary.settings
+
+
 @in_standard_mode
 def of_rope(settings: RopeSettings) -> RopeSpec:
     return load_rope(json.dumps({"rope": settings.state()}))
 
 
-_recent = cached(of_sinusoid)  # for `encode`, whose specs no module holds
+# No module holds the specs of a function's calls.
+_recent_sinusoid, _recent_rope = cached(of_sinusoid), cached(of_rope)
 
 
 @in_standard_mode
 def of_keywords(
-    dim: Any, dtype: Any, backend: Any, threads: Any, preset: Any, **changes: Any
-) -> tuple[SinusoidSpec, torch.dtype]:
-    """Return the encoding and the dtype that the arguments of `encode` name."""
-    convention, dim = presets.find(preset).override(**changes), checks.width("dim", dim)
+    dim: Any, preset: Any, changes: tuple[Any, ...], backend: Any = None, threads: Any = None
+) -> SinusoidSpec:
+    """Return the encoding that a call names. `changes` are the arguments of `override`."""
+    convention, dim = presets.find(preset).override(*changes), checks.width("dim", dim)
     if backend is not None or threads is not None:  # the cache needs them checked
         threads = Execution.parse(backend, threads).threads
-    spec = _recent(dim, convention, backend, threads)
-    return spec, DTYPES[dtypes.parse(dtype).code]
+    return _recent_sinusoid(dim, convention, backend, threads)
+
+
+# Dynamo runs the next three instead of tracing them. They take and return no class of ours.
+
+
+@assume_constant_result
+def _sinusoid_fields(*arguments: Any) -> tuple[Any, ...]:
+    return tuple(of_keywords(*arguments).constants)
+
+
+@assume_constant_result
+def _rope_fields(*settings: Any) -> tuple[Any, ...]:
+    return tuple(_recent_rope(RopeSettings(*settings)).constants)
+
+
+@assume_constant_result
+def dtype_name(dtype: Any) -> str:
+    return dtypes.parse(dtype).name
+
+
+def sinusoid_constants(*arguments: Any) -> Constants:
+    """Return the constants of `of_keywords(*arguments)`, under any tracer."""
+    return Constants(*_sinusoid_fields(*settled(arguments)))
+
+
+def rope_constants(rope: Any) -> Constants:
+    return Constants(*_rope_fields(*settled(tuple(settings_of(rope)))))

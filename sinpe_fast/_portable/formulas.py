@@ -1,0 +1,98 @@
+"""What the kernels do with cosines and sines, in array operations and with the same bits."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from .._backends import contract
+from .._inputs.arrays import AnyArray
+from .._inputs.placement import Placement
+from .._spec.constants import Constants
+from .target import Target, namespace, precision_of
+from .tokens import Located, locate
+
+CosSin: TypeAlias = tuple[AnyArray, AnyArray]
+#: Returns each token's pairs times the gain, or divided by it if the last argument is true.
+Evaluate: TypeAlias = Callable[[Constants, Located, Target, bool], CosSin]
+
+
+def composed(first: CosSin, second: CosSin) -> CosSin:
+    """Return the pairs of the sum of two angles. This is the product with M_k."""
+    (u, v), (cos, sin) = first, second
+    return u * cos - v * sin, u * sin + v * cos
+
+
+def _interleaved(even: AnyArray, odd: AnyArray, xp: Any) -> AnyArray:
+    return xp.reshape(xp.stack((even, odd), axis=-1), (*even.shape[:-1], 2 * even.shape[-1]))
+
+
+def first_channels(array: AnyArray, count: int) -> AnyArray:
+    """Cut the last axis. Core ML cannot convert a slice that takes everything."""
+    return array if array.shape[-1] == count else array[..., :count]
+
+
+def _cast(array: AnyArray, dtype: Any, xp: Any) -> AnyArray:
+    return xp.astype(array, dtype, copy=False)
+
+
+def added(x: AnyArray, entries: AnyArray, real: AnyArray | None, x_scale: float) -> AnyArray:
+    """Do what the `add` kernel does. `real` has the axes of x, less its channels."""
+    precision = precision_of(x.dtype)
+    if x_scale == 1 and real is None and entries.dtype == x.dtype:
+        return x + entries  # a sum of half types is rounded only once, too
+    xp = namespace(x)
+    scaled = _cast(x, getattr(xp, precision), xp)
+    scaled = scaled if x_scale == 1 else scaled * x_scale
+    total = scaled + _cast(entries, scaled.dtype, xp)
+    return _cast(total if real is None else xp.where(real[..., None], total, scaled), x.dtype, xp)
+
+
+def turned(x: AnyArray, angles: CosSin, spec: Constants) -> AnyArray:
+    """Do what the `rotate` kernel does."""
+    xp, slices = namespace(x), contract.channel_slices(spec.width, spec.layout)
+    u, v = (_cast(x[..., channels], angles[0].dtype, xp) for channels in slices)
+    parts = [_cast(part, x.dtype, xp) for part in composed((u, v), angles)]
+    if spec.layout == contract.INTERLEAVED:
+        parts = [_interleaved(parts[0], parts[1], xp)]
+    if spec.dim > spec.width:
+        parts.append(x[..., spec.width :])
+    return xp.concat(parts, axis=-1) if len(parts) > 1 else parts[0]
+
+
+def encode(spec: Constants, tokens: Located, target: Target, evaluate: Evaluate) -> AnyArray:
+    """Return each token's row of a sinusoid, in the working type."""
+    xp, (cos, sin) = target.xp, evaluate(spec, tokens, target, False)
+    if spec.layout == contract.INTERLEAVED:
+        parts = [first_channels(_interleaved(sin, cos, xp), spec.width)]
+    else:
+        cos = first_channels(cos, spec.width // 2)
+        parts = [sin, cos] if spec.layout == contract.SIN_COS else [cos, sin]
+    if spec.dim > spec.width:
+        parts.append(xp.zeros((*sin.shape[:-1], 1), dtype=sin.dtype, device=target.device))
+    return xp.concat(parts, axis=-1)
+
+
+def add(
+    spec: Constants, x: AnyArray, placement: Placement, x_scale: float, evaluate: Evaluate
+) -> AnyArray:
+    target = Target(x, x.dtype)
+    tokens = locate(x, placement, target)
+    return added(x, encode(spec, tokens, target, evaluate), tokens.real, x_scale)
+
+
+def turn(
+    spec: Constants,
+    xs: Sequence[AnyArray],
+    placement: Placement,
+    direction: tuple[bool, bool],
+    evaluate: Evaluate,
+) -> list[AnyArray]:
+    """Turn each x. `direction` says whether to turn backward, and whether to divide by the gain."""
+    (backward, divide), results, shared = direction, [], {}
+    for x in xs:
+        target = Target(x, x.dtype)
+        tokens = locate(x, placement, target)
+        if (key := (x.ndim, target.precision, str(target.device))) not in shared:
+            cos, sin = evaluate(spec, tokens, target, divide)
+            shared[key] = cos, -sin if backward else sin
+        results.append(turned(x, shared[key], spec))
+    return results

@@ -1,0 +1,64 @@
+"""The library, the device and the precision in which a result is computed."""
+
+from typing import Any
+
+from .._inputs import dtypes
+from .._inputs.arrays import AnyArray
+from .._interop import tensors
+
+
+def namespace(array: AnyArray) -> Any:
+    if tensors.is_tensor(array):  # torch.compile cannot follow the cache in `array_namespace`
+        from array_api_compat import torch
+
+        return torch
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def precision_of(dtype: Any) -> str:
+    """Return the name of the type in which an x of this dtype is computed."""
+    if (name := dtypes.name_of(dtype)) not in dtypes.CODES:
+        raise TypeError(f"x has dtype {dtype}; convert it to one of {', '.join(dtypes.NAMES)}")
+    return "float64" if name == "float64" else "float32"
+
+
+class Target:
+    def __init__(self, beside: AnyArray, dtype: Any) -> None:
+        """Compute a result of `dtype`, in the library and on the device of an array."""
+        self.xp = xp = namespace(beside)
+        self.precision = precision_of(dtype)
+        self.working = getattr(xp, self.precision)
+        self.is_jax = xp.__name__ == "jax.numpy"
+        # JAX moves a new array to wherever it is used, and has 32 bits unless it is told otherwise.
+        self.device = None if self.is_jax else getattr(beside, "device", None)
+        self.integer = xp.result_type(int) if self.is_jax else xp.int64
+        if self.is_jax and self.precision == "float64" and xp.result_type(float) != xp.float64:
+            raise ValueError("JAX would compute float64 in float32; set jax_enable_x64 first")
+
+    def put(self, array: AnyArray) -> AnyArray:
+        """Return an array of this library, or one of NumPy's, on the device."""
+        if tensors.is_tensor(array):  # `asarray` would cut it off from autograd
+            return array.to(self.device)
+        return self.xp.asarray(array, device=self.device)
+
+    def where(self, condition: AnyArray, array: AnyArray, other: float) -> AnyArray:
+        """Do as `xp.where`. Core ML cannot convert that with a number in place of an array."""
+        xp = self.xp
+        return xp.where(condition, array, xp.full((), other, dtype=array.dtype, device=self.device))
+
+    def numbers(self, name: str, array: AnyArray, whole: bool = False) -> AnyArray:
+        """Check the type of positions or starts. Unsigned or `whole` ones become wide integers."""
+        xp = self.xp
+        if not whole and xp.isdtype(array.dtype, ("real floating", "signed integer")):
+            return array
+        if not xp.isdtype(array.dtype, "integral"):
+            kinds = "integers" if whole else "integers or real numbers"
+            raise TypeError(f"{name} must be {kinds}, got dtype {array.dtype}")
+        signed = xp.astype(array, self.integer, copy=False)
+        if xp.isdtype(array.dtype, "signed integer"):
+            return signed
+        return self.where(
+            signed >= 0, signed, xp.iinfo(self.integer).max // 2
+        )  # it may have wrapped

@@ -1,0 +1,47 @@
+"""Locate the tokens of x without reading a value, so that every argument may be traced."""
+
+from typing import NamedTuple
+
+from .._inputs.arrays import AnyArray
+from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes, check_no_start
+from .target import Target
+
+
+class Located(NamedTuple):
+    """Arrays with the axes of x, less its channels."""
+
+    #: Positions, or points with one more axis. Given ones have not been moved or checked.
+    places: AnyArray
+    role: Role = POSITIONS
+    #: If there is a mask, the tokens that are no pads.
+    real: AnyArray | None = None
+    #: False for a token whose mask or start the kernels would refuse.
+    valid: AnyArray | None = None
+
+
+def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
+    """Do as `TokenAxes.locate`, for a placement that is in arrays already."""
+    xp, role, start, mask = target.xp, placement.role, placement.start, placement.mask
+    axes, real, valid = TokenAxes(tuple(x.shape), placement.axis, role), None, None
+    axes.check_shapes(placement)
+    if placement.has_starts():
+        start = target.numbers("start", target.put(start), whole=True)[..., None]
+    if mask is not None:
+        real = mask = target.put(mask)
+        if mask.dtype != xp.bool:
+            real = mask != 0
+            valid = axes.spread(xp.logical_or(mask == 1, mask == 0))
+
+    if placement.positions is not None:
+        places = axes.spread(placement.positions, len(role.point))
+        if placement.has_starts():
+            is_zero = xp.all(start == 0)
+            valid = is_zero if valid is None else xp.logical_and(valid, is_zero)
+        else:
+            check_no_start(int(start), role.name)
+    elif real is not None:
+        counts = xp.cumulative_sum(xp.astype(real, target.integer), axis=-1)
+        places = axes.spread(counts - 1 + start)
+    else:
+        places = axes.spread(xp.arange(axes.length, device=target.device) + start)
+    return Located(places, role, None if real is None else axes.spread(real), valid)

@@ -1,0 +1,26 @@
+"""What an encoding is, in plain Python values that every tracer can read."""
+
+from typing import NamedTuple
+
+from .._backends import contract
+from .conventions import Sinusoid
+
+
+class Constants(NamedTuple):
+    text: str  # names the encoding, in JSON
+    dim: int  # the channels of x
+    width: int  # the channels that hold a sine or a cosine, or that turn
+    layout: int  # of a sinusoid's channels, or of a Rope's pairs
+    reach: float  # the largest position
+    #: Turns per position for each pair, as the sum of two doubles.
+    high: tuple[float, ...]
+    low: tuple[float, ...]
+    # Only a Rope has these.
+    gain: float = 1.0
+    axes: tuple[int, ...] = ()
+
+
+def constants_of(text: str, sinusoid: Sinusoid) -> Constants:
+    high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
+    reach = float(sinusoid.limits.reach)
+    return Constants(text, sinusoid.dim, sinusoid.width, sinusoid.layout, reach, high, low)

@@ -1,0 +1,148 @@
+"""The encodings for any array of the array API standard, such as JAX's, traced or on any device.
+
+Positions must be below 2^24 in size, and any other gives NaN for its token. In float32 each sine
+and cosine of an integer position is within 4.2e-7. A real position adds the float32 error of the
+angle of its fraction.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._encodings.public import public_module
+from ._engine.operations import check_x_scale
+from ._inputs import arrays, checks, dtypes
+from ._inputs.arrays import AnyArray
+from ._inputs.placement import Placement, check_channels, check_rank, read
+from ._interop import tensors, tracers
+from ._portable import digits, formulas, specs
+from ._portable.target import Target, namespace
+from ._portable.tokens import Located
+from ._spec.conventions import Layout, OddRule
+from .rope import Rope
+
+__all__ = ["add", "encode", "rotate", "tables"]
+public_module(__name__)
+
+_FAR = 2**30  # out of range, but a length can be added to it in 32 bits
+
+
+def _is_foreign(value: Any) -> bool:
+    """Return whether a value is an array that we must leave to its own library."""
+    is_array = tensors.is_tensor(value) or hasattr(value, "__array_namespace__")
+    return is_array and (tensors.is_tensor(value) or not isinstance(value, np.ndarray | np.generic))
+
+
+def _converted(name: str, value: Any, beside: AnyArray) -> AnyArray:
+    """Return positions, starts or a mask in the library of an array, or in NumPy."""
+    if tensors.is_tensor(beside):
+        from ._torch import arguments
+
+        return arguments.tensor(name, value)
+    if _is_foreign(value) and namespace(value) is namespace(beside):
+        return value
+    if tracers.holds(value):
+        return sys.modules["jax.numpy"].asarray(value)
+    if isinstance(found := read(name, value), int):
+        return max(-_FAR, min(found, _FAR))
+    if found.dtype.kind in "iu":  # JAX would wrap a larger integer around
+        return np.asarray(found.astype(np.float64).clip(-_FAR, _FAR), np.int32)
+    return found
+
+
+def _read_x(x: Any, placement: Placement) -> tuple[AnyArray, Placement]:
+    if tracers.holds([x, placement.positions, placement.start, placement.mask]):
+        x = sys.modules["jax.numpy"].asarray(x)
+    elif tensors.is_tensor(x):
+        x = _converted("x", x, x)
+    elif not _is_foreign(x):
+        x = arrays.native(arrays.as_array("x", x))
+    check_rank("x", tuple(x.shape))
+    return x, placement.converted(lambda name, value: _converted(name, value, x))
+
+
+def _read_places(placement: Placement, dtype: Any) -> tuple[Located, Target, Any]:
+    """Return the tokens of a call without x, where to compute them, and the result's dtype."""
+    given, role, name = placement.positions, placement.role, specs.dtype_name(dtype)
+    places = _converted(role.name, given, given if _is_foreign(given) else np.empty(0))
+    role.check_point(tuple(places.shape))
+    target = Target(places, name)
+    return Located(places, role), target, getattr(target.xp, name, None) or dtypes.parse(name).dtype
+
+
+def encode(
+    positions: Any,
+    dim: int,
+    *,
+    dtype: Any = None,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+) -> AnyArray:
+    """Return the encoding of `positions`, with a last axis of `dim` channels.
+
+    The keywords are those of `sinpe_fast.encode`.
+    """
+    spec = specs.sinusoid_constants(
+        dim, preset, (base, layout, freq_shift, odd, scale, frequencies)
+    )
+    tokens, target, dtype = _read_places(Placement(positions), dtype)
+    return target.xp.astype(
+        formulas.encode(spec, tokens, target, digits.cos_sin), dtype, copy=False
+    )
+
+
+def add(
+    x: Any,
+    *,
+    positions: Any = None,
+    start: Any = 0,
+    axis: int = -2,
+    mask: Any = None,
+    x_scale: float = 1.0,
+    preset: str | None = None,
+    base: float | None = None,
+    layout: Layout | None = None,
+    freq_shift: float | None = None,
+    odd: OddRule | None = None,
+    scale: float | None = None,
+    frequencies: ArrayLike | None = None,
+) -> AnyArray:
+    """Return ``x * x_scale + PE``. The keywords are those of `sinpe_fast.add`."""
+    x, placement = _read_x(x, Placement(positions, start, mask, axis))
+    changes = base, layout, freq_shift, odd, scale, frequencies
+    spec = specs.sinusoid_constants(x.shape[-1], preset, changes)
+    return formulas.add(spec, x, placement, check_x_scale(x_scale, x), digits.cos_sin)
+
+
+def rotate(
+    rope: Rope,
+    x: Any,
+    *,
+    positions: Any = None,
+    start: Any = 0,
+    points: Any = None,
+    axis: int = -2,
+    inverse: bool = False,
+) -> AnyArray:
+    """Return `x` turned by `rope`. The keywords are those of `Rope.__call__`."""
+    spec, inverse = specs.rope_constants(rope), checks.flag("inverse", inverse)
+    x, placement = _read_x(x, rope._rotary.place(positions, points, start, axis))
+    check_channels("x", tuple(x.shape), spec.dim, are_heads=True)
+    return formulas.turn(spec, [x], placement, (inverse, inverse), digits.cos_sin)[0]
+
+
+def tables(
+    rope: Rope, positions: Any = None, *, points: Any = None, dtype: Any = None
+) -> tuple[AnyArray, AnyArray]:
+    """Return the cos and sin of `rope`, for a fused attention, as `Rope.tables` does."""
+    spec = specs.rope_constants(rope)
+    tokens, target, dtype = _read_places(rope._rotary.place(positions, points), dtype)
+    cos, sin = digits.cos_sin(spec, tokens, target, False)
+    return target.xp.astype(cos, dtype, copy=False), target.xp.astype(sin, dtype, copy=False)

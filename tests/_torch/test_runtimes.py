@@ -1,0 +1,147 @@
+"""Exported modules in other people's runtimes, most of which have no float64."""
+
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+import transformers
+from torch.export import Dim
+
+import sinpe_fast as sp
+import sinpe_fast.torch as st
+from portable_suite import BOUND, LIMIT
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ROPE = sp.Rope(128)
+IDS = np.r_[0:4, -300, 131_071, 1 - LIMIT, LIMIT - 1, 1:LIMIT:16_411]
+
+
+class Pairs(torch.nn.Module):
+    """Returns cosines and sines, by way of each module."""
+
+    def __init__(self, portable):
+        super().__init__()
+        self.rotary = st.RotaryEmbedding(ROPE, portable=portable)
+        self.sinusoid = st.SinusoidalEncoding(128, layout="cos_sin", portable=portable)
+        self.eval()
+
+    def forward(self, x, ids):
+        return torch.stack([self.rotary(x, ids), self.sinusoid(x * 0, ids)])
+
+
+def inputs(ids):
+    return np.tile(np.float32([1, 0]).repeat(64), (len(ids), 1)), ids
+
+
+def errors(result, ids):
+    """Return the largest error of each token."""
+    return np.abs(result - np.hstack(ROPE.tables(ids, dtype="float64"))).max((0, 2))
+
+
+EXAMPLE = tuple(map(torch.from_numpy, inputs(np.arange(4))))
+SHAPES = ({0: (length := Dim("length"))}, {0: length})
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    paths = {form: tmp_path_factory.mktemp("onnx") / "model.onnx" for form in (False, True)}
+    for portable, path in paths.items():
+        torch.onnx.export(
+            Pairs(portable), EXAMPLE, path, dynamic_shapes=SHAPES, external_data=False
+        )
+    return paths
+
+
+@pytest.fixture
+def openvino(monkeypatch):
+    """Return a function that runs a model there."""
+    monkeypatch.setitem(sys.modules, "openvino_telemetry", None)  # so that it reports no usage
+    import openvino as ov
+
+    def run(model, arrays, **options):
+        precision = {"INFERENCE_PRECISION_HINT": "f32"}  # on some CPUs the default is bfloat16
+        return ov.compile_model(ov.convert_model(model, **options), "CPU", precision)(arrays)[0]
+
+    return run
+
+
+def in_onnx_runtime(model, arrays):
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return session.run(None, dict(zip(("x", "ids"), arrays, strict=True)))[0]
+
+
+def test_onnx_runtime(files):
+    model, outside = onnx.load(files[True]), np.array([LIMIT, -LIMIT, 2**32 + 1, -(2**63)])
+    assert errors(in_onnx_runtime(model, inputs(IDS)), IDS).max() < BOUND
+    assert np.isnan(in_onnx_runtime(model, inputs(outside))).all()
+    assert files[True].stat().st_size < 1 << 20
+
+
+def test_onnx_runtime_after_a_conversion_to_float16(files):
+    from onnxconverter_common import float16
+
+    model = float16.convert_float_to_float16(onnx.load(files[True]), keep_io_types=True)
+    assert 1e-5 < errors(in_onnx_runtime(model, inputs(IDS)), IDS).max() < 2e-3
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("way", ["onnx", "convert_model"])
+def test_openvino(files, openvino, way, portable):
+    if way == "onnx":
+        result = openvino(files[portable], inputs(IDS))
+    else:
+        result = openvino(Pairs(portable), inputs(IDS), example_input=EXAMPLE)
+    # The default form is computed in float32 there, and so errs as a float32 angle does.
+    assert (errors(result, IDS) < BOUND + (not portable) * 2**-22 * np.abs(IDS)).all()
+
+
+class Logits(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids, positions):
+        return self.model(ids, position_ids=positions, use_cache=False).logits
+
+
+@pytest.mark.parametrize(("portable", "first"), [(False, 0), (True, 1_000_000)])
+def test_a_patched_model_in_openvino(openvino, portable, first):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 32, "vocab_size": 99, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(**sizes, num_hidden_layers=2, initializer_range=0.2)
+    model = Logits(transformers.LlamaForCausalLM(config)).eval().requires_grad_(False)
+    ids, positions = torch.randint(99, (1, 8)), first + torch.arange(8)[None]
+    with st.patch(model.model):
+        exact = model(ids, positions)
+    st.patch(model.model, portable=portable)
+    program = torch.export.export(model, (ids, torch.arange(8)[None]))
+    result = openvino(program, (ids.numpy(), positions.numpy()))
+    np.testing.assert_allclose(result, exact, rtol=0, atol=5e-5)
+
+
+class EveryForm(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        rope = sp.Rope(8, rotary_dim=4, pairing="interleaved", gain=1.3, axes=[0, 1])
+        self.rotary = st.RotaryEmbedding(rope, portable=True)
+        self.sinusoid = st.SinusoidalEncoding(8, x_scale=2, portable=True)
+        self.learned = st.LearnedEncoding(9, 8, portable=True)
+
+    def forward(self, x, ids):
+        points = torch.stack([ids, ids], -1)
+        x = self.learned(self.sinusoid(x, mask=ids), ids)
+        x = self.rotary(self.rotary(x, start=ids[:, 0]), points=points)
+        return x + st.encode_points(points / 4, 8, preset="mae", portable=True)
+
+
+def test_core_ml_converts_the_program():
+    import coremltools
+
+    example = torch.ones(2, 4, 8), torch.ones(2, 4, dtype=torch.int32)
+    program = torch.export.export(EveryForm().eval(), example).run_decompositions({})
+    converted = coremltools.convert(program, convert_to="milinternal")
+    assert converted.functions["main"].outputs[0].shape == (2, 4, 8)
