@@ -13,7 +13,7 @@ import usual
 from sinpe_fast import portable
 
 sys.modules["openvino_telemetry"] = None  # so that it reports no usage
-import openvino
+import openvino  # noqa: E402
 
 ROPE = sp.Rope(128)
 X = np.tile(np.float32([1, 0]).repeat(64), (4096, 1))  # it turns into cosines and sines
