@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -20,6 +22,20 @@ jobs:
             3.14
             3.11
       - run: bash .ci/run
+
+  neighbours:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        versions: [oldest, newest]
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: bash .ci/neighbours ${{ matrix.versions }}
 
   sdist:
     runs-on: ubuntu-24.04

@@ -1,4 +1,4 @@
-"""What `patch` does on every transformers that it supports. CI repeats this on the oldest."""
+"""What `patch` does on every transformers that it supports. .ci/neighbours runs the oldest."""
 
 import copy
 

@@ -1,18 +1,17 @@
 """The modules' own way to the kernels: tensors read in C, on torch's threads."""
 
-import functools
 import gc
 import itertools
 import sys
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._engine import apply, cores, dispatch, memory, native, pool, sweeps
+from sinpe_fast._engine import apply, cores, dispatch, native, sweeps
 from sinpe_fast._interop import tensors
 from sinpe_fast.torch import RotaryEmbedding, SinusoidalEncoding
 from support import DTYPES, ISAS, array, assert_same_bits, fresh_dispatcher, run_python, running_on
@@ -93,13 +92,17 @@ def test_streaming_parts_too_short_for_a_block(
 
 
 @needs_torchs_threads
-@pytest.mark.parametrize("shape", [(1, 9, 2048, 64), (1, 32, 2048, 128), (5, 3, 700, 128)])
-def test_large_calls_need_no_helper_of_ours(no_other_way, monkeypatch, shape):
-    rope, x, used, run = sp.Rope(shape[3]), heads(*shape), [], pool.run
-    monkeypatch.setattr(pool, "run", lambda *a: (used.append(a[2]), run(*a)))
-    turned = RotaryEmbedding(rope).qk(x, x[:, :2], start=9)
-    assert max(used, default=1) == 1
-    assert_turned(rope, turned, (x, x[:, :2]), start=9)
+def test_large_calls_start_no_thread_of_ours():
+    code = """
+        import threading, torch, sinpe_fast as sp, sinpe_fast.torch as st
+        torch.set_num_threads(2)
+        for shape in [(1, 2048, 9, 64), (1, 2048, 32, 128), (5, 700, 3, 128)] * 2:
+            rope, x = sp.Rope(shape[3]), torch.randn(shape).transpose(1, 2)
+            q, k = st.RotaryEmbedding(rope).qk(x, x[:, :2], start=9)
+            assert torch.equal(q, rope(x, start=9, backend="numpy")) and torch.equal(k, q[:, :2])
+        print([thread.name for thread in threading.enumerate()])
+    """
+    assert run_python(code) == "['MainThread']"
 
 
 RUN = torch.arange(5) + 1000
@@ -193,20 +196,18 @@ def test_a_misaligned_tensor():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_result_owns_its_memory_and_nothing_else(dtype, monkeypatch):
-    values, kind = [], getattr(torch, dtype.name)
-
-    def allocate(shape, dtype):
-        values.append(weakref.ref(made := np.empty(shape, dtype)))
-        return made
-
-    with monkeypatch.context() as patches, fresh_dispatcher():
-        patches.setattr(memory, "allocator", lambda *a: functools.partial(allocate, *a))
-        row = ROTARY(torch.ones(3, 64, dtype=kind))[0]
-    assert values[-1]() is not None
+def test_a_result_owns_its_memory_and_nothing_else(dtype):
+    kind = getattr(torch, dtype.name)
+    x = torch.ones(2000, 3, 64, dtype=kind)
+    ROTARY(x), ROTARY(x)
+    tracemalloc.start()
+    row = ROTARY(x)[0, 0]
+    held = tracemalloc.get_traced_memory()[0]
     assert (row.tolist(), row.dtype) == ([1] * 64, kind)
     del row
-    assert values[-1]() is None
+    freed = held - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert freed == pytest.approx(x.nbytes, rel=0.05)
 
     q = heads(1, 4, 5, dtype=kind)
     given = [weakref.ref(q), weakref.ref(q.untyped_storage())]
