@@ -16,7 +16,7 @@ with default_floats():  # Python reads a decimal constant in the rounding mode o
     from ._encodings.save import save_table
     from ._encodings.sinusoid import encode, table
     from ._engine import threadpoolctl_hook
-    from ._periodic.features import periodic
+    from ._features.periodic import periodic
     from ._version import __version__
     from .plan import Plan, backends, explain
     from .rope import Rope

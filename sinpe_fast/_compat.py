@@ -18,8 +18,12 @@ _LENT_NAMES = {
     "sinpe_fast": {
         "_check_block": "_engine.lazy:_check_block",
         "_run_block": "_engine.lazy:_run_block",
-        "_of_chunk": "_periodic.features:_of_chunk",
+        "_of_chunk": "_features.periodic:_of_chunk",
         "_call_by_name": "_engine.lazy:_call_by_name",
+    },
+    "sinpe_fast.frames": {
+        "_on_batch": "_frames.engines:on_batch",
+        "_on_column": "_frames.engines:on_column",
     },
     "sinpe_fast.torch": {
         "_patched_module": "_torch.patch.subclasses:new_patched",
@@ -29,6 +33,7 @@ _LENT_NAMES = {
 
 #: Names that only older pickles and programs use, and what serves for each today.
 _FORMER_NAMES = {
+    "sinpe_fast._frames.polars": {"_struct": "_frames.polars:as_one_column"},
     "sinpe_fast.learned": {"_add_to_block": "learned:add"},
     "sinpe_fast.torch": {"table": "_encodings.sinusoid:table"},
     "sinpe_fast.torch._patch": {"Patch": "torch:Patch"},
@@ -38,7 +43,7 @@ _FORMER_NAMES = {
 #: lack `zoned_` and `zones_`, and then checks no zone until it is fitted again.
 _LATER_PARAMETERS: dict[str, dict[str, dict[str, object]]] = {
     "sinpe_fast.sklearn": {
-        "PeriodicEncoder": {"tz": None},
+        "PeriodicEncoder": {"tz": None, "assume_utc": False},
         "SinusoidalEncoder": {"missing": "raise"},
     }
 }

@@ -1,27 +1,23 @@
 """Add features to a pandas, Polars, Arrow, Dask, DuckDB or Spark frame."""
 
-import functools
-import importlib
-import sys
 from typing import Any, Literal, TypeVar, cast
 
-import narwhals as nw
-from narwhals import dependencies
 from numpy.typing import ArrayLike
 
-from ._backends import contract
+from . import _compat
+from ._columns.gaps import Missing
 from ._encodings.public import public, public_module
-from ._frames.core import MISSING, Feature, Prepared, Request
-from ._inputs import checks, dtypes
-from ._inputs.execution import Execution
-from ._periodic import counting, times
-from ._periodic import features as periodic
-from ._periodic.columns import Column
+from ._features.periodic import PeriodicSettings
+from ._features.sinusoidal import SinusoidalSettings
+from ._frames import engines
+from ._frames.core import Feature, Request
+from ._inputs import checks
 from ._spec import presets
 from ._spec.conventions import Layout, OddRule
 
 __all__ = ["Periodic", "Sinusoidal", "with_features"]
 public_module(__name__)
+_compat.keep_names(__name__)
 
 Frame = TypeVar("Frame")
 
@@ -42,10 +38,14 @@ class Periodic(Feature):
         Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
     tz
         The zone whose wall clock the named periods follow; by default, that of the values.
+    assume_utc
+        Read dates without a zone as instants in UTC, so that `tz` can apply to them.
     missing
         What a null, NaN or NaT gives: the engine's own "null", "zero", or "raise" for an error.
     prefix
         Starts each new column's name, in place of `column`.
+    into
+        The name of one column that holds each row's features as a vector, in place of many.
 
     Examples
     --------
@@ -54,7 +54,6 @@ class Periodic(Feature):
     """
 
     __slots__ = ()
-    _settings: periodic.Settings
 
     @public
     def __init__(
@@ -65,22 +64,19 @@ class Periodic(Feature):
         harmonics: Any = 1,
         origin: Any = None,
         tz: Any = None,
+        assume_utc: bool = False,
         missing: Literal["null", "zero", "raise"] = "null",
         prefix: str | None = None,
+        into: str | None = None,
     ) -> None:
-        filling = MISSING[checks.choice("missing", missing, MISSING)]
-        settings = periodic.Settings.parse(periods, harmonics, origin, filling, tz)
-        if len(set(settings.suffixes)) < settings.width:
-            raise ValueError(f"periods is {checks.brief(periods)}; name each only once")
-        arguments = {"column": column, "periods": periods, "harmonics": harmonics, "origin": origin}
-        arguments |= {"tz": tz, "missing": missing, "prefix": prefix}
-        super().__init__(arguments, settings, settings.suffixes)
-
-    def _prepare(self, column: Column) -> Prepared:
-        return periodic.prepare(self._label, column, self._settings)
-
-    def _needs_own_zone(self) -> bool:
-        return self._settings.follows_wall_clock and self._settings.tz is None
+        gaps = Missing.parse(missing, "null", in_rows=True)
+        settings = PeriodicSettings.parse(gaps, periods, harmonics, origin, tz, assume_utc)
+        settings.check_distinct()
+        settings.warn_of_unused_tz()
+        own = {"periods": periods, "harmonics": harmonics, "origin": origin, "tz": tz}
+        super().__init__(
+            column, prefix, into, settings, **own, assume_utc=assume_utc, missing=missing
+        )
 
 
 class Sinusoidal(Feature):
@@ -91,15 +87,17 @@ class Sinusoidal(Feature):
     column
         The name of a column, or that of a pandas index or one of its levels.
     dim
-        The number of columns to add.
+        The number of features.
     unit
-        What dates and durations count in: "W", "D", "h", "m", "s", "ms", "us" or "ns".
+        What dates and durations count in: "W", "D", "h", "min", "s", "ms", "us" or "ns".
     origin
         The date that counts as 0; 1970-01-01 by default. Dates with a zone are read in UTC.
     missing
         What a null, NaN or NaT gives: the engine's own "null", "zero", or "raise" for an error.
     prefix
         Starts each new column's name, in place of `column`.
+    into
+        The name of one column that holds each row's features as a vector, in place of many.
     preset, base, layout, freq_shift, odd, scale, frequencies
         The convention: a model's by name, and changes to its frequencies or to the order of its
         channels. `sinpe_fast.table` explains each.
@@ -111,7 +109,6 @@ class Sinusoidal(Feature):
     """
 
     __slots__ = ()
-    _settings: counting.Settings
 
     @public
     def __init__(
@@ -123,6 +120,7 @@ class Sinusoidal(Feature):
         origin: Any = None,
         missing: Literal["null", "zero", "raise"] = "null",
         prefix: str | None = None,
+        into: str | None = None,
         preset: str | None = None,
         base: float | None = None,
         layout: Layout | None = None,
@@ -134,46 +132,10 @@ class Sinusoidal(Feature):
         convention = presets.find(preset).override(
             base, layout, freq_shift, odd, scale, frequencies
         )
-        filling = MISSING[checks.choice("missing", missing, MISSING)]
-        if isinstance(origin, str) and origin.lower() in ("now", "today"):
-            raise ValueError(
-                f"origin is {origin!r}, which each worker would read anew; pass a date"
-            )
-        settings = counting.Settings.parse(convention, dim, unit, origin, filling)
-        arguments = {"column": column, "dim": settings.dim, "unit": unit, "origin": origin}
-        arguments |= {"missing": missing, "prefix": prefix, **convention.keywords()}
-        super().__init__(arguments, settings, settings.suffixes)
-
-    def _prepare(self, column: Column) -> Prepared:
-        if self._settings.origin is not None and column.kind not in (times.DATES, None):
-            raise TypeError(
-                f"{self._label} holds {column.kind}, which count from 0; leave origin out"
-            )
-        return counting.prepare(self._label, column, self._settings)
-
-
-def _engine_of(frame: object) -> str:
-    """Return the name of a frame's adapter. No engine is imported to find out."""
-    pyarrow = sys.modules.get("pyarrow")
-    if dependencies.is_pandas_dataframe(frame):
-        return "pandas"
-    if dependencies.is_polars_dataframe(frame) or dependencies.is_polars_lazyframe(frame):
-        return "polars"
-    if pyarrow and isinstance(
-        frame, pyarrow.Table | pyarrow.RecordBatch | pyarrow.RecordBatchReader
-    ):
-        return "arrow"
-    if dependencies.is_dask_dataframe(frame):
-        return "dask"
-    if dependencies.is_duckdb_relation(frame):
-        return "duckdb"
-    if dependencies.is_pyspark_dataframe(frame) or dependencies.is_pyspark_connect_dataframe(frame):
-        return "spark"
-    raise TypeError(
-        f"frame is a {type(frame).__module__}.{type(frame).__name__}; pass a pandas, Polars, Dask "
-        "or Spark frame, an Arrow table, batch or reader, or a DuckDB relation. For one column or "
-        "an array, call periodic or encode"
-    )
+        gaps = Missing.parse(missing, "null", in_rows=True)
+        settings = SinusoidalSettings.parse(gaps, convention, dim, unit, origin)
+        own = {"dim": settings.width, "unit": unit, "origin": origin, "missing": missing}
+        super().__init__(column, prefix, into, settings, **own, **convention.keywords())
 
 
 @public
@@ -183,6 +145,7 @@ def with_features(
     dtype: Any = None,
     backend: str | None = None,
     threads: int | None = None,
+    connection: Any = None,
 ) -> Frame:
     """Return a frame of the same kind, with each of the `features` after its own columns.
 
@@ -197,25 +160,13 @@ def with_features(
         float32 (the default) or float64; also float16, except in DuckDB and Spark.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
+    connection
+        The DuckDB connection that made the relation. DuckDB 2 finds it by itself.
     """
     if not features or not all(isinstance(feature, Feature) for feature in features):
         raise TypeError(
             f"features is {checks.brief(features)}; pass one or more of frames.Periodic and "
             "frames.Sinusoidal, each as an argument of its own"
         )
-    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-    if element.code == contract.BFLOAT16:
-        raise ValueError("no data frame has the dtype bfloat16; use float32 or float16")
-    again = functools.partial(
-        _on_batch, features, dtype=element.dtype.name, backend=backend, threads=threads
-    )
-    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return cast(Frame, nw.from_native(again(frame.to_native())))
-    adapter = importlib.import_module(f"sinpe_fast._frames.{_engine_of(frame)}")
-    extended: Frame = adapter.extend(frame, Request(features, element, execution, again))
-    return extended
-
-
-def _on_batch(features: tuple[Periodic | Sinusoidal, ...], frame: Frame, **keywords: Any) -> Frame:
-    """Pickled graphs name this, so its arguments are a stored format."""
-    return with_features(frame, *features, **keywords)
+    request = Request.parse(features, dtype, backend, threads)._replace(connection=connection)
+    return cast(Frame, engines.extend(frame, request))

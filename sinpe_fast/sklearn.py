@@ -7,12 +7,13 @@ import numpy as np
 
 from . import _compat
 from ._backends.contract import Array
+from ._columns import gaps, times, zones
+from ._columns.values import Column
 from ._encodings.public import public_module
-from ._inputs import checks
+from ._features.periodic import PeriodicSettings
+from ._features.sinusoidal import SinusoidalSettings
 from ._interop import extras
 from ._interop.float_mode import in_standard_mode
-from ._periodic import counting, features, gaps, times, zones
-from ._periodic.columns import Column
 from ._spec import presets
 
 with extras.needing("sklearn"):
@@ -38,6 +39,8 @@ class PeriodicEncoder(ColumnEncoder):
         Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
     tz
         The zone whose wall clock the named periods follow; by default, that of the values.
+    assume_utc
+        Read dates without a zone as instants in UTC, so that `tz` can apply to them.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype
@@ -62,6 +65,7 @@ class PeriodicEncoder(ColumnEncoder):
         harmonics: Any = 1,
         origin: Any = None,
         tz: Any = None,
+        assume_utc: bool = False,
         missing: Literal["raise", "nan", "zero"] = "raise",
         dtype: Any = "float32",
         backend: str | None = None,
@@ -71,25 +75,31 @@ class PeriodicEncoder(ColumnEncoder):
         self.harmonics = harmonics
         self.origin = origin
         self.tz = tz
+        self.assume_utc = assume_utc
         self.missing = missing
         self.dtype = dtype
         self.backend = backend
         self.threads = threads
 
-    def _settings(self) -> features.Settings:
-        return features.Settings.parse(
-            self.periods, self.harmonics, self.origin, self.missing, self.tz
+    def _settings(self) -> PeriodicSettings:
+        missing = gaps.Missing.parse(self.missing, in_rows=True)
+        return PeriodicSettings.parse(
+            missing, self.periods, self.harmonics, self.origin, self.tz, self.assume_utc
         )
+
+    def _read_column(self, name: str, values: Any) -> Column:
+        column = columns.read(name, values, takes_text=False)
+        return column.in_utc() if self.assume_utc else column  # before it is compared with fit's
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings and the columns, and note each column's kind."""
         settings = self._settings()
-        if len(set(settings.suffixes)) < settings.width:
-            raise ValueError(f"periods is {checks.brief(self.periods)}; name each only once")
+        settings.check_distinct()
+        settings.warn_of_unused_tz()
         with self._fitting(X) as read:
             for name, column in read:
-                features.prepare(name, column, settings)
+                settings.prepare(name, column)
             self.zones_ = [zones.name(column.zone) for _, column in read]
         return self
 
@@ -113,15 +123,10 @@ class PeriodicEncoder(ColumnEncoder):
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's side by side."""
         read, settings = self._read_as_in_fit(X), self._settings()
-        if settings.follows_wall_clock and settings.tz is None:
+        if settings.follows_own_zone:
             self._warn_of_other_zones(read)
-        prepared = [features.prepare(name, column, settings) for name, column in read]
+        prepared = [settings.prepare(name, column) for name, column in read]
         return self._side_by_side(prepared, len(read[0][1].values), settings.width)
-
-    @in_standard_mode
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return names such as `when_day_sin1`, `when_12h_cos2` and `angle_360_sin1`."""
-        return self._feature_names(input_features, self._settings().suffixes)
 
 
 class SinusoidalEncoder(ColumnEncoder):
@@ -132,7 +137,7 @@ class SinusoidalEncoder(ColumnEncoder):
     dim
         The number of features for each column.
     unit
-        What dates and durations count in: "W", "D", "h", "m", "s", "ms", "us" or "ns".
+        What dates and durations count in: "W", "D", "h", "min", "s", "ms", "us" or "ns".
     origin
         The date that counts as 0; by default, each column's earliest in `fit`. Dates with a
         time zone are read in UTC. Durations count from zero, and numbers stand as they are.
@@ -191,15 +196,17 @@ class SinusoidalEncoder(ColumnEncoder):
         self.backend = backend
         self.threads = threads
 
-    def _settings(self) -> counting.Settings:
+    def _settings(self) -> SinusoidalSettings:
         convention = presets.find(self.preset).override(
             self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
         )
-        return counting.Settings.parse(convention, self.dim, self.unit, self.origin, self.missing)
+        missing = gaps.Missing.parse(self.missing, in_rows=True)
+        origin = columns.of_word(self.origin)
+        return SinusoidalSettings.parse(missing, convention, self.dim, self.unit, origin)
 
     def _read_column(self, name: str, values: Any) -> Column:
         if isinstance(values, np.ndarray) and str(values.dtype) == "timedelta64":  # with no unit
-            values = values.astype(f"m8[{self.unit}]")
+            values = values.astype(f"m8[{self._settings().unit}]")
         return columns.read(name, values, takes_text=True)
 
     @in_standard_mode
@@ -210,12 +217,12 @@ class SinusoidalEncoder(ColumnEncoder):
             self.origins_ = []
             for name, column in read:
                 if column.kind is None:
-                    gaps.survey(name, column, self.missing)  # its refusal names the row
+                    gaps.survey(name, column, settings.missing)  # its refusal names the row
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
                 origin = settings.origin if column.kind == times.DATES else None
                 if column.kind == times.DATES and origin is None:
                     origin = column.values[~column.missing()].min()
-                counting.prepare(name, column, settings._replace(origin=origin))
+                settings._replace(origin=origin).prepare(name, column)
                 self.origins_.append(origin)
         return self
 
@@ -224,15 +231,10 @@ class SinusoidalEncoder(ColumnEncoder):
         """Return the features, with each column's `dim` side by side."""
         read, settings = self._read_as_in_fit(X), self._settings()
         prepared = [
-            counting.prepare(name, column, settings._replace(origin=origin))
+            settings._replace(origin=origin).prepare(name, column)
             for (name, column), origin in zip(read, self.origins_, strict=True)
         ]
-        return self._side_by_side(prepared, len(read[0][1].values), settings.dim)
-
-    @in_standard_mode
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return names such as `age_sin0` and `age_cos0`."""
-        return self._feature_names(input_features, self._settings().suffixes)
+        return self._side_by_side(prepared, len(read[0][1].values), settings.width)
 
 
 public_module(__name__)

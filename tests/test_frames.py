@@ -20,22 +20,41 @@ FEATURES = [
 ]
 
 
+NEWER = [
+    frames.Periodic("when", "day", tz="Europe/Berlin", assume_utc=True, into="clock"),
+    frames.Sinusoidal("gap", 1, unit="min"),
+    frames.Sinusoidal("gap", 1, unit="min", into="gap_sin0"),
+]
+
+
 def test_names():
+    assert NEWER[0].names == ("clock",)
     assert FEATURES[0].names == ("when_day_sin1", "when_day_cos1", "when_day_sin2", "when_day_cos2")
     assert FEATURES[3].names[0].startswith("season_")
     assert FEATURES[4].names == ("gap_sin0", "gap_sin1", "gap_cos0", "gap_cos1", "gap_zero")
 
 
 def test_features_compare_hash_and_pickle():
-    copies = pickle.loads(data := pickle.dumps(FEATURES))
-    assert copies == FEATURES
-    assert len({*FEATURES, *copies}) == len(FEATURES)
+    copies = pickle.loads(data := pickle.dumps(features := FEATURES + NEWER))
+    assert copies == features
+    assert len({*features, *copies}) == len(features)
     assert b"sinpe_fast._" not in data
     assert frames.Periodic("t", ["day"], harmonics=[1]) == frames.Periodic("t", "day")
 
 
 def test_stored_features_open():
     assert pickle.loads((STORED / "features-3.pickle").read_bytes()) == FEATURES
+    assert pickle.loads((STORED / "features-4.pickle").read_bytes()) == NEWER
+
+
+def test_minutes_have_two_names():
+    assert frames.Sinusoidal("gap", 1, unit="m") == NEWER[1]
+
+
+def test_a_zone_that_no_period_follows_draws_a_warning():
+    with pytest.warns(UserWarning, match="1D counts elapsed time.*'day'") as seen:
+        frames.Periodic("t", "1D", tz="Europe/Berlin")
+    assert seen[0].filename == __file__
 
 
 def test_a_feature_cannot_be_changed():
@@ -49,7 +68,7 @@ def test_a_feature_cannot_be_changed():
 
 
 def test_the_repr_makes_the_feature_again():
-    for feature in FEATURES:
+    for feature in FEATURES + NEWER:
         assert eval(repr(feature), {**vars(frames), "datetime": datetime}) == feature
 
 
@@ -63,10 +82,14 @@ def test_the_repr_makes_the_feature_again():
         (lambda: frames.Periodic("t", "day", missing="nan"), "Known: null, zero, raise"),
         (lambda: frames.Periodic("t", "day", harmonic=2), "did you mean 'harmonics'"),
         (lambda: frames.Periodic("t", "day", prefix=1), "prefix must be text"),
+        (lambda: frames.Periodic("t", "day", into=1), "into must be text"),
+        (lambda: frames.Periodic("t", "day", into=""), "whole name"),
+        (lambda: frames.Sinusoidal("t", 2, into="v", prefix="p"), "and no prefix"),
+        (lambda: frames.Periodic("t", "day", assume_utc="yes"), "True or False"),
         (lambda: frames.Sinusoidal("t", 0), "dim must be at least 1"),
         (lambda: frames.Sinusoidal("t", 4, unit="month"), "vary in length"),
         (lambda: frames.Sinusoidal("t", 4, frequencies=[1]), "needs 2"),
-        (lambda: frames.Sinusoidal("t", 4, origin="now"), "each worker"),
+        (lambda: frames.Sinusoidal("t", 4, origin="now"), "origin must be a date"),
         (lambda: frames.with_features(None), "pass one or more"),
         (lambda: frames.with_features(None, FEATURES), "each as an argument"),
         (lambda: frames.with_features(None, FEATURES[0], dtype="bfloat16"), "no data frame has"),

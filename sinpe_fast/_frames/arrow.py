@@ -1,51 +1,41 @@
 """Arrow tables, batches and batch readers."""
 
-from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from .core import Request, index_of
+from .core import Feature, Request
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
-def no_rows(schema: pa.Schema) -> pa.RecordBatch:
-    """`Schema.empty_table` cannot make every type."""
-    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+def feature_columns(feature: Feature, request: Request, values: object) -> list[pa.Array]:
+    """Return a feature's new columns, which share the memory that it was computed in."""
+    block, nulls = request.compute(feature, values)
+    (rows, width), real = block.shape, pa.from_numpy_dtype(block.dtype)
+    validity = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
+    if feature._is_vector:
+        flat = pa.Array.from_buffers(real, block.size, [None, pa.py_buffer(block.ravel())])
+        return [pa.Array.from_buffers(pa.list_(real, width), rows, [validity], children=[flat])]
+    return [pa.Array.from_buffers(real, rows, [validity, pa.py_buffer(own)]) for own in block.T]
 
 
-def feature_columns(request: Request, sources: Sequence[object]) -> list[pa.Array]:
-    """Return all new columns, given the column that each feature reads."""
-    added, kind = [], pa.from_numpy_dtype(request.element.dtype)
-    for feature, values in zip(request.features, sources, strict=True):
-        block, validity, nulls = request.compute(feature, values), None, 0
-        if block.nulls is not None:
-            validity = pa.py_buffer(np.packbits(~block.nulls, bitorder="little"))
-            nulls = int(np.count_nonzero(block.nulls))
-        for column in block.values:
-            added.append(
-                pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(column)], nulls)
-            )
-    return added
-
-
-def _extend_batch(batch: Batch, request: Request) -> Batch:
-    schema = batch.schema
-    sources = [batch.column(index_of(feature, schema.names)) for feature in request.features]
-    added = feature_columns(request, sources)
-    fields = [
-        pa.field(name, column.type) for name, column in zip(request.names, added, strict=True)
-    ]
-    longer = pa.schema([*schema, *fields], schema.metadata)
-    return type(batch).from_arrays([*batch.columns, *added], schema=longer)
+def as_struct(feature: Feature, request: Request, values: object) -> pa.StructArray:
+    """Return a feature's columns as one, with the fields c0, c1 and so on, for a scalar function."""
+    columns = feature_columns(feature, request, values)
+    return pa.StructArray.from_arrays(columns, [f"c{i}" for i in range(len(columns))])
 
 
 def extend(frame: Batch | pa.RecordBatchReader, request: Request) -> Batch | pa.RecordBatchReader:
-    request.check_free(frame.schema.names)
-    if not isinstance(frame, pa.RecordBatchReader):
-        return _extend_batch(frame, request)
-    schema = _extend_batch(no_rows(frame.schema), request).schema
-    batches = (_extend_batch(batch, request) for batch in frame)
-    return pa.RecordBatchReader.from_batches(schema, batches)
+    if isinstance(frame, pa.RecordBatchReader):
+        # `Schema.empty_table` cannot make every type.
+        empty = pa.record_batch([pa.nulls(0, field.type) for field in frame.schema], frame.schema)
+        batches = (extend(batch, request) for batch in frame)
+        return pa.RecordBatchReader.from_batches(extend(empty, request).schema, batches)
+    added = []
+    for feature, place in request.places(frame.schema.names):
+        added += feature_columns(feature, request, frame.column(place))
+    fields = map(pa.field, request.names, [column.type for column in added])
+    schema = pa.schema([*frame.schema, *fields], frame.schema.metadata)
+    return type(frame).from_arrays([*frame.columns, *added], schema=schema)

@@ -1,51 +1,52 @@
-"""Turn one batch's column into feature columns, whichever engine it came from."""
+"""Turn one batch's column into features, whichever engine it came from."""
 
 import copy
 import functools
 import numbers
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+from .._backends import contract
 from .._backends.contract import Array
+from .._columns import reading
 from .._engine import memory
-from .._inputs import checks
-from .._inputs.dtypes import Element
+from .._features.protocols import FeatureSettings
+from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode
-from .._periodic import columns, counting, features
-from .._periodic.columns import Column
-
-#: What each choice of `missing` is called where the result is an array, which has no nulls.
-MISSING = {"null": "nan", "zero": "zero", "raise": "raise"}
-
-
-Prepared: TypeAlias = features.Prepared | counting.Prepared
 
 
 class Feature:
     """An immutable description of some columns to add."""
 
-    __slots__ = ("_arguments", "_names", "_settings")
+    __slots__ = ("_arguments", "_column", "_is_vector", "_names", "_settings")
 
     def __init__(
-        self, arguments: dict[str, Any], settings: object, suffixes: Sequence[str]
+        self, column: Any, prefix: Any, into: Any, settings: FeatureSettings, **own: object
     ) -> None:
-        """`arguments` are the subclass's own, and `settings` is their checked form."""
-        column, prefix = arguments["column"], arguments["prefix"]
+        """`own` holds the subclass's other arguments, and `settings` is their checked form."""
         if isinstance(column, numbers.Integral) and not isinstance(column, bool):
-            column = arguments["column"] = int(column)
+            column = int(column)
         elif not isinstance(column, str):
             raise TypeError(f"column must be a column's name, got {checks.brief(column)}")
-        if not isinstance(prefix, str | None):
-            raise TypeError(f"prefix must be text, got {checks.brief(prefix)}")
-        self._arguments, self._settings = copy.deepcopy(arguments), settings
-        self._names = tuple(f"{column if prefix is None else prefix}_{end}" for end in suffixes)
+        for name, text in (("prefix", prefix), ("into", into)):
+            if not isinstance(text, str | None):
+                raise TypeError(f"{name} must be text, got {checks.brief(text)}")
+        if into is not None and (prefix is not None or not into):
+            raise ValueError(f"into is {into!r}; pass the new column's whole name, and no prefix")
+        start, ends = column if prefix is None else prefix, settings.suffixes
+        self._names = (into,) if into else tuple(f"{start}_{end}" for end in ends)
+        self._column: str | int = column
+        self._settings, self._is_vector = settings, into is not None
+        # Only pickles and the repr read these. Without those that are unset, a new keyword changes
+        # neither.
+        given = copy.deepcopy({"column": column, **own, "prefix": prefix, "into": into})
+        self._arguments = {k: v for k, v in given.items() if v is not None and v is not False}
 
     @property
     def column(self) -> str | int:
         """The column that is read."""
-        name: str | int = self._arguments["column"]
-        return name
+        return self._column
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -56,17 +57,10 @@ class Feature:
     def _label(self) -> str:
         return f"column {self.column!r}"
 
-    def _prepare(self, column: Column) -> Prepared:
-        raise NotImplementedError
-
-    def _needs_own_zone(self) -> bool:
-        """Return whether the features follow the wall clock of the zone that the values carry."""
-        return False
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Feature):
             return NotImplemented
-        mine, its = ((type(f), f.column, f.names, f._settings) for f in (self, other))
+        mine, its = ((type(f), f.column, f.names, f._is_vector, f._settings) for f in (self, other))
         return mine == its
 
     def __hash__(self) -> int:
@@ -76,74 +70,95 @@ class Feature:
         return functools.partial(type(self), **self._arguments), ()
 
     def __repr__(self) -> str:
-        given = (f"{key}={value!r}" for key, value in self._arguments.items() if value is not None)
+        given = (f"{key}={value!r}" for key, value in self._arguments.items())
         return f"{type(self).__name__}({', '.join(given)})"
 
 
 class Block(NamedTuple):
-    """One feature's columns for one batch."""
+    """One feature's values for one batch."""
 
-    values: Array  # with a row for each column, so that a frame can adopt each without a copy
-    nulls: Array | None  # marks the rows that are null in every column, if there are any
+    values: Array  # a row for each row, in the memory order that a frame adopts without a copy
+    nulls: Array | None  # marks the rows that are null, if there are any
 
 
 class Request(NamedTuple):
-    """A checked call of `with_features`."""
+    """A checked call of `with_features`. Released lazy Polars frames hold its first four fields."""
 
     features: tuple[Feature, ...]
-    element: Element
+    element: dtypes.Element
     execution: Execution
-    #: The same call, for a worker to make on each batch. It pickles by public names only.
-    again: Callable[[Any], Any]
+    keywords: dict[str, Any]  # for `parse` on a worker, whose own environment then counts
+    connection: Any = None
+
+    @classmethod
+    def parse(
+        cls, features: Iterable[Feature], dtype: Any, backend: Any, threads: Any
+    ) -> "Request":
+        element = dtypes.parse(dtype)
+        if element.code == contract.BFLOAT16:
+            raise ValueError("no data frame has the dtype bfloat16; use float32 or float16")
+        keywords = {"dtype": element.dtype.name, "backend": backend, "threads": threads}
+        return cls(tuple(features), element, Execution.parse(backend, threads), keywords)
 
     @property
     def names(self) -> list[str]:
         return [name for feature in self.features for name in feature.names]
 
-    def check_free(self, taken: Sequence[Hashable], *, ignoring_case: bool = False) -> None:
-        """Refuse a new name that the frame or another feature has."""
-        fold: Callable[[str], str] = str.lower if ignoring_case else str
-        seen = {fold(name) for name in taken if isinstance(name, str)}
-        for name in self.names:
-            if fold(name) in seen:
-                raise ValueError(
-                    f"the name {name!r} is taken; give the feature another prefix=, "
-                    "or drop that column first"
-                )
-            seen.add(fold(name))
+    def places(self, labels: Sequence[Hashable]) -> list[tuple[Feature, int]]:
+        """Return each feature with the place of its column, once its new names prove free."""
+        found: dict[Hashable, list[int]] = {}
+        for place, label in enumerate(labels):
+            found.setdefault(label, []).append(place)
+        for column in (feature.column for feature in self.features):
+            if column not in found:
+                known = [label if isinstance(label, str) else repr(label) for label in labels]
+                hint = checks.alternatives(column, known)
+                raise ValueError(f"the frame has no column {column!r}{hint}")
+            if (count := len(found[column])) > 1:
+                raise ValueError(f"the frame has {count} columns named {column!r}; rename one")
+        _check_free(self.names, labels)
+        return [(feature, found[feature.column][0]) for feature in self.features]
 
-    def require_native_dtype(self, engine: str) -> None:
+    def check_for_sql(self, engine: str, names: Sequence[str]) -> None:
+        """Refuse what DuckDB and Spark lack: float16, and names that differ only in case."""
         if self.element.dtype.itemsize == 2:
             raise ValueError(f"{engine} has no dtype {self.element.dtype}; use float32 or float64")
+        _check_free(map(str.lower, self.names), map(str.lower, names))
+
+    def spare_names(self, taken: Iterable[str]) -> list[str]:
+        """Return a name for each feature that is longer than any column's, and so is free."""
+        stem = "_" * max(map(len, [*taken, *self.names]))
+        return [f"{stem}{i}" for i in range(len(self.features))]
 
     @in_standard_mode
     def compute(self, feature: Feature, values: object) -> Block:
         """With no values, this checks a column's type and does nothing more."""
-        column = columns.read(feature._label, values)
-        prepared = feature._prepare(column)
-        block = memory.allocate((len(feature.names), len(column.values)), self.element.dtype)
-        prepared.fill(block.T, self.execution)
-        has_nulls = prepared.has_missing and feature._arguments["missing"] == "null"
+        column, settings = reading.read(feature._label, values), feature._settings
+        prepared = settings.prepare(feature._label, column)
+        if prepared.has_missing:  # nulls alone fit any feature, but a lazy frame goes by their type
+            settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
+        shape, dtype = (len(column.values), settings.width), self.element.dtype
+        block = memory.allocate(shape, dtype)
+        block = block if feature._is_vector else block.reshape(shape[::-1]).T
+        prepared.fill(block, self.execution)
+        has_nulls = prepared.has_missing and settings.missing.filler != 0
         return Block(block, column.missing() if has_nulls else None)
 
 
-def index_of(feature: Feature, names: Sequence[Hashable]) -> int:
-    """Return the place of a feature's column. Adapters use places, so a name is never parsed."""
-    places = [i for i, name in enumerate(names) if name == feature.column]
-    if len(places) > 1:
-        raise ValueError(
-            f"the frame has {len(places)} columns named {feature.column!r}; rename one"
-        )
-    if not places:
-        known = [name if isinstance(name, str) else repr(name) for name in names]
-        hint = checks.alternatives(feature.column, known)
-        raise ValueError(f"the frame has no column {feature.column!r}{hint}")
-    return places[0]
+def _check_free(names: Iterable[str], taken: Iterable[Hashable]) -> None:
+    seen = set(taken)
+    for name in names:
+        if name in seen:
+            raise ValueError(
+                f"the name {name!r} is taken; give the feature another prefix= or into=, "
+                "or drop that column first"
+            )
+        seen.add(name)
 
 
 def require_zone(feature: Feature, engine: str) -> None:
-    """For a column of instants in an engine where the zone is only a setting of the session."""
-    if feature._needs_own_zone():
+    """Refuse to follow the zone of instants, where that is only a setting of the session."""
+    if feature._settings.follows_own_zone:
         raise ValueError(
             f"{feature._label} holds instants, which have no time zone of their own in "
             f"{engine}; name the wall clock to follow, as in tz='Europe/Berlin' or tz='UTC'"

@@ -1,20 +1,21 @@
 """Dask frames, each partition of which is a pandas frame."""
 
+import functools
+
 import dask.dataframe as dd
 from dask.dataframe.dispatch import make_meta
 from dask.dataframe.utils import UNKNOWN_CATEGORIES
 from pandas.api.types import is_string_dtype
 
-from .._periodic.values import refuse_text
-from . import pandas
+from .._columns.values import refuse_text
+from . import engines, pandas
 from .core import Request
 
 
 def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
     empty = make_meta(frame)
-    for feature in request.features:
-        dtype = pandas.source(empty, feature).dtype
-        if dtype == object:  # noqa: E721 (a dtype compares so)
+    for feature, source in zip(request.features, pandas.sources(empty, request), strict=True):
+        if (dtype := source.dtype) == object:  # noqa: E721 (a dtype compares so)
             raise TypeError(
                 f"{feature._label} has the dtype object, so only a worker could tell "
                 "what it holds; convert it, as with astype('datetime64[us]') or astype('float64')"
@@ -23,4 +24,5 @@ def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
             raise TypeError(f"{feature._label} has unknown categories; call .cat.as_known() on it")
         if is_string_dtype(dtype):
             raise refuse_text(feature._label, dtype, "Dask")
-    return frame.map_partitions(request.again, meta=pandas.extend(empty, request))
+    step = functools.partial(engines.on_batch, request.features, **request.keywords)
+    return frame.map_partitions(step, meta=pandas.extend(empty, request))

@@ -1,119 +1,130 @@
-"""DuckDB relations. The rows leave as an Arrow stream, and return on a connection of their own.
+"""DuckDB relations. A function on their own connection gets each source column, and no other."""
 
-A function within the query would be called for each 2,048 rows, which takes eight times as long.
-"""
-
-from collections.abc import Iterator
+import contextlib
+import hashlib
+import itertools
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
-from duckdb import DuckDBPyRelation, Expression, SQLExpression
-from duckdb.sqltypes import HUGEINT, VARCHAR, DuckDBPyType
+from duckdb import DuckDBPyRelation, SQLExpression
 
-from .._periodic.values import refuse_dtype, refuse_text
+from .._columns.values import refuse_dtype, refuse_text
 from . import arrow
-from .core import Feature, Request, index_of, require_zone
+from .core import Request, require_zone
 
-_BATCH_ROWS = 1 << 16
-_SETTINGS = "TimeZone", "threads", "memory_limit"  # the result's connection takes these over
+_OPTIONS = {"type": "arrow", "null_handling": "special"}
+_AS_IT_IS, _AS_DIGITS = "{0}", "CAST({0} AS VARCHAR)"  # Arrow has no integers of 128 bits
+_IF_FINITE = "CASE WHEN isfinite({0}) THEN {0} END"  # an infinity is missing, as in DuckDB's hour()
 #: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
 _IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
+_INTEGERS = [
+    sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
+]
+_DATES = ["date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"]
+#: For each type that can be read, the SQL that sends it, and an Arrow type of the same kind.
+_SOURCES = {
+    **dict.fromkeys([*_INTEGERS, "float", "double", "decimal"], (_AS_IT_IS, pa.int64())),
+    **dict.fromkeys(["hugeint", "uhugeint", "bignum"], (_AS_DIGITS, pa.int64())),
+    **dict.fromkeys(_DATES, (_IF_FINITE, pa.timestamp("s"))),
+    **dict.fromkeys(["time", "time_ns"], (_AS_IT_IS, pa.time32("s"))),
+    "time with time zone": ("CAST({0} AS TIME)", pa.time32("s")),
+    "timestamp with time zone": (_IF_FINITE, pa.timestamp("s", "UTC")),
+    "timestamptz_ns": (
+        "CASE WHEN isfinite({0}::TIMESTAMPTZ) THEN {0} END",
+        pa.timestamp("s", "UTC"),
+    ),
+    "interval": (_IN_DAYS, pa.duration("s")),
+    "null": (_AS_IT_IS, pa.null()),
+}
 
 
-def _column(place: int) -> Expression:
-    return SQLExpression(f"#{place + 1}")
+class _Function(NamedTuple):
+    """One feature as a function of DuckDB's, which returns a struct of its columns."""
+
+    request: Request
+    takes_digits: bool
+
+    def __call__(self, values: Any) -> pa.StructArray:
+        """`values` may be of any type, since a table can change after its relation was made."""
+        (feature,) = self.request.features
+        if getattr(values.type, "tz", None):
+            require_zone(feature, "DuckDB")
+        if self.takes_digits:
+            values = [digits and int(digits) for digits in values.to_pylist()]
+        return arrow.as_struct(feature, self.request, values)
 
 
-def _source(relation: DuckDBPyRelation, feature: Feature) -> Expression:
-    """Return the values that a feature reads."""
-    place = index_of(feature, relation.columns)
-    kind = relation.types[place].id
-    if kind in ("varchar", "enum"):
-        raise refuse_text(feature._label, kind, "DuckDB")
-    if kind == "uuid":
-        raise refuse_dtype(feature._label, kind)
-    if kind == "interval":
-        return SQLExpression(_IN_DAYS.format(f"#{place + 1}"))
-    if kind == "uhugeint":  # Arrow would read its top bit as a sign
-        return _column(place).cast(HUGEINT)
-    if kind == "timestamp with time zone":
-        require_zone(feature, "DuckDB")
-    if kind.startswith(("timestamp", "date")):  # an infinity is missing, as in DuckDB's own hour()
-        return SQLExpression(f"CASE WHEN isfinite(#{place + 1}) THEN #{place + 1} END")
-    return _column(place)
+#: Every function that was registered, by name. This is no cache: a database goes on calling one
+#: after the cursor that registered it has closed and let go of it.
+_functions: dict[str, _Function] = {}
 
 
-def _holds(kind: DuckDBPyType, name: str) -> bool:
-    """Return whether a type is the named one, or has it within."""
-    is_nested = kind.id in ("array", "list", "map", "struct", "union")
-    inner = (child for _, child in kind.children) if is_nested else ()
-    return kind.id == name or any(isinstance(c, DuckDBPyType) and _holds(c, name) for c in inner)
+def _is_known(relation: DuckDBPyRelation, name: str) -> bool:
+    """Ask by binding a call, which reads no row and cannot abort a transaction."""
+    with contextlib.suppress(duckdb.CatalogException):
+        return bool(relation.project(f"{name}(NULL)").types)
+    return False
 
 
-def _connect_like(relation: DuckDBPyRelation) -> duckdb.DuckDBPyConnection:
-    """The input's connection is busy while it streams, so it cannot also read the stream.
-
-    A new database takes some tens of milliseconds. But in a shared one, unrelated results would
-    share their memory limit, their settings and their tables.
-    """
-    asking = ", ".join(f"current_setting('{name}')" for name in _SETTINGS)
-    ((_, *values),) = relation.limit(0).aggregate(f"count(*), {asking}").fetchall()
-    connection = duckdb.connect()
-    for name, value in zip(_SETTINGS, values, strict=True):
-        connection.execute(f"SET {name} = ?", [value])
-    return connection
-
-
-def _schema(relation: DuckDBPyRelation) -> pa.Schema:
-    return relation.limit(0).to_arrow_table().schema
-
-
-def _numbered(relation: DuckDBPyRelation, columns: list[Expression]) -> DuckDBPyRelation:
-    return relation.project(*(column.alias(f"c{i}") for i, column in enumerate(columns)))
-
-
-class _Stream:
-    """Starts the query afresh each time it is scanned. Its last columns give way to features."""
-
-    def __init__(self, query: DuckDBPyRelation, request: Request) -> None:
-        self._query, self._request = query, request
-        self._schema = self._extended(arrow.no_rows(_schema(query))).schema
-
-    def _extended(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        own = batch.num_columns - len(self._request.features)
-        columns = batch.columns[:own] + arrow.feature_columns(self._request, batch.columns[own:])
-        return pa.record_batch(columns, [f"c{i}" for i in range(len(columns))])
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        with self._query.to_arrow_reader(_BATCH_ROWS) as reader:
-            yield from map(self._extended, reader)
-
-    def __arrow_c_schema__(self) -> object:
-        return self._schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+def _register(relation: DuckDBPyRelation, connection: Any, function: _Function) -> str:
+    """Return a function's name. It follows from the feature, so that calls and views share it."""
+    (feature,), keywords = function.request.features, function.request.keywords
+    digest = hashlib.sha256(repr((feature, keywords, function.takes_digits)).encode()).hexdigest()
+    real = "DOUBLE" if keywords["dtype"] == "float64" else "FLOAT"
+    column = f"{real}[{feature._settings.width}]" if feature._is_vector else real
+    returns = duckdb.struct_type({f"c{i}": column for i in range(len(feature.names))})
+    taken = duckdb.NotImplementedException, duckdb.CatalogException, duckdb.TransactionException
+    for attempt in itertools.count():
+        name = f"sinpe_fast_{digest[:16]}_{attempt}"
+        if (kept := _functions.setdefault(name, function)) != function:
+            continue  # another feature has the same repr
+        # A rollback removes a function, and then only another cursor can register its name again.
+        # An open transaction does not see what that does, and needs the next name.
+        for owner in (connection, connection.cursor()):
+            with contextlib.suppress(*taken):
+                if not _is_known(relation, name):
+                    owner.create_function(name, kept, None, returns, **_OPTIONS)
+        if _is_known(relation, name):
+            break
+        if _is_known(connection.sql("SELECT 1"), name):
+            raise ValueError("connection leads to another database; pass the relation's own")
+    return name
 
 
 def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
-    request.require_native_dtype("DuckDB")
-    request.check_free(relation.columns, ignoring_case=True)
-    sources = [_source(relation, feature) for feature in request.features]
-    types = relation.types
-    own = [_column(place) for place in range(len(types))]
-    for name, kind in zip(relation.columns, types, strict=True):
-        if _holds(kind, "variant"):
-            raise TypeError(f"column {name!r} is a VARIANT, which Arrow garbles; cast it to JSON")
+    names, types = relation.columns, relation.types
+    request.check_for_sql("DuckDB", names)
+    # Only a private name leads from a relation to its connection, and DuckDB 1 lacks it. There,
+    # asking the relation itself for a missing attribute would look for a column.
+    connection = request.connection or (relation._con if "_con" in dir(relation) else None)
+    if not isinstance(connection, duckdb.DuckDBPyConnection):
+        raise TypeError(
+            f"connection is {request.connection!r}; pass the one that made the relation, which "
+            "for duckdb.sql is duckdb.default_connection()"
+        )
+    # A name still finds its column after the table has changed, but only a place tells twins apart.
+    own = ['"' + name.replace('"', '""') + '"' for name in names]
+    if len({name.lower() for name in names}) < len(names):
+        own = [f"#{place + 1}" for place in range(len(names))]
 
-    # A type that Arrow would change, such as UUID or ENUM, or might wrap, travels as text.
-    connection = _connect_like(relation)
-    returned = connection.from_arrow(arrow.no_rows(_schema(_numbered(relation, own)))).types
-    sent = [
-        column if kind == back and not _holds(kind, "interval") else column.cast(VARCHAR)
-        for column, kind, back in zip(own, types, returned, strict=True)
-    ]
-    received = connection.from_arrow(_Stream(_numbered(relation, sent + sources), request))
-    restored = [column.cast(kind) for column, kind in zip(own, types, strict=True)]
-    added = [_column(len(own) + i) for i in range(len(request.names))]
-    named = zip(restored + added, relation.columns + request.names, strict=True)
-    return received.project(*(column.alias(name) for column, name in named))
+    structs, fields = [], []
+    for feature, place in request.places(names):
+        if (kind := types[place].id) in ("varchar", "enum"):
+            raise refuse_text(feature._label, kind, "DuckDB")
+        if kind not in _SOURCES:
+            raise refuse_dtype(feature._label, types[place])
+        sql, like = _SOURCES[kind]
+        alone = request._replace(features=(feature,), connection=None)
+        _Function(alone, False)(pa.nulls(0, like))  # checks the type
+        name = _register(relation, connection, _Function(alone, sql == _AS_DIGITS))
+        structs.append(f"{name}({sql.format(own[place])})")
+        fields += [f"(#{len(own) + len(structs)}).c{i}" for i in range(len(feature.names))]
+
+    def project(source: DuckDBPyRelation, sql: list[str], labels: list[str]) -> DuckDBPyRelation:
+        return source.project(
+            *(SQLExpression(s).alias(n) for s, n in zip(sql, labels, strict=True))
+        )
+
+    computed = project(relation, own + structs, names + request.spare_names(names))
+    return project(computed, own + fields, names + request.names)

@@ -1,36 +1,44 @@
 """pandas frames."""
 
+import difflib
+
 import pandas as pd
 
-from .core import Feature, Request, index_of
+from .core import Feature, Request
 
 
-def source(frame: pd.DataFrame, feature: Feature) -> "pd.Series | pd.Index":
-    """Return a feature's column; or, if there is none of that name, a level of the index."""
+def sources(frame: pd.DataFrame, request: Request) -> "list[pd.Series | pd.Index]":
+    """Return each feature's column; or, if there is none of that name, a level of the index."""
+    if frame.columns.nlevels > 1:
+        raise ValueError("the frame's columns have several levels; flatten them to one first")
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if (
-        isinstance(frame.index, pd.DatetimeIndex)
-        and frame.index.name is None
-        and feature.column not in frame
-    ):
-        raise ValueError(
-            f"the frame has no {feature._label}; to read its index, name that with "
-            f"rename_axis({feature.column!r})"
-        )
-    place = index_of(feature, [*frame.columns, *levels])
-    is_level = place >= frame.shape[1]
-    return frame.index.get_level_values(feature.column) if is_level else frame.iloc[:, place]
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+        for name in (feature.column for feature in request.features if feature.column not in frame):
+            if not difflib.get_close_matches(str(name).lower(), map(str, frame.columns)):  # no typo
+                cure = f"to read its index, name that with rename_axis({name!r})"
+                raise ValueError(f"the frame has no column {name!r}; {cure}")
+    return [
+        frame.iloc[:, place] if place < frame.shape[1] else frame.index.get_level_values(f.column)
+        for f, place in request.places([*frame.columns, *levels])
+    ]
+
+
+def _columns(feature: Feature, request: Request, values: object, index: pd.Index) -> pd.DataFrame:
+    if not feature._is_vector:  # a null is NaN here
+        return pd.DataFrame(request.compute(feature, values).values, index, copy=False)
+    from . import arrow  # pandas needs pyarrow for nothing else
+
+    (vectors,) = arrow.feature_columns(feature, request, values)
+    return pd.DataFrame(pd.arrays.ArrowExtensionArray(vectors), index, copy=False)
 
 
 def extend(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
-    if frame.columns.nlevels > 1:
-        raise ValueError("the frame's columns have several levels; flatten them to one first")
-    request.check_free([*frame.columns, *frame.index.names])
-    parts = [frame]
-    for feature in request.features:
-        block = request.compute(feature, source(frame, feature))  # a null is NaN here
-        names = pd.Index(feature.names, name=frame.columns.name)
-        parts.append(pd.DataFrame(block.values.T, frame.index, names, copy=False))
-    result = pd.concat(parts, axis=1)
-    result.attrs = frame.attrs
-    return result
+    """Do as `assign`, which would copy each new column and take quadratic time over many."""
+    pairs = zip(request.features, sources(frame, request), strict=True)
+    added = [_columns(feature, request, values, frame.index) for feature, values in pairs]
+    result = pd.concat([frame, *added], axis=1, ignore_index=True)
+    first, *others = request.names
+    labels = frame.columns.insert(frame.shape[1], first)  # which decides the labels' dtype
+    result.columns = pd.Index([*labels, *others], labels.dtype, name=labels.name)
+    result.index = frame.index.view()
+    return result.__finalize__(frame)

@@ -4,41 +4,44 @@ import functools
 
 import polars as pl
 
-from .core import Feature, Request, index_of
+from .. import _compat
+from .._columns.libraries import check_polars_holds
+from . import engines
+from .core import Feature, Request
 
 
 def _columns(feature: Feature, request: Request, values: pl.Series) -> pl.DataFrame:
-    block = request.compute(feature, values)
-    added = pl.DataFrame(list(map(pl.Series, feature.names, block.values)))
-    if block.nulls is None:
-        return added
-    return added.select(pl.when(pl.Series(~block.nulls)).then(pl.all()))  # this copies no value
+    block, nulls = request.compute(feature, values)
+    added = pl.DataFrame(
+        list(map(pl.Series, feature.names, [block] if feature._is_vector else block.T))
+    )
+    # A mask copies no value.
+    return added if nulls is None else added.select(pl.when(pl.Series(~nulls)).then(pl.all()))
 
 
-def _struct(feature: Feature, request: Request, values: pl.Series) -> pl.Series:
+def as_one_column(feature: Feature, request: Request, values: pl.Series) -> pl.Series:
+    """Return a feature's columns as a struct, so that a lazy frame computes them once."""
     return _columns(feature, request, values).to_struct()
 
 
 def extend(frame: pl.DataFrame | pl.LazyFrame, request: Request) -> pl.DataFrame | pl.LazyFrame:
+    check_polars_holds(request.element.dtype)
     schema = frame.collect_schema()
-    names = schema.names()
-    request.check_free(names)
-    places = [index_of(feature, names) for feature in request.features]
+    places, dtypes = request.places(schema.names()), schema.dtypes()
     if isinstance(frame, pl.DataFrame):
-        added = [
-            _columns(feature, request, frame.to_series(place))
-            for feature, place in zip(request.features, places, strict=True)
-        ]
+        added = [_columns(feature, request, frame.to_series(place)) for feature, place in places]
         return frame.hstack([column for part in added for column in part.iter_columns()])
 
-    # Each feature is one struct, so that it is computed once. As an elementwise step it streams,
-    # and lets filters pass. Unlike `unnest`, taking its fields lets an unused feature be dropped.
+    # An elementwise step streams, and lets filters pass. Unlike `unnest`, taking the struct's
+    # fields lets an unused feature be dropped.
     structs: dict[str, pl.Expr] = {}
-    fields: dict[str, pl.Expr] = {}
-    spare = "_" * max(map(len, [*names, *request.names]))  # with a number, no name is this long
-    for i, (feature, place) in enumerate(zip(request.features, places, strict=True)):
-        step, struct = functools.partial(_struct, feature, request), f"{spare}{i}"
-        dtype = step(pl.Series(dtype=schema.dtypes()[place])).dtype
+    fields: list[pl.Expr] = []
+    for (feature, place), struct in zip(places, request.spare_names(schema), strict=True):
+        step = functools.partial(engines.on_column, feature, **request.keywords)
+        dtype = step(pl.Series(dtype=dtypes[place])).dtype
         structs[struct] = pl.nth(place).map_batches(step, dtype, is_elementwise=True)
-        fields |= {name: pl.col(struct).struct[j] for j, name in enumerate(feature.names)}
-    return frame.with_columns(**structs).with_columns(**fields).drop(list(structs))
+        fields += [pl.col(struct).struct[i].alias(name) for i, name in enumerate(feature.names)]
+    return frame.with_columns(**structs).with_columns(fields).drop(list(structs))
+
+
+_compat.keep_names(__name__)

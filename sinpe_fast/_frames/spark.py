@@ -1,36 +1,82 @@
-"""Spark frames, each batch of which reaches a worker as Arrow."""
+"""Spark frames. A scalar function gets each source column, so the plan stays Spark's own."""
 
-from collections.abc import Iterable, Iterator
-
+import os
+import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame, types
-from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql import Column, DataFrame, functions, types
 
-from .._periodic.values import refuse_text
-from .core import Request, index_of, require_zone
+from .._columns.values import refuse_dtype, refuse_text
+from . import arrow
+from .core import Feature, Request, require_zone
+
+
+def _microseconds(interval: Column) -> Column:
+    return (interval.cast("interval day to second").cast("decimal(19, 6)") * 10**6).cast("long")
+
+
+def _source(feature: Feature, column: Column, kind: types.DataType) -> tuple[Column, pa.DataType]:
+    """Return what to send, and the Arrow type that it stands for.
+
+    Times travel as integers, since pandas would get them on the session's clock and in nanoseconds.
+    """
+    match kind.typeName():
+        case "byte" | "short" | "integer" | "long":
+            return column.cast("long"), pa.int64()
+        case "float" | "double" | "decimal":
+            return column, pa.float64()
+        case "date":
+            return functions.unix_date(column), pa.date32()
+        case "timestamp":
+            require_zone(feature, "Spark")
+            return functions.unix_micros(column), pa.timestamp("us", "UTC")
+        case "timestamp_ntz":
+            elapsed = column - functions.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")
+            return _microseconds(elapsed), pa.timestamp("us")
+        case "daytimeinterval":
+            return _microseconds(column), pa.duration("us")
+        case "time":
+            return column, pa.time64("us")
+        case "void":
+            return column, pa.null()
+        case "string" | "varchar" | "char":
+            raise refuse_text(feature._label, "string", "Spark")
+    raise refuse_dtype(feature._label, kind.simpleString())
+
+
+def _struct(feature: Feature, request: Request, column: Column, kind: types.DataType) -> Column:
+    """Return the expression for a struct of a feature's columns."""
+    sent, like = _source(feature, column, kind)
+    request.compute(feature, pa.nulls(0, like))  # checks the type
+    # pandas would round integers beside a null, so those travel as zeros and a flag.
+    is_integer = not (pa.types.is_floating(like) or pa.types.is_time(like) or like == pa.null())
+    keywords = request.keywords
+
+    def in_arrow(values: pa.Array, is_null: pa.Array) -> pa.Array:
+        if is_integer:
+            values = pa.array(values.to_numpy(), like, mask=is_null.to_numpy(zero_copy_only=False))
+        return arrow.as_struct(feature, Request.parse([feature], **keywords), values)
+
+    def in_pandas(values: pd.Series, is_null: pd.Series) -> pd.DataFrame:
+        struct = in_arrow(pa.array(values), pa.array(is_null))
+        return pa.RecordBatch.from_struct_array(struct).to_pandas()
+
+    real = "double" if request.element.dtype.itemsize == 8 else "float"
+    each = f"array<{real}>" if feature._is_vector else real
+    returns = ", ".join(f"c{i} {each}" for i in range(len(feature.names)))
+    function = functions.arrow_udf(in_arrow, returns) if os.environ.get("AU") else functions.pandas_udf(in_pandas, returns)
+    return function(
+        functions.coalesce(sent, functions.lit(0)) if is_integer else sent, column.isNull()
+    )
 
 
 def extend(frame: DataFrame, request: Request) -> DataFrame:
-    request.require_native_dtype("Spark")
-    names, fields, again = frame.columns, frame.schema.fields, request.again
-    request.check_free(names, ignoring_case=True)
-    for feature in request.features:
-        kind = fields[index_of(feature, names)].dataType
-        if isinstance(kind, types.StringType | types.VarcharType | types.CharType):
-            raise refuse_text(feature._label, "string", "Spark")
-        if isinstance(kind, types.TimestampType):
-            require_zone(feature, "Spark")
-        request.compute(feature, pa.nulls(0, to_arrow_type(kind, timezone="UTC")))
-
-    # Spark would read a dot or a backtick in a name as syntax, so the columns travel by number.
-    numbers = [f"c{i}" for i in range(len(names) + len(request.names))]
-    numbered = frame.toDF(*numbers[: len(names)])
-    real = types.DoubleType() if request.element.dtype.itemsize == 8 else types.FloatType()
-    added = [types.StructField(number, real) for number in numbers[len(names) :]]
-
-    def extended(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield again(batch.rename_columns(names)).rename_columns(numbers)
-
-    schema = types.StructType([*numbered.schema.fields, *added])
-    return numbered.mapInArrow(extended, schema).toDF(*names, *request.names)
+    names, schema = frame.columns, frame.schema
+    request.check_for_sql("Spark", names)
+    structs, fields = {}, {}
+    for (feature, place), struct in zip(
+        request.places(names), request.spare_names(names), strict=True
+    ):
+        column = functions.col("`" + names[place].replace("`", "``") + "`")
+        structs[struct] = _struct(feature, request, column, schema[place].dataType)
+        fields |= {name: functions.col(struct)[f"c{i}"] for i, name in enumerate(feature.names)}
+    return frame.withColumns(structs).withColumns(fields).drop(*structs)

@@ -9,13 +9,14 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._backends import contract
 from .._backends.contract import Array
+from .._columns import libraries
+from .._columns.values import Column
 from .._engine import memory
+from .._features.protocols import FeatureSettings, Prepared
 from .._inputs import dtypes
 from .._inputs.execution import Execution
-from .._periodic import counting, features
-from .._periodic.columns import Column
+from .._interop.float_mode import in_standard_mode
 from . import columns
 
 
@@ -38,7 +39,10 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             yield (label := f"column {str(name)!r}"), self._read_column(label, part)
 
     def _read_column(self, name: str, values: Any) -> Column:
-        return columns.read(name, values, takes_text=False)
+        raise NotImplementedError
+
+    def _settings(self) -> FeatureSettings:
+        raise NotImplementedError
 
     @contextlib.contextmanager
     def _fitting(self, X: Any) -> Iterator[list[tuple[str, Column]]]:
@@ -79,15 +83,13 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             read[i] = name, column.as_nulls()
         return read
 
-    def _side_by_side(
-        self, prepared: Sequence[features.Prepared | counting.Prepared], rows: int, width: int
-    ) -> Array:
+    def _side_by_side(self, prepared: Sequence[Prepared], rows: int, width: int) -> Array:
         """Return each column's features. For `set_output`, a frame can adopt them as they lie."""
         element, execution = dtypes.parse(self.dtype), Execution.parse(self.backend, self.threads)
         chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
         output = chosen or get_config()["transform_output"]
-        if output == "polars" and element.code == contract.BFLOAT16:
-            raise ValueError("Polars has no dtype bfloat16; use dtype='float32' or 'float16'")
+        if output == "polars":
+            libraries.check_polars_holds(element.dtype)
         if output == "default":
             result = memory.allocate((rows, len(prepared) * width), element.dtype)
         else:
@@ -96,7 +98,9 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             column.fill(result[:, i * width : (i + 1) * width], execution)
         return result
 
-    def _feature_names(self, input_features: Any, suffixes: Sequence[str]) -> Array:
+    @in_standard_mode
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return names such as `when_day_sin1` and `when_12h_cos2`, or `age_sin0`."""
         check_is_fitted(self, "kinds_")
         names = self._names() if input_features is None else list(input_features)
         if hasattr(self, "feature_names_in_") and names != self._names():
@@ -106,6 +110,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 "input_features should have length equal to number of features "
                 f"({self.n_features_in_}), got {len(names)}"
             )
+        suffixes = self._settings().suffixes
         return np.array([f"{name}_{suffix}" for name in names for suffix in suffixes], object)
 
     def __sklearn_tags__(self) -> Any:

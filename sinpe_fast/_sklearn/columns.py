@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._columns import libraries, reading, times
+from .._columns.values import Column, is_number
+from .._features.sinusoidal import as_date
 from .._inputs import arrays
 from .._interop import tensors
-from .._periodic import columns, libraries, times
-from .._periodic.columns import Column
-from .._periodic.counting import as_date
-from .._periodic.values import is_number
+
+
+def of_word(value: Any) -> Any:
+    """Return the date for a word that NumPy reads as one, and anything else as it is."""
+    is_word = isinstance(value, str) and value.lower() in ("now", "today", "nat", "")
+    return np.datetime64(value) if is_word else value
 
 
 def _holds_times(rows: Any) -> bool:
@@ -23,12 +28,12 @@ def _holds_times(rows: Any) -> bool:
 
 def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
-    if (found := columns.split(table)) is not None:
+    if (found := reading.split(table)) is not None:
         if found and len(table):
             return found
         table = np.empty((len(table), len(found)))  # for scikit-learn's own refusal
-    if isinstance(table, list | tuple) and any(map(columns.is_foreign_array, table)):
-        table = columns.listed("X", table)
+    if isinstance(table, list | tuple) and any(map(reading.is_foreign_array, table)):
+        table = reading.listed("X", table)
     table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
     if isinstance(table, list | tuple) and (_holds_times(table) or _holds_long_integers(table)):
         table = np.array(table, dtype=object)
@@ -55,7 +60,7 @@ def _as_number(item: Any) -> Any:
 def read(name: str, values: Any, takes_text: bool) -> Column:
     """Booleans count as numbers. With `takes_text`, so do numbers and dates written as text."""
     try:
-        return columns.read(name, values)
+        return reading.read(name, values)
     except TypeError as error:
         refusal = error
     array = np.asarray(arrays.unpack(name, values))
@@ -65,10 +70,13 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
         raise refusal
     try:
         if has_text and _holds_times(array):
-            return columns.read(name, [as_date(i) if isinstance(i, str) else i for i in array])
+            mixed = map(of_word, array)
+            return reading.read(
+                name, [as_date(name, i) if isinstance(i, str) else i for i in mixed]
+            )
         if array.dtype.kind == "O":
             items = array if nulls is None else values
-            return columns.read(name, [_as_number(item) for item in items])
+            return reading.read(name, [_as_number(item) for item in items])
         casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
         return Column(times.NUMBERS, array.astype(np.float64, casting=casting), nulls)
     except (TypeError, ValueError) as error:

@@ -12,7 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 from pyspark.sql import SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from sinpe_fast import frames
 
 
 class Engine(NamedTuple):
@@ -24,13 +26,17 @@ class Engine(NamedTuple):
 
 
 def start_spark(cores=2):
-    """Local mode on loopback. Its zone is one that no test's data has."""
+    """Local mode on loopback, or with SPARK_API_MODE=connect a local server of Spark Connect.
+
+    Its zone is one that no test's data has.
+    """
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     settings = {
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.host": "127.0.0.1",
-        "spark.sql.session.timeZone": "UTC+01:00",
+        "spark.sql.session.timeZone": "America/New_York",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.sql.shuffle.partitions": "2",
     }
     return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
@@ -38,9 +44,22 @@ def start_spark(cores=2):
 
 def to_spark(session, table):
     """Without a schema, Spark would take dates that have no zone for instants."""
-    return session.createDataFrame(
-        table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-    )
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    return session.createDataFrame([tuple(row.values()) for row in table.to_pylist()], schema)
+
+
+def from_spark(frame):
+    """Spark 3 has only a private way to Arrow."""
+    if hasattr(frame, "toArrow"):
+        return frame.toArrow()
+    return pa.Table.from_batches(frame._collect_as_arrow(), to_arrow_schema(frame.schema))
+
+
+def with_features(frame, *features, **keywords):
+    """DuckDB 1 must be told the connection, and all relations here have the default one."""
+    if isinstance(frame, duckdb.DuckDBPyRelation):
+        keywords["connection"] = duckdb.default_connection()
+    return frames.with_features(frame, *features, **keywords)
 
 
 def _pandas(table):
@@ -72,7 +91,9 @@ def _lazy_polars(engine):
         lambda frame: frame.collect(engine=engine).to_arrow(),
         True,
         pl.scan_parquet,
-        lambda frame, folder: frame.sink_parquet(pl.PartitionBy(folder, key="part"), mkdir=True),
+        lambda frame, folder: frame.collect(engine=engine).write_parquet(
+            folder, partition_by="part"
+        ),
     )
 
 
@@ -90,7 +111,7 @@ def engines(spark):
             pl.from_arrow,
             pl.DataFrame.to_arrow,
             False,
-            pl.read_parquet,
+            lambda folder: pl.scan_parquet(folder).collect(),
             lambda frame, folder: frame.write_parquet(folder, partition_by="part"),
         ),
         "polars-lazy": _lazy_polars("in-memory"),
@@ -123,17 +144,15 @@ def engines(spark):
             lambda frame, folder: frame.to_parquet(folder, partition_on="part", write_index=False),
         ),
         "duckdb": Engine(
-            lambda table: duckdb.connect().from_arrow(table),
+            duckdb.from_arrow,
             lambda relation: relation.to_arrow_table(),
             True,
-            lambda folder: duckdb.connect().read_parquet(
-                f"{folder}/*/*.parquet", hive_partitioning=True
-            ),
+            lambda folder: duckdb.read_parquet(f"{folder}/*/*.parquet", hive_partitioning=True),
             lambda relation, folder: relation.write_parquet(folder, partition_by=["part"]),
         ),
         "spark": Engine(
             lambda table: to_spark(spark(), table),
-            lambda frame: frame.toArrow(),
+            from_spark,
             True,
             lambda folder: spark().read.parquet(folder),
             lambda frame, folder: frame.write.partitionBy("part").parquet(folder),

@@ -1,10 +1,10 @@
 """What is particular to one engine."""
 
-import gc
+import importlib
+import pickle
+import re
 
 import dask.dataframe as dd
-import duckdb
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+import sinpe_fast as sp
 from sinpe_fast import frames
 from sinpe_fast._frames import core
 from support import run_python
@@ -38,6 +39,44 @@ def blocks(monkeypatch):
 def test_a_frame_adopts_the_columns_without_a_copy(make, blocks):
     result = frames.with_features(make({"when": np.arange(99).astype("M8[ms]")}), DAILY)
     assert np.shares_memory(np.asarray(result["when_day_cos1"]), blocks[0])
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
+def test_a_frame_adopts_the_vectors_without_a_copy(make, blocks):
+    frame = make({"i": [0.0, None, 2.0]})
+    result = frames.with_features(frame, frames.Sinusoidal("i", 8, into="v"))
+    result = result.collect() if make is pl.LazyFrame else result
+    vectors = (result.to_arrow() if isinstance(result, pl.DataFrame) else pa.table(result))["v"]
+    assert vectors.chunk(0).buffers()[-1].address in [block.ctypes.data for block in blocks]
+
+
+class Readings(pd.DataFrame):
+    _metadata = ("station",)
+
+    @property
+    def _constructor(self):
+        return Readings
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *(pd.Index(["when", other], object) for other in ("a", None, pd.NA, np.nan, 3)),
+        pd.Index(["when", pd.NA], "string"),
+        pd.CategoricalIndex(["when", "a"], name="field"),
+    ],
+)
+def test_pandas_does_as_assign(labels):
+    frame = Readings({0: MORNINGS, 1: 7}, pd.Index([5, 5, 4])).set_axis(labels, axis=1)
+    frame.station, frame.attrs = "north", {"units": ["kW"]}
+    result = frames.with_features(frame, DAILY)
+    expected = frame.assign(when_day_sin1=np.float32(1), when_day_cos1=np.float32(0))
+    pd.testing.assert_frame_equal(result, expected)
+    assert list(map(repr, result)) == list(map(repr, expected))
+    assert (type(result), result.station, result.attrs) == (Readings, "north", frame.attrs)
+    result.index.name = "changed"
+    result.attrs["units"].append("V")
+    assert (frame.index.name, frame.attrs) == (None, {"units": ["kW"]})
 
 
 @pytest.mark.parametrize(
@@ -74,7 +113,7 @@ def test_dask_reads_its_index_and_keeps_its_divisions():
         ),
         (pd.DataFrame({"a": 1}, MORNINGS.rename(None)), ValueError, "rename_axis"),
         (dd.from_dict({"when": [1]}, 1).astype("category"), TypeError, "as_known"),
-        (duckdb.sql("SELECT today() AS when, [1::VARIANT] v"), TypeError, "'v' is a VARIANT"),
+        (pd.DataFrame({"whne": 1}, MORNINGS.rename(None)), ValueError, "did you mean 'whne'"),
         (pl.LazyFrame({"when": [True]}), TypeError, "column 'when'"),
         (pl.LazyFrame({"when": [[1]]}), (TypeError, ValueError), "nested"),
         (pd.Series(MORNINGS), TypeError, "Series; pass a pandas"),
@@ -86,9 +125,29 @@ def test_frames_that_are_refused(frame, error, message):
         frames.with_features(frame, DAILY)
 
 
-def test_a_narwhals_frame_stays_one():
-    frame = nw.from_native(pl.from_pandas(MORNINGS.to_frame()).lazy())
-    assert frames.with_features(frame, DAILY).collect()["when_day_sin1"].to_list() == [1, 1, 1]
+@pytest.mark.parametrize("namespace", ["narwhals", "narwhals.stable.v1", "narwhals.stable.v2"])
+@pytest.mark.parametrize("native", [MORNINGS.to_frame(), pl.from_pandas(MORNINGS.to_frame())])
+def test_a_narwhals_frame_stays_in_its_namespace(namespace, native):
+    eager = importlib.import_module(namespace).from_native(native)
+    for frame in (eager, eager.lazy()):
+        result = frames.with_features(frame, DAILY)
+        assert type(result) is type(frame)
+        assert result.lazy().collect()["when_day_sin1"].to_list() == [1, 1, 1]
+    assert sp.periodic(eager["when"], "day").tolist() == [[1, 0]] * 3
+
+
+def test_a_connection_is_for_duckdb_only():
+    with pytest.raises(TypeError, match="connection is for a DuckDB relation"):
+        frames.with_features(MORNINGS.to_frame(), DAILY, connection=object())
+
+
+def test_a_lazy_polars_frame_pickles_by_public_names():
+    frame = pl.from_pandas(MORNINGS.to_frame()).lazy()
+    result = frames.with_features(frame, DAILY, frames.Sinusoidal("when", 3, into="v"))
+    assert set(re.findall(rb"sinpe_fast[.\w]*", stored := pickle.dumps(result))) == {
+        b"sinpe_fast.frames"
+    }
+    assert pickle.loads(stored).collect().equals(result.collect())
 
 
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
@@ -102,7 +161,7 @@ def test_polars_pushes_down_and_computes_each_row_once(tmp_path, blocks, engine)
     scan = query.explain().partition("Parquet SCAN")[2]
     assert "2/3 COLUMNS" in scan
     assert "SELECTION" in scan
-    assert len(query.collect(engine=engine)) == sum(block.shape[1] for block in blocks) == 9
+    assert len(query.collect(engine=engine)) == sum(map(len, blocks)) == 9
 
 
 @pytest.mark.parametrize(
@@ -133,98 +192,10 @@ def test_the_unit_of_a_column_changes_no_bit(unit):
     assert ms == us == ns
 
 
-def test_duckdb_keeps_its_limits():
-    connection = duckdb.connect(config={"threads": 1, "memory_limit": "512MiB"})
-    result = frames.with_features(connection.sql("SELECT today() AS when"), DAILY)
-    asking = "current_setting('threads'), current_setting('memory_limit')"
-    assert result.project(asking).fetchall() == [(1, "512.0 MiB")]
-
-
-def test_duckdb_results_share_no_setting():
-    def result_in(zone):
-        connection = duckdb.connect()
-        connection.execute("SET TimeZone = ?", [zone])
-        return frames.with_features(connection.sql("SELECT today() AS when"), DAILY)
-
-    first, second = result_in("Asia/Tokyo"), result_in("Europe/Berlin")
-    asking = "current_setting('TimeZone'), current_setting('default_order')"
-    before = second.project(asking).fetchall()
-    first.query("v", "SET default_order = 'desc'")
-    assert first.project(asking).fetchall() == [("Asia/Tokyo", "DESC")]
-    assert second.project(asking).fetchall() == before
-
-
-@pytest.mark.parametrize("threads", [1, 4])
-def test_a_duckdb_result_takes_more_features(threads):
-    result = duckdb.connect(config={"threads": threads}).sql("SELECT range i FROM range(400001)")
-    for prefix in "abc":
-        result = frames.with_features(result, frames.Periodic("i", 4, prefix=prefix))
-    assert result.aggregate("count(*), sum(a_4_cos1 * c_4_cos1)").fetchall() == [(400001, 200001)]
-
-
 def test_arrow_keeps_its_metadata():
     schema = pa.schema([pa.field("when", pa.date32(), False, {"a": "b"})], {"c": "d"})
     result = frames.with_features(pa.table([[3]], schema), DAILY).schema
     assert result.remove(2).remove(1).equals(schema, check_metadata=True)
-
-
-def test_duckdb_keeps_every_type_and_the_sessions_zone():
-    connection = duckdb.connect()
-    connection.execute("SET TimeZone = 'Asia/Tokyo'; CREATE TYPE mood AS ENUM ('sad', 'o, k')")
-    connection.execute("""
-        CREATE TABLE t AS SELECT DATE '2024-01-01' "when", 2::UHUGEINT << 126 a, uuid() b,
-        'o, k'::mood c, TIMETZ '12:00:00+02' d, '{"a": 1}'::JSON e, '101'::BIT f, now() g,
-        {'u': [uuid(), NULL], 's': 'NULL, ''x'' ]'} h, INTERVAL 1 MONTH i, MAP {1: 2.5} j,
-        'infinity'::TIMESTAMP k, -(1::HUGEINT << 126) l, '\\x00'::BLOB m, [0.1::DOUBLE, 'nan'] n,
-        [INTERVAL '3000000 hours'] o, union_value(a := 1)::UNION(a INT, b TEXT) p
-    """)
-    relation = connection.table("t")
-    result = frames.with_features(relation, DAILY)
-    assert result.types[:-2] == relation.types
-    as_text = "COLUMNS(*)::VARCHAR"
-    assert result.project(as_text).fetchall()[0][:-2] == relation.project(as_text).fetchall()[0]
-
-
-@pytest.mark.parametrize(
-    "kind", ["DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_NS", "TIMESTAMPTZ"]
-)
-def test_duckdbs_infinity_is_missing(kind):
-    relation = duckdb.connect().sql(f"SELECT unnest(['infinity', '-infinity'])::{kind} t")
-    result = frames.with_features(relation, frames.Periodic("t", "1h"))
-    assert result.project("#2, #3").fetchall() == [(None, None)] * 2
-
-
-def test_duckdbs_intervals_and_wide_numbers():
-    relation = duckdb.connect().sql(
-        "SELECT TIMESTAMP '2024-03-02 06:00' - TIMESTAMP '2024-01-01' a, "
-        "(1::HUGEINT << 100) + 1 b, 0.25::DECIMAL(4, 2) c, INTERVAL 1 MONTH d, "
-        "-INTERVAL '3000018 hours' e"
-    )
-    features = [frames.Periodic("a", "day"), frames.Periodic("b", 4), frames.Periodic("c", 1)]
-    features.append(frames.Periodic("e", "day"))
-    assert frames.with_features(relation, *features).fetchall()[0][5:] == (1, 0) * 4
-    with pytest.raises(duckdb.Error, match="months"):
-        frames.with_features(relation, frames.Sinusoidal("d", 2)).fetchall()
-
-
-def test_duckdb_names_ignore_case():
-    relation = duckdb.connect().sql("SELECT DATE '2024-01-01' \"when\", 1 WHEN_DAY_SIN1")
-    with pytest.raises(ValueError, match="'when_day_sin1' is taken"):
-        frames.with_features(relation, DAILY)
-    with pytest.raises(ValueError, match="DuckDB has no dtype float16"):
-        frames.with_features(relation, DAILY, dtype="float16")
-
-
-def test_a_duckdb_result_is_live_and_leaves_the_connection_free():
-    connection = duckdb.connect()
-    connection.execute("CREATE TABLE t AS SELECT range i FROM range(1000000)")
-    result = frames.with_features(connection.table("t"), frames.Periodic("i", 4))
-    gc.collect()
-    assert result.limit(2).fetchall() == [(0, 0, 1), (1, 1, 0)]
-    connection.execute("INSERT INTO t VALUES (1)")
-    assert result.aggregate("count(*), sum(i_4_sin1)").fetchall() == [(1000001, 1)]
-    twice = result.set_alias("a").join(result.set_alias("b"), "i")
-    assert twice.aggregate("count(*)").fetchall() == [(1000003,)]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, get_tags
 
 import sinpe_fast as sp
+from sinpe_fast import frames
 from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder
 from support import ROOT, STORED, assert_same_bits, largest_error
 
@@ -240,6 +241,36 @@ def test_the_forms_that_format_1_read(origin):
         assert_same_bits(encoder.fit_transform(table), expected)
     mixed = np.array([[datetime.date(2024, 3, 1)], ["2024-03-02"]], object)
     assert_same_bits(encoder.fit_transform(mixed)[1:], expected)
+
+
+def test_a_period_as_the_origin_stands_for_its_start():
+    frame = pd.DataFrame({"m": pd.PeriodIndex(["2024-01"], freq="M")})
+    settings = {"unit": "D", "origin": pd.Period("2024-01")}
+    assert SinusoidalEncoder(2, **settings).fit_transform(frame).tolist() == [[0, 1]]
+    result = frames.with_features(frame, frames.Sinusoidal("m", 2, **settings))
+    assert result.iloc[0, 1:].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("origin", ["today", "-0044-03-15", "800-12-25"])
+def test_origins_that_numpy_reads(origin):
+    encoder = SinusoidalEncoder(2, unit="D", origin=origin).fit(np.array([["2024"]], "M8[D]"))
+    assert encoder.origins_ == [np.datetime64(origin)]
+
+
+def test_minutes():
+    found = SinusoidalEncoder(2, unit="min").fit_transform(np.array([[120]], "m8[s]"))
+    assert_same_bits(found, sp.encode([2], 2))
+
+
+def test_dates_that_lose_their_zone_in_serving():
+    zoned = pd.DataFrame({"t": pd.to_datetime(["2024-03-30 05:00Z", "2024-03-31 04:00Z"])})
+    naive = zoned.apply(lambda column: column.dt.tz_localize(None))
+    encoder = PeriodicEncoder("day", tz="Europe/Berlin", assume_utc=True)
+    for fitted, served in ((zoned, naive), (naive, zoned)):
+        assert clone(encoder).fit(fitted).transform(served).tolist() == [[1, 0]] * 2
+    with pytest.warns(UserWarning, match="counts elapsed time") as seen:
+        encoder.set_params(periods="1D").fit(naive)
+    assert seen[0].filename == __file__
 
 
 def test_what_the_periodic_encoder_does_not_guess():

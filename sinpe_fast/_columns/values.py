@@ -15,16 +15,16 @@ from . import times, zones
 from .times import DATES, DURATIONS, NUMBERS, SECONDS
 
 NAT = np.iinfo(np.int64).min
-#: How each library parses dates. Left to guess a format, they all take 01.02. for January.
 _MOST_EXPONENT = 5000  # of a Decimal, whose fraction takes that many digits
+#: How each library parses ISO text. Left to guess a format, some take 01.02. for January.
 _PARSERS = {
-    "Python": "[datetime.datetime.strptime(text, {format}) for text in column]",
-    "pandas": "pd.to_datetime(column, format={format})",
-    "Polars": "column.cast(pl.String).str.to_datetime({format})",
-    "Arrow": "pyarrow.compute.strptime(column.cast('string'), {format}, 's')",
-    "Dask": "dd.to_datetime(column, format={format})",
-    "DuckDB": "strptime(column, {format})",
-    "Spark": "to_timestamp(column, 'dd.MM.yyyy HH:mm')",
+    "Python": "[datetime.datetime.fromisoformat(text) for text in column]",
+    "pandas": "pd.to_datetime(column, format='ISO8601')",
+    "Polars": "column.cast(pl.String).str.to_datetime('%Y-%m-%d %H:%M:%S')",
+    "Arrow": "pyarrow.compute.strptime(column.cast('string'), '%Y-%m-%d %H:%M:%S', 's')",
+    "Dask": "dd.to_datetime(column, format='ISO8601')",
+    "DuckDB": "strptime(column, '%Y-%m-%d %H:%M:%S')",
+    "Spark": "to_timestamp(column, 'yyyy-MM-dd HH:mm:ss')",
 }
 
 
@@ -34,7 +34,8 @@ class Column(NamedTuple):
     kind: str | None  # None if there is no value to tell by
     #: Numbers, which are Python's where no dtype holds them; or NumPy's times, in UTC if zoned.
     values: Array
-    nulls: Array | None = None  # marks missing values, besides any NaN or NaT
+    #: Marks missing values besides NaN. NaT counts only without it, since Arrow can hold -2^63.
+    nulls: Array | None = None
     zone: zones.Zone | None = None
 
     def as_nulls(self) -> "Column":
@@ -42,16 +43,20 @@ class Column(NamedTuple):
         shape = self.values.shape
         return Column(None, np.broadcast_to(0, shape), np.broadcast_to(True, shape))
 
+    def in_utc(self) -> "Column":
+        """Return a column whose dates, if they have no zone, are instants in UTC."""
+        return self._replace(zone="UTC") if self.kind == DATES and self.zone is None else self
+
     def missing(self) -> Array:
         values = self.values
-        is_time = values.dtype.kind in "mM"  # comparing their integers is several times as quick
-        absent: Array = np.asarray(values.view(np.int64) == NAT if is_time else values != values)
+        if values.dtype.kind in "mM":  # comparing their integers is several times as quick
+            return np.asarray(values.view(np.int64) == NAT if self.nulls is None else self.nulls)
+        absent: Array = np.asarray(values != values)
         return absent if self.nulls is None else absent | self.nulls
 
 
 def _parse_first(library: str) -> str:
-    call = _PARSERS[library].format(format="'%d.%m.%Y %H:%M'")
-    return f"parse it first, stating its own format, as in {call}"
+    return f"parse it first, stating its own format; for ISO text, as in {_PARSERS[library]}"
 
 
 def refuse_text(name: str, dtype: object, library: str) -> TypeError:
@@ -65,6 +70,7 @@ def refuse_dtype(name: str, dtype: object) -> TypeError:
 def of_array(name: str, array: Array, nulls: Any = None) -> Column:
     kind, nulls = array.dtype.kind, None if nulls is None else np.asarray(nulls)
     if kind in "mM":
+        nulls = None if nulls is None else nulls | np.isnat(array)
         return Column(DATES if kind == "M" else DURATIONS, times.in_fixed_unit(name, array), nulls)
     if kind == "f" and array.itemsize > 8:  # a long double holds more than a kernel reads
         return of_array(name, array.astype(object), nulls)

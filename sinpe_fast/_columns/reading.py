@@ -15,8 +15,6 @@ from .._interop import tensors
 from . import clocks, libraries, times, zones
 from .values import Column, of_array, of_objects
 
-__all__ = ["Column", "is_foreign_array", "listed", "read", "split"]
-
 _PLAIN = (
     *(np.ndarray, list, tuple, range, np.generic, str, numbers.Number, type(None)),
     *(datetime.date, datetime.time, datetime.timedelta),

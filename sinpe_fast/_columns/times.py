@@ -12,6 +12,7 @@ import numpy as np
 
 from .._backends.contract import Array
 from .._inputs.checks import brief
+from . import zones
 
 NUMBERS, DATES, DURATIONS, TIMES_OF_DAY = "numbers", "dates", "durations", "times of day"
 
@@ -23,7 +24,7 @@ SECONDS = {
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _ISO_DATE = re.compile(
-    r"(?P<date>\d{4}(-\d\d){0,2})"
+    r"(?P<date>([+-]?\d{4}|\d{3}(?=-))(-\d\d){0,2})"
     r"([T ](?P<clock>\d\d(:\d\d){0,2})((?<=:\d\d:\d\d)\.(?P<decimals>\d{1,18}))?"
     r"(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?"
 )
@@ -95,11 +96,10 @@ def unwrapped(value: Any) -> Any:
     return value.as_py()
 
 
-def is_pandas_period(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("pandas"), "Period", ()))
-
-
 def _of_datetime(name: str, value: Any) -> Time:
+    if value.tzinfo and (zone := zones.standard(value.tzinfo)) is not value.tzinfo:
+        with contextlib.suppress(OverflowError):  # at either end of Python's years
+            value = value.astimezone(zone)
     offset = value.utcoffset()
     if not hasattr(value, "asm8"):
         shift = None if offset is None else offset // _MICROSECOND
@@ -119,7 +119,7 @@ def as_time(name: str, value: Any) -> Time | None:
     value = unwrapped(value)
     if isinstance(value, Time):
         return value
-    if is_pandas_period(value):
+    if isinstance(value, getattr(sys.modules.get("pandas"), "Period", ())):
         value = value.start_time
     if isinstance(value, datetime.datetime):
         return _of_datetime(name, value)
@@ -143,8 +143,12 @@ def is_missing(item: Any) -> bool:
     return (item != item) is True or (item != item) is np.True_
 
 
-def parse_date(name: str, text: str) -> Time:
-    """Read a setting in ISO form. NumPy has no zones, and overflows on many decimals."""
+def parse(name: str, value: Any) -> Time | None:
+    """Return a setting that is a time or a date in ISO form, or None if it is anything else."""
+    if not isinstance(value, str | bytes):
+        return None if is_missing(value) else as_time(name, value)
+    # NumPy's own parser has no zones, and overflows on many decimals.
+    text = value if isinstance(value, str) else value.decode(errors="replace")
     with contextlib.suppress(ValueError):
         if match := _ISO_DATE.fullmatch(text.strip()):
             date, clock, decimals, zone = map(match.group, ("date", "clock", "decimals", "zone"))

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._periodic.features import Settings
+from sinpe_fast._columns.gaps import Missing
+from sinpe_fast._features.periodic import PeriodicSettings
 from strategies import splits
 from support import (
     DTYPES,
@@ -228,10 +229,13 @@ def test_many_periods_with_some_switched_off():
 
 
 def test_settings_are_values():
-    first = Settings.parse(["day", "90min"], [0, 1], "2024-01-01", "nan", "Europe/Berlin")
+    def parse(*arguments):
+        return PeriodicSettings.parse(Missing.parse("nan"), *arguments, False)
+
+    first = parse(["day", "90min"], [0, 1], "2024-01-01", "Europe/Berlin")
     periods, origin = ("day", dt.timedelta(minutes=90)), dt.datetime(2024, 1, 1)
-    assert {first} == {Settings.parse(periods, (0, 1), origin, "nan", BERLIN)}
-    assert first != Settings.parse(periods, (0, 1), origin, "nan", "UTC")
+    assert {first} == {parse(periods, (0, 1), origin, BERLIN)}
+    assert first != parse(periods, (0, 1), origin, "UTC")
     assert (first.suffixes, first.follows_wall_clock) == (("90min_sin1", "90min_cos1"), False)
 
 
@@ -349,7 +353,7 @@ DAY = np.datetime64("2024-01-01")
     ("values", "periods", "keywords", "message"),
     [
         (["2024-01-01"], "day", {}, r"values\[0\] is '2024-01-01'; parse it first"),
-        (np.array(["2024-01-01"]), "day", {}, "holds text.*strptime"),
+        (np.array(["2024-01-01"]), "day", {}, "holds text.*fromisoformat"),
         ([True], 2, {}, r"values\[0\] is True"),
         ([1j], 2, {}, r"values\[0\] is 1j"),
         ([[1, 2], [3]], 2, {}, r"values\[0\] is \[1, 2\]"),

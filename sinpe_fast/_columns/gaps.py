@@ -1,30 +1,39 @@
 """Find the missing values of a column, and its range, in one pass."""
 
 import math
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from .._backends.contract import Array
-from .._inputs import arrays
+from .._inputs import arrays, checks
 from .._inputs.positions import bounds
 from .values import NAT, Column
 
-#: What each choice of `missing` puts in place of a missing value's features.
-FILLERS = {"raise": None, "nan": math.nan, "zero": 0.0}
 _SURVEY_VALUES = 1 << 16
 
 
-def _refuse_missing(name: str, shape: tuple[int, ...], index: int) -> NoReturn:
-    fault = f"{arrays.element_name(name, shape, index)} is missing"
-    choices = "'nan' or 'zero'"
-    if name.startswith("column"):
-        choices += " ('null' or 'zero' to a feature of frames)"
-        fault = (
-            f"{name} has a missing value (NaN or NaT) in row {index} "
-            "(rows count from 0 within the batch at hand)"
-        )
-    raise ValueError(f"{fault}; drop or fill it first, or pass missing={choices}")
+class Missing(NamedTuple):
+    """The `missing` argument, and the terms in which its caller knows missing values."""
+
+    filler: float | None  # for a missing value's features; None refuses it
+    nan_choice: str  # frames call it "null", and turn each NaN into one
+    in_rows: bool  # whether the values are a column of some batch, and not a whole array
+
+    @classmethod
+    def parse(cls, choice: Any, nan_choice: str = "nan", *, in_rows: bool = False) -> "Missing":
+        fillers = {nan_choice: math.nan, "zero": 0.0, "raise": None}
+        return cls(fillers[checks.choice("missing", choice, fillers)], nan_choice, in_rows)
+
+    def refuse(self, name: str, shape: tuple[int, ...], index: int) -> NoReturn:
+        fault = f"{arrays.element_name(name, shape, index)} is missing"
+        if self.in_rows:
+            fault = (
+                f"{name} has a missing value (NaN or NaT) in row {index} "
+                "(rows count from 0 within the batch at hand)"
+            )
+        cure = f"drop or fill it first, or pass missing={self.nan_choice!r} or 'zero'"
+        raise ValueError(f"{fault}; {cure}")
 
 
 def _in_order(array: Array) -> Any:
@@ -46,7 +55,7 @@ def patched(values: Array, absent: Array) -> Array:
     return values
 
 
-def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, ...], bool]:
+def survey(name: str, column: Column, missing: Missing) -> tuple[tuple[Any, ...], bool]:
     """Check the values. Return the least and the greatest if any, and whether any is missing."""
     values, nulls, ends, has_missing = column.values, column.nulls, [], False
     is_time = values.dtype.kind in "mM"
@@ -55,10 +64,11 @@ def survey(name: str, column: Column, missing: str) -> tuple[tuple[Any, ...], bo
         part = slice(first, first + _SURVEY_VALUES)
         piece = Column(column.kind, flat[part], None if marks is None else marks[part])
         low, high = _ends(piece.values)
-        if low != low or (is_time and low == NAT) or (marks is not None and marks[part].any()):
+        has_nulls = (is_time and low == NAT) if marks is None else marks[part].any()
+        if has_nulls or low != low:
             absent, has_missing = piece.missing(), True
-            if missing == "raise":
-                _refuse_missing(name, values.shape, first + int(absent.argmax()))
+            if missing.filler is None:
+                missing.refuse(name, values.shape, first + int(absent.argmax()))
             if absent.all():
                 continue
             low, high = _ends(patched(piece.values, absent))

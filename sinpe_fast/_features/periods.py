@@ -8,9 +8,9 @@ import numpy as np
 
 from .._backends.contract import Array
 from .._caches import cached
+from .._columns import times, values
+from .._columns.times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
 from .._inputs import checks
-from . import times, values
-from .times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
 
 #: Named periods of a fixed number of seconds, and those of a number of months.
 _FIXED = {"minute": SECONDS["m"], "hour": SECONDS["h"], "day": SECONDS["D"], "week": SECONDS["W"]}
@@ -98,7 +98,7 @@ def parse(periods: Any, harmonics: Any) -> tuple[Period, ...]:
     return tuple(map(_period, given, given.values(), counts))
 
 
-def parse_origin(origin: Any, periods: tuple[Period, ...]) -> Time | Fraction | None:
+def parse_origin(origin: Any, periods: tuple[Period, ...], in_utc: bool) -> Time | Fraction | None:
     if origin is None:
         return None
     if all(period.is_named for period in periods):
@@ -106,15 +106,14 @@ def parse_origin(origin: Any, periods: tuple[Period, ...]) -> Time | Fraction | 
             f"origin is {checks.brief(origin)}, but named periods follow the calendar; leave it "
             "out, or give the period as a duration"
         )
-    if isinstance(origin, str):
-        origin = times.parse_date("origin", origin)
-    time = None if times.is_missing(origin) else times.as_time("origin", origin)
+    time = times.parse("origin", origin)
     if not (time or values.is_number(origin)):
         raise ValueError(f"origin is {checks.brief(origin)}; pass a number, a date or a duration")
     if not time:
         return values.exact("origin", origin)
     # One form for each instant, so that equal settings compare equal.
-    return Time.of_seconds(time.kind, time.seconds, None if time.offset is None else 0)
+    is_instant = time.offset is not None or (in_utc and time.kind == DATES)
+    return Time.of_seconds(time.kind, time.seconds, 0 if is_instant else None)
 
 
 def check(period: Period, origin: Time | Fraction | None, name: str, column: values.Column) -> None:

@@ -37,10 +37,16 @@ def _named(text: str) -> datetime.tzinfo | None:
     return None
 
 
+def standard(zone: datetime.tzinfo) -> datetime.tzinfo:
+    """Return zoneinfo's zone for a named one of pytz or dateutil, whose rules end with 2037."""
+    is_other = type(zone).__module__.partition(".")[0] in ("pytz", "dateutil")
+    return (_named(key) or zone) if is_other and (key := _key(zone)) else zone
+
+
 def parse(name: str, zone: Any) -> datetime.tzinfo:
     """Return the zone that a name, an offset or a tzinfo stands for."""
     if isinstance(zone, datetime.tzinfo):
-        return zone
+        return standard(zone)
     if isinstance(zone, datetime.timedelta):
         if abs(zone) >= datetime.timedelta(1) or zone % datetime.timedelta(seconds=1):
             raise ValueError(f"{name} is {brief(zone)}; pass whole seconds, and less than a day")

@@ -1,7 +1,6 @@
 """Fill an array with periodic features, a piece of the values at a time."""
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -9,6 +8,10 @@ import numpy as np
 
 from .._backends.contract import DIGIT_BITS, MOST_PERIODS, MOST_TICKS, REAL_LENGTHS, Array, Backend
 from .._caches import cached
+from .._columns.clocks import Offsets
+from .._columns.gaps import patched
+from .._columns.times import Time, tick_seconds
+from .._columns.values import Column
 from .._engine import dispatch, executor, memory
 from .._engine.executor import Split
 from .._inputs import dtypes
@@ -16,11 +19,7 @@ from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
 from .._inputs.positions import bounds
 from . import periods as spec
-from .clocks import Offsets
-from .gaps import patched
 from .periods import Period
-from .times import Time, tick_seconds
-from .values import Column
 
 _DIGIT_BYTES = 1 << 19  # for a piece; they stay in the cache between the two kernels
 # Each period costs a call for each piece. Were all taken at once, more periods would also mean
@@ -66,12 +65,21 @@ class Group(NamedTuple):
         return min(executor.rows_per_piece(row_bytes), _DIGIT_BYTES // (16 * len(self.cycles)))
 
 
-class Source(NamedTuple):
-    """A checked column."""
+class PeriodicColumn(NamedTuple):
+    """A checked column, with the plan for its features."""
 
     column: Column
     offsets: Offsets | None
     filler: float | None  # for missing values; None if there are none
+    groups: tuple[Group, ...]
+
+    @property
+    def has_missing(self) -> bool:
+        return self.filler is not None
+
+    def fill(self, out: Array, execution: Execution) -> None:
+        if out.size:
+            _fill(out, self, execution)
 
 
 @cached
@@ -147,18 +155,16 @@ def _shifted(ticks: Array, offsets: Array) -> Array:
     return wall
 
 
-def fill(out: Array, source: Source, groups: Sequence[Group], execution: Execution) -> None:
-    """Fill `out`, of any strides."""
+def _fill(out: Array, source: PeriodicColumn, execution: Execution) -> None:
     element = dtypes.of_array("out", out.dtype)
     runner = dispatch.choose("harmonics", element.code, out.size, execution.backend)
-    kernel, (column, offsets, filler) = runner.writing(out.nbytes), source
+    kernel, (column, offsets, filler, groups) = runner.writing(out.nbytes), source
 
     def write(out: Array, group: Group, values: Array, wall: Array, gaps: Array | None) -> None:
         digits = np.empty((len(group.cycles), 2, len(values)), np.int64)
         for i, cycle in enumerate(group.cycles):
-            _divide(
-                runner.loaded.kernels, digits[i], wall if cycle.on_wall_clock else values, cycle
-            )
+            ticks = wall if cycle.on_wall_clock else values
+            _divide(runner.loaded.kernels, digits[i], ticks, cycle)
             if cycle.start is not None:
                 digits[i] -= cycle.start
         width = out.shape[-1]

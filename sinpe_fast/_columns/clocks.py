@@ -102,12 +102,20 @@ class _Clock:
         return offsets
 
 
+def in_whole_seconds(name: str, dates: Array, ends: tuple[int, ...]) -> Array:
+    """Return dates in ticks that can count a zone's offset, as hours or days cannot."""
+    tick = tick_seconds(dates.dtype)
+    if tick.denominator > 10**12 or any(abs(end) * tick.numerator >= 2**63 for end in ends):
+        raise ValueError(f"{name} cannot count an offset in {dates.dtype}; use datetime64[us]")
+    return dates.astype(np.promote_types(dates.dtype, "M8[s]"), copy=False)
+
+
 def offsets(name: str, zone: zones.Zone, dtype: DType, ends: tuple[int, ...]) -> Offsets:
-    """Return the offsets for a column whose ticks lie between `ends`, if it has any."""
+    """Return the offsets for a column that lies between `ends`, once it is `in_whole_seconds`."""
     if isinstance(zone, zones.OwnOffsets):
         return zone.ticks
-    zone, per_second = zones.parse(f"the zone of {name}", zone), tick_seconds(dtype).denominator
-    is_known = all(_FIRST <= end // per_second <= _LAST for end in ends)
+    zone, tick = zones.parse(f"the zone of {name}", zone), tick_seconds(dtype)
+    is_known = all(_FIRST <= end * tick.numerator // tick.denominator <= _LAST for end in ends)
     if not (is_known or isinstance(zone, datetime.timezone)):
         raise ValueError(f"{name} has a time zone, and a date outside the years 1 to 9999; fix it")
-    return functools.partial(_Clock(zone, id(zone)).offsets, per_second=per_second)
+    return functools.partial(_Clock(zone, id(zone)).offsets, per_second=tick.denominator)

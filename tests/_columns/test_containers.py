@@ -15,9 +15,11 @@ import pyarrow.compute as pc
 import pytest
 
 import sinpe_fast as sp
+from sinpe_fast._columns import reading
+from sinpe_fast._columns.gaps import Missing
+from sinpe_fast._features.periodic import PeriodicSettings
 from sinpe_fast._inputs.execution import Execution
-from sinpe_fast._periodic import columns, features
-from sinpe_fast.sklearn import PeriodicEncoder
+from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder
 from support import run_python
 
 SIX = pd.Series([pd.Timestamp("2024-01-01 06:00", tz="Asia/Kolkata")], name="a")
@@ -175,7 +177,7 @@ def empty_and_null(make, dtypes):
 )
 def test_the_dtype_alone_decides_a_refusal(column):
     with pytest.raises((TypeError, ValueError), match="holds text|has dtype|nested type|parse it"):
-        columns.read("values", column)
+        reading.read("values", column)
 
 
 @pytest.mark.parametrize("make", [pd.Series, pl.Series, pa.array])
@@ -185,7 +187,7 @@ def test_periodic_takes_a_batch_of_nulls_whatever_its_dtype(make, first):
 
 
 def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
-    settings = features.Settings.parse("day", 1, None, "zero", "Europe/Berlin")
+    settings = PeriodicSettings.parse(Missing.parse("zero"), "day", 1, None, "Europe/Berlin", False)
     for dtype, message in (
         (pa.int8(), "holds numbers"),
         (pa.decimal128(9, 2), "holds numbers"),
@@ -194,10 +196,10 @@ def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
     ):
         for column in (pa.chunked_array([], dtype), pl.Series(pa.array([], dtype))):
             with pytest.raises((TypeError, ValueError), match=message):
-                features.prepare("a", columns.read("a", column), settings)
+                settings.prepare("a", reading.read("a", column))
     zoned = pa.chunked_array([], pa.timestamp("s", "UTC"))
     for column in (zoned, pa.nulls(2), pl.Series([None]), pd.Series([None], dtype="category")):
-        prepared = features.prepare("a", columns.read("a", column), settings)
+        prepared = settings.prepare("a", reading.read("a", column))
         prepared.fill(out := np.ones((len(column), 2), order="F"), Execution.parse(None, None))
         assert (prepared.has_missing, out.any()) == (len(column) > 0, False)
     assert sp.periodic(pl.Series([decimal.Decimal("0.25")]), 1).tolist() == [[1, 0]]
@@ -214,19 +216,35 @@ def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
         lambda v: pa.array(v, pa.string_view()),
     ],
 )
-def test_the_cure_for_text_reads_the_day_first(wrap):
-    column = wrap(["01.02.2023 00:00"])
+def test_the_cure_for_text_reads_iso_and_guesses_nothing(wrap):
+    column = wrap(["2023-02-01 00:00:00"])
     with pytest.raises(TypeError, match="parse it first") as refusal:
         sp.periodic(column, "year")
-    cure = re.search("as in (.*)", str(refusal.value))[1]
-    parsed = eval(cure, {"column": column, "datetime": dt, "pd": pd, "pl": pl, "pyarrow": pa})
+    cure, scope = (
+        re.search("as in (.*)", str(refusal.value))[1],
+        {"datetime": dt, "pd": pd, "pl": pl},
+    )
+    parsed = eval(cure, scope | {"column": column, "pyarrow": pa})
     assert sp.periodic(parsed, "year")[0] == pytest.approx([0.508671, 0.860961], abs=1e-6)
+    with pytest.raises((ValueError, pl.exceptions.PolarsError)):
+        eval(cure, scope | {"column": wrap(["01.02.2023 00:00:00"]), "pyarrow": pa})
+
+
+@pytest.mark.parametrize("dtype", [pa.duration("ns"), pa.timestamp("us")], ids=str)
+def test_the_least_tick_is_not_null(dtype):
+    arrow = pa.array([-(2**63), None, 1]).cast(dtype)
+    expected = sp.periodic([-(2**63), None, 1], 7, missing="zero")
+    for column in (arrow, pl.Series(arrow), pd.Series(pd.arrays.ArrowExtensionArray(arrow))):
+        assert (sp.periodic(column, f"7{dtype.unit}", missing="zero") == expected).all()
+        assert (sp.periodic(column[:1], f"7{dtype.unit}") == expected[0]).all()
+    with pytest.raises(ValueError, match="too far"):
+        SinusoidalEncoder(2, missing="zero").fit(pa.table({"a": arrow}))
 
 
 def test_an_index_within_a_batch_says_so():
     with pytest.raises(ValueError, match=r"values\[1\] is missing.*within one Dask chunk"):
         sp.periodic(da.from_array(np.array([1, 2, 3, np.nan]), 2), 24).compute()
-    with pytest.raises(ValueError, match="in row 1 .rows count from 0 within the batch at hand"):
+    with pytest.raises(ValueError, match="in row 1 .rows count from 0 within the batch.*='nan' or"):
         PeriodicEncoder(24).fit([[1], [np.nan]])
 
 

@@ -3,37 +3,39 @@
 import dataclasses
 import datetime
 import functools
+import warnings
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from .._backends.contract import Array
+from .._columns import clocks, gaps, reading, times, zones
+from .._columns.values import Column
 from .._encodings.public import public
 from .._engine import lazy, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
-from . import clocks, columns, fill, gaps, times, zones
+from . import fill
 from . import periods as spec
-from .values import Column
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Settings:
+class PeriodicSettings:
     periods: tuple[spec.Period, ...]
     origin: times.Time | Fraction | None
-    missing: str
+    missing: gaps.Missing
     tz: datetime.tzinfo | None = dataclasses.field(hash=False)  # dateutil's have no hash
+    assume_utc: bool
 
     @classmethod
     def parse(
-        cls, periods: Any, harmonics: Any, origin: Any, missing: Any, tz: Any = None
-    ) -> "Settings":
-        parsed = spec.parse(periods, harmonics)
-        choice = checks.choice("missing", missing, gaps.FILLERS)
+        cls, missing: gaps.Missing, periods: Any, harmonics: Any, origin: Any, tz: Any, utc: Any
+    ) -> "PeriodicSettings":
+        parsed, utc = spec.parse(periods, harmonics), checks.flag("assume_utc", utc)
         zone = None if tz is None else zones.parse("tz", tz)
-        return cls(parsed, spec.parse_origin(origin, parsed), choice, zone)
+        return cls(parsed, spec.parse_origin(origin, parsed, utc), missing, zone, utc)
 
     @property
     def width(self) -> int:
@@ -41,7 +43,6 @@ class Settings:
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        """The end of each feature's name, such as "day_sin1"."""
         return tuple(
             f"{period.label}_{function}{harmonic}"
             for period in self.periods
@@ -53,21 +54,41 @@ class Settings:
     def follows_wall_clock(self) -> bool:
         return any(period.is_named and period.harmonics for period in self.periods)
 
-
-class Prepared(NamedTuple):
-    """A column that has passed every check, with the plan for its features."""
-
-    source: fill.Source
-    groups: tuple[fill.Group, ...]
-
     @property
-    def has_missing(self) -> bool:
-        return self.source.filler is not None
+    def follows_own_zone(self) -> bool:
+        return self.follows_wall_clock and self.tz is None
 
-    def fill(self, out: Array, execution: Execution) -> None:
-        """Write the features into an array of shape `values.shape + (width,)`, of any strides."""
-        if out.size:
-            fill.fill(out, self.source, self.groups, execution)
+    def check_distinct(self) -> None:
+        """Refuse periods that would give two features one name."""
+        labels = [period.label for period in self.periods if period.harmonics]
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"periods is {checks.brief(labels)}; name each only once")
+
+    def warn_of_unused_tz(self) -> None:
+        if self.tz is not None and all(p.is_time and not p.is_named for p in self.periods):
+            warnings.warn(
+                f"tz is {zones.name(self.tz)!r}, but the period {self.periods[0].label} counts "
+                "elapsed time and ignores it. To follow the wall clock, pass a name such as 'day' "
+                "or 'week'; otherwise leave tz out",
+                stacklevel=4,  # past the public call and its wrapper
+            )
+
+    def prepare(self, name: str, column: Column) -> fill.PeriodicColumn:
+        ends, has_missing = gaps.survey(name, column, self.missing)
+        column = column.as_nulls() if has_missing and not ends else column
+        column = column.in_utc() if self.assume_utc else column
+        for period in self.periods:
+            spec.check(period, self.origin, name, column)
+        if self.tz is not None:
+            _check_tz(name, column, self.tz)
+        offsets = None
+        if column.zone is not None and self.follows_wall_clock:
+            zone = column.zone if self.tz is None else self.tz
+            offsets = clocks.offsets(name, zone, column.values.dtype, ends)
+            column = column._replace(values=clocks.in_whole_seconds(name, column.values, ends))
+        groups = fill.plan(self.periods, self.origin, column.kind, column.values.dtype)
+        filler = self.missing.filler if has_missing else None
+        return fill.PeriodicColumn(column, offsets, filler, groups)
 
 
 def _check_tz(name: str, column: Column, tz: datetime.tzinfo) -> None:
@@ -79,33 +100,15 @@ def _check_tz(name: str, column: Column, tz: datetime.tzinfo) -> None:
     if column.kind and column.zone is None:
         raise ValueError(
             f"tz is {zones.name(tz)!r}, but the dates of {name} have no time zone, so they may be "
-            "UTC or local. If they are local, leave tz out; if they are UTC, mark them so, as with "
-            ".dt.tz_localize('UTC') in pandas or .dt.replace_time_zone('UTC') in Polars"
+            "UTC or local. If they are local, leave tz out; if they are UTC, pass assume_utc=True"
         )
-
-
-def prepare(name: str, column: Column, settings: Settings) -> Prepared:
-    """Check a column against the settings. An empty one is checked by its kind and its zone."""
-    ends, has_missing = gaps.survey(name, column, settings.missing)
-    column = column.as_nulls() if has_missing and not ends else column
-    for period in settings.periods:
-        spec.check(period, settings.origin, name, column)
-    if settings.tz is not None:
-        _check_tz(name, column, settings.tz)
-    offsets = None
-    if column.zone is not None and settings.follows_wall_clock:
-        zone = column.zone if settings.tz is None else settings.tz
-        offsets = clocks.offsets(name, zone, column.values.dtype, ends)
-    filler = gaps.FILLERS[settings.missing] if has_missing else None
-    groups = fill.plan(settings.periods, settings.origin, column.kind, column.values.dtype)
-    return Prepared(fill.Source(column, offsets, filler), groups)
 
 
 def _read(name: str, values: Any) -> Column:
     try:
-        return columns.read(name, values)
+        return reading.read(name, values)
     except TypeError:  # a batch of nulls has whatever dtype it was given
-        items = np.asarray(values, object) if columns.is_foreign_array(values) else None
+        items = np.asarray(values, object) if reading.is_foreign_array(values) else None
         if items is None or not all(map(times.is_missing, items.flat)):
             raise
     return Column(None, items).as_nulls()
@@ -116,9 +119,9 @@ def _of_chunk(chunk: Array, **keywords: Any) -> AnyArray:
     try:
         return periodic(chunk, **keywords)
     except (TypeError, ValueError) as error:
-        if not str(error).startswith("values["):
+        if not chunk.size:  # the sample, which finds every fault but those of single values
             raise
-        raise type(error)(f"{error} (the index counts within one Dask chunk)") from None
+        raise type(error)(f"{error} (an index counts within one Dask chunk)") from None
 
 
 @public
@@ -129,6 +132,7 @@ def periodic(
     harmonics: Any = 1,
     origin: Any = None,
     tz: Any = None,
+    assume_utc: bool = False,
     missing: Literal["raise", "nan", "zero"] = "raise",
     out: Any = None,
     dtype: Any = None,
@@ -157,6 +161,8 @@ def periodic(
     tz
         The wall clock for named periods, in place of the values' own: a zone's name, an offset or
         a tzinfo. Dates without a zone are then refused, since they may be UTC or local.
+    assume_utc
+        Read dates without a zone as instants in UTC, so that `tz` can apply to them.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     out
@@ -176,21 +182,15 @@ def periodic(
     array([-1.  ,  0.  ,  0.01,  1.  ], dtype=float32)
     """
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-    settings = Settings.parse(periods, harmonics, origin, missing, tz)
+    gap = gaps.Missing.parse(missing)
+    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc)
+    settings.warn_of_unused_tz()
     if arrays.is_dask(values):
-        call = functools.partial(
-            _of_chunk,
-            periods=periods,
-            harmonics=harmonics,
-            origin=origin,
-            tz=tz,
-            missing=missing,
-            dtype=dtype,
-            backend=backend,
-            threads=threads,
-        )
+        keywords = {"periods": periods, "harmonics": harmonics, "origin": origin, "dtype": dtype}
+        keywords |= {"missing": missing, "backend": backend, "threads": threads}
+        call = functools.partial(_of_chunk, tz=tz, assume_utc=assume_utc, **keywords)
         return lazy.map_rows(call, "values", values, out)
-    table = columns.split(values)
+    table = reading.split(values)
     parts = (
         {"values": values} if table is None else {f"values[:, {i}]": c for i, c in enumerate(table)}
     )
@@ -201,7 +201,7 @@ def periodic(
     else:
         target = memory.result(out, (*shape, settings.width), element)
         read = [c._replace(values=memory.apart_from(c.values, target)) for c in read]
-    prepared = [prepare(name, column, settings) for name, column in zip(parts, read, strict=True)]
+    prepared = [settings.prepare(name, column) for name, column in zip(parts, read, strict=True)]
     result = memory.encodings_result(out, (*shape, settings.width), element)
     for i, column in enumerate(prepared):
         column.fill(result if table is None else result[:, i], execution.on(values, out))

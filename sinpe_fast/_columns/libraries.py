@@ -13,14 +13,20 @@ from typing import Any
 import numpy as np
 
 from .._backends.contract import Array
+from .._inputs.positions import bounds
 from . import zones
-from .times import NUMBERS, TIMES_OF_DAY, is_missing
+from .times import DATES, DURATIONS, NUMBERS, TIMES_OF_DAY, is_missing
 from .values import Column, of_array, of_objects, refuse_dtype, refuse_text
 
-_LAZY = (
-    *("polars_lazyframe", "dask_dataframe", "duckdb_relation", "ibis_table"),
-    *("pyspark_dataframe", "pyspark_connect_dataframe", "sqlframe_dataframe"),
-)
+_LAZY = {
+    **dict.fromkeys(["narwhals", "polars"], "LazyFrame"),
+    **dict.fromkeys(
+        ["dask.dataframe", "pyspark.sql", "pyspark.sql.connect.dataframe"], "DataFrame"
+    ),
+    "duckdb": "DuckDBPyRelation",
+    "ibis.expr.types": "Table",
+    "sqlframe.base.dataframe": "BaseDataFrame",
+}
 
 
 def _refuse_nested(name: str, dtype: Any) -> ValueError:
@@ -31,20 +37,18 @@ def _of_list(name: str, items: list[Any], library: str) -> Column:
     return of_objects(name, np.fromiter(items, object, len(items)), library)
 
 
-def _of_dates(name: str, dates: Array, bits: int, zone: str | None) -> Column:
-    """DuckDB writes infinity as the largest integer, of either sign. It counts as missing.
+def _of_times(values: Array, nulls: Array, bits: int, zone: str | None) -> Column:
+    """Read the dates or durations of Arrow or Polars, which have this many bits there.
 
+    DuckDB writes an infinite date as the largest integer, of either sign. It counts as missing.
     In nanoseconds, that integer is a real date in 2262, which pandas calls `Timestamp.max`.
     """
-    ticks, largest, infinite = dates.view(np.int64), 2 ** (bits - 1) - 1, None
-    if (
-        ticks.size
-        and dates.dtype != "M8[ns]"
-        and (ticks.max() == largest or ticks.min() <= -largest)
-    ):
-        infinite = (ticks == largest) | (ticks == -largest)
-    nulls = infinite if infinite is not None and infinite.any() else None
-    return of_array(name, dates, nulls)._replace(zone=zone or None)
+    if values.dtype.kind == "m":
+        return Column(DURATIONS, values, nulls)
+    ticks, largest = values.view(np.int64), 2 ** (bits - 1) - 1
+    if values.dtype != "M8[ns]" and max(map(abs, bounds(ticks))) >= largest:
+        nulls = nulls | (ticks == largest) | (ticks == -largest)
+    return Column(DATES, values, nulls, zone or None)
 
 
 def _decoded(column: Any) -> Any:
@@ -57,7 +61,9 @@ def _decoded(column: Any) -> Any:
     chunks = []
     for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
         rows = np.arange(chunk.offset, chunk.offset + len(chunk))
-        chunks.append(chunk.values.take(np.searchsorted(chunk.run_ends, rows, "right")))
+        first = chunk.find_physical_offset()  # a slice still holds the runs of the whole column
+        ends = chunk.run_ends.slice(first, chunk.find_physical_length())
+        chunks.append(chunk.values.take(first + np.searchsorted(ends, rows, "right")))
     return _decoded(pa.chunked_array(chunks, column.type.value_type))
 
 
@@ -75,7 +81,7 @@ def _of_intervals(name: str, column: Any) -> Column:
     if (np.abs(days * float(per_day) + nanoseconds / scale) > 9e18).any():
         raise ValueError(f"{name} holds an interval too long to count in {unit!r}; check it")
     ticks = days.astype(np.int64) * per_day + nanoseconds // scale
-    return of_array(name, ticks.view(f"m8[{unit}]"), nulls if nulls.any() else None)
+    return Column(DURATIONS, ticks.view(f"m8[{unit}]"), nulls)
 
 
 def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
@@ -91,16 +97,16 @@ def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
         return _of_list(name, [None] * len(column), library)
     if types.is_decimal(dtype):
         return _of_list(name, column.to_pylist(), library)._replace(kind=NUMBERS)
-    if types.is_timestamp(dtype) or types.is_date(dtype):
-        zone = dtype.tz if types.is_timestamp(dtype) else None
-        return _of_dates(name, np.asarray(_decoded(column)), dtype.bit_width, zone)
-    if types.is_interval(dtype):
-        return _of_intervals(name, _decoded(column))
-    if types.is_floating(dtype) or types.is_duration(dtype):
-        return of_array(name, np.asarray(_decoded(column)))
-    if not (types.is_integer(dtype) or types.is_time(dtype)):
+    if not (types.is_integer(dtype) or types.is_floating(dtype) or types.is_temporal(dtype)):
         raise refuse_dtype(name, dtype)
     column = _decoded(column)
+    if types.is_interval(dtype):
+        return _of_intervals(name, column)
+    if types.is_floating(dtype):
+        return of_array(name, np.asarray(column))
+    if types.is_temporal(dtype) and not types.is_time(dtype):
+        zone = getattr(dtype, "tz", None)
+        return _of_times(np.asarray(column), np.asarray(column.is_null()), dtype.bit_width, zone)
     nulls = column.is_null() if column.null_count else None
     if types.is_integer(dtype):  # with nulls, NumPy would get them as reals
         return of_array(name, np.asarray(column if nulls is None else column.fill_null(0)), nulls)
@@ -119,18 +125,15 @@ def _of_polars(name: str, column: Any) -> Column:
         return _of_list(name, column.to_list(), "Python")
     if dtype.is_decimal() or str(dtype).endswith("Int128"):  # NumPy has no such dtypes
         return _of_list(name, column.to_list(), "Polars")._replace(kind=NUMBERS)
-    if dtype == pl.Date:
-        return _of_dates(name, column.to_numpy(), 32, None)
-    if dtype == pl.Datetime:
-        return _of_dates(name, column.to_numpy(), 64, dtype.time_zone)
-    if dtype.is_float() or dtype == pl.Duration:
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        bits, zone = 32 if dtype == pl.Date else 64, getattr(dtype, "time_zone", None)
+        return _of_times(column.to_numpy(), column.is_null().to_numpy(), bits, zone)
+    if dtype.is_float():
         return of_array(name, column.to_numpy())
     if not (dtype.is_integer() or dtype == pl.Time):
         raise refuse_dtype(name, dtype)
     nulls = column.is_null().to_numpy() if column.null_count() else None
-    ticks = (
-        column.to_physical() if nulls is None else column.to_physical().fill_null(0)
-    ).to_numpy()
+    ticks = column.to_physical().fill_null(0).to_numpy()
     if dtype.is_integer():
         return of_array(name, ticks, nulls)
     return of_array(name, ticks.view("m8[ns]"), nulls)._replace(kind=TIMES_OF_DAY)
@@ -168,30 +171,37 @@ def _of_pandas(name: str, array: Any) -> Column:
     return of_objects(name, plain, "pandas") if plain.dtype == object else of_array(name, plain)
 
 
-def _is_a(value: Any, module: str, *types: str) -> bool:
-    """For the types that narwhals does not recognise. No value is of a module not yet imported."""
-    found = sys.modules.get(module)
-    return found is not None and isinstance(value, tuple(getattr(found, name) for name in types))
+def is_a(value: Any, module: str, *types: str) -> bool:
+    """Return whether a value is of one of a module's types, without importing the module."""
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in types))
+
+
+def _is_like_pandas(value: Any) -> bool:
+    """Return whether a value is a frame or a column of pandas, or of a library that imitates it."""
+    from narwhals.stable.v2 import dependencies
+
+    is_column = dependencies.is_pandas_like_series(value) or dependencies.is_pandas_index(value)
+    return is_column or dependencies.is_pandas_like_dataframe(value)
+
+
+def _is_lazy(value: Any) -> bool:
+    """A stream without a length counts too, since reading it might use it up."""
+    is_endless = hasattr(type(value), "__arrow_c_stream__") and not isinstance(value, Sized)
+    return is_endless or any(is_a(value, *kind) for kind in _LAZY.items())
 
 
 def _native(value: Any) -> Any:
-    """Unwrap narwhals' objects, and take any other library's through Arrow if it offers that."""
-    import narwhals as nw
-
-    if isinstance(value, nw.Series | nw.DataFrame | nw.LazyFrame):
+    """Unwrap narwhals' eager objects, and take any other library's through Arrow if it can be."""
+    if is_a(value, "narwhals", "Series", "DataFrame"):
         return value.to_native()
-    is_known = (
-        nw.dependencies.is_pandas_like_series(value)
-        or nw.dependencies.is_pandas_like_dataframe(value)
-        or _is_a(value, "polars", "Series", "DataFrame", "LazyFrame")
-        or _is_a(value, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch")
-        or _is_a(value, "pandas", "Index")
-        or _is_a(value, "pandas.api.extensions", "ExtensionArray")
-    )
     is_stream = hasattr(type(value), "__arrow_c_stream__")
-    if is_known or not (is_stream or hasattr(type(value), "__arrow_c_array__")):
-        return value
-    if _is_lazy(value):
+    if (
+        not (is_stream or hasattr(type(value), "__arrow_c_array__"))
+        or is_a(value, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch")
+        or is_a(value, "polars", "Series", "DataFrame")
+        or _is_like_pandas(value)
+        or _is_lazy(value)
+    ):
         return value
     try:
         pa = importlib.import_module("pyarrow")
@@ -203,51 +213,40 @@ def _native(value: Any) -> Any:
     return pa.table(column.flatten(), [field.name for field in column.type])
 
 
-def _is_lazy(value: Any) -> bool:
-    """A stream without a length counts too, since reading it might use it up."""
-    import narwhals as nw
-
-    if hasattr(type(value), "__arrow_c_stream__") and not isinstance(value, Sized):
-        return True
-    return any(getattr(nw.dependencies, f"is_{kind}")(value) for kind in _LAZY)
-
-
 def split(table: Any) -> list[Any] | None:
     """Return the columns of a table, each in its own dtype, or None for anything else."""
-    import narwhals as nw
-
-    if isinstance(table, nw.LazyFrame) or _is_lazy(table := _native(table)):
+    if _is_lazy(table := _native(table)):
         raise TypeError(
             "got a lazy frame; use sinpe_fast.frames.with_features, or make the call on each "
             "batch, within map_batches or map_partitions"
         )
-    if nw.dependencies.is_pandas_like_dataframe(table):
+    if _is_like_pandas(table) and table.ndim == 2:
         return [table.iloc[:, i] for i in range(table.shape[1])]
-    if nw.dependencies.is_polars_dataframe(table):
-        return table.get_columns()
-    if _is_a(table, "pyarrow", "Table", "RecordBatch"):
-        return list(table.columns)
-    return None
+    if is_a(table, "polars", "DataFrame"):
+        return table.get_columns()  # type: ignore[no-any-return]
+    return list(table.columns) if is_a(table, "pyarrow", "Table", "RecordBatch") else None
 
 
 def read(name: str, column: Any) -> Column | None:
     """Return a column of one of these libraries, or None for anything else."""
-    import narwhals as nw
-
     column = _native(column)
-    if _is_a(column, "pyarrow", "Array", "ChunkedArray"):
+    if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return _of_arrow(name, column)
-    if nw.dependencies.is_polars_series(column):
+    if is_a(column, "polars", "Series"):
         return _of_polars(name, column)
-    if nw.dependencies.is_pandas_like_series(column) or nw.dependencies.is_pandas_like_index(
-        column
-    ):
+    if _is_like_pandas(column) and column.ndim == 1:
         return _of_pandas(name, column.array)
-    if _is_a(column, "pandas.api.extensions", "ExtensionArray"):
+    if is_a(column, "pandas.api.extensions", "ExtensionArray"):
         return _of_pandas(name, column)
-    if isinstance(column, nw.Expr) or _is_a(column, "polars", "Expr"):
+    if is_a(column, "narwhals", "Expr") or is_a(column, "polars", "Expr"):
         raise TypeError(f"{name} is an expression; make the call within its map_batches")
     return None
+
+
+def check_polars_holds(dtype: np.dtype[Any]) -> None:
+    """Refuse a dtype that Polars would change in silence, as older ones widen float16."""
+    if not hasattr(importlib.import_module("polars"), dtype.name.capitalize()):
+        raise ValueError(f"this Polars has no dtype {dtype}; use dtype='float32'")
 
 
 def check_whole(name: str, container: Any, array: Array) -> None:

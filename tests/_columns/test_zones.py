@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import zoneinfo
 
+import dask.array as da
 import dateutil.tz
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pyarrow.csv
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._periodic import columns, zones
+from sinpe_fast._columns import reading, zones
 from support import assert_same_bits, split_finely
 
 BERLIN = zoneinfo.ZoneInfo("Europe/Berlin")
@@ -57,7 +58,52 @@ def test_tz_overrides_whatever_zone_the_values_carry():
         local = stamp.tz_convert(zone)
         for values in ([local], [local.to_pydatetime()], pd.Series([local]), pa.array([local])):
             assert sp.periodic(values, "day", tz="America/New_York").tolist() == [[1, 0]]
-            assert_same_bits(sp.periodic(values, "1D", tz="Asia/Tokyo"), sp.periodic([stamp], "1D"))
+            with pytest.warns(UserWarning, match="1D counts elapsed time.*'day'") as seen:
+                elapsed = sp.periodic(values, "1D", tz="Asia/Tokyo")
+            assert_same_bits(elapsed, sp.periodic([stamp], "1D"))
+            assert seen[0].filename == __file__
+
+
+@pytest.mark.parametrize("unit", ["D", "h", "7m", "s", "300ms", "us", "ns"])
+def test_dates_without_a_zone_can_be_utc(unit):
+    stamps = np.array(["2024-03-30T05", "2024-03-31T04", "NaT"], "M8[s]").astype(f"M8[{unit}]")
+    local = [
+        t and t.replace(tzinfo=dt.UTC).astimezone(BERLIN) for t in stamps.astype("M8[us]").tolist()
+    ]
+    settings = {"periods": ["day", "month"], "missing": "zero"}
+    expected = sp.periodic([t and t.replace(tzinfo=None) for t in local], **settings)
+    for values in (stamps, list(stamps), local, da.from_array(stamps, 2)):
+        found = sp.periodic(values, tz="Europe/Berlin", assume_utc=True, **settings)
+        assert_same_bits(np.asarray(found), expected)
+    assert_same_bits(sp.periodic(local, assume_utc=True, **settings), expected)
+    assert_same_bits(
+        sp.periodic(stamps, assume_utc=True, **settings), sp.periodic(stamps, **settings)
+    )
+    with pytest.raises(ValueError, match="if they are UTC, pass assume_utc=True"):
+        sp.periodic(stamps, tz="Europe/Berlin", **settings)
+
+
+@pytest.mark.parametrize("origin", ["2024-01-01", "2024-01-01T01:00+01:00"])
+def test_an_origin_without_a_zone_is_then_utc_too(origin):
+    for stamp in (dt.datetime(2024, 1, 1, 6), dt.datetime(2024, 1, 1, 7, tzinfo=BERLIN)):
+        assert sp.periodic(stamp, "1D", origin=origin, assume_utc=True).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["M8[D]", "M8[fs]"])
+def test_dates_that_cannot_take_an_offset(dtype):
+    with pytest.raises(ValueError, match="cannot count an offset"):
+        sp.periodic(np.array([2**62], dtype), "day", tz="+01:00", assume_utc=True)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", dateutil.tz.gettz("Europe/Berlin")])
+def test_a_named_zone_has_summer_time_in_2040(zone):
+    """pandas 2 takes a name from pytz. The rules of pytz and dateutil end with 2037."""
+    instant = dt.datetime(2040, 7, 1, 6, tzinfo=BERLIN).astimezone(dt.UTC)
+    local = pd.Series([instant]).dt.tz_convert(zone)
+    objects = local.tolist(), local.astype(object), [local[0].to_pydatetime()]
+    for values in (local, local.astype("category"), pd.Index(local), *objects):
+        assert sp.periodic(values, "day").tolist() == [[1, 0]]
+    assert sp.periodic([instant], "day", tz=local.dt.tz).tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -127,12 +173,12 @@ def test_a_zone_has_one_name(name, forms):
     for zone in forms:
         local = pd.Series(pd.date_range("2024-01-01", periods=2, freq="180D", tz=zone))
         for values in (local, local.tolist(), [local], pa.array(local), pl.from_pandas(local)):
-            assert zones.name(columns.read("values", values).zone) == name
+            assert zones.name(reading.read("values", values).zone) == name
 
 
 def test_other_names():
     mixed = [EPOCH, EPOCH.astimezone(BERLIN)]
-    assert zones.name(columns.read("values", mixed).zone) == "mixed offsets"
+    assert zones.name(reading.read("values", mixed).zone) == "mixed offsets"
     assert [zones.name(z) for z in (None, "Mars/Olympus", CountingZone())] == [
         None,
         "Mars/Olympus",

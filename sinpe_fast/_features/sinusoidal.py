@@ -1,7 +1,6 @@
 """The sinusoidal encoding of a column. Times count in a unit, more exactly than a double can."""
 
-import contextlib
-import re
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,57 +8,70 @@ import numpy as np
 from .._backends import contract
 from .._backends.arithmetic import product_error
 from .._backends.contract import Array
+from .._columns import gaps, times
+from .._columns.values import NAT, Column
 from .._engine import executor, fill
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
 from .._spec import conventions
 from .._spec.conventions import Convention, Sinusoid
-from . import gaps, times
-from .columns import Column
 
-UNITS = ("W", "D", "h", "m", "s", "ms", "us", "ns")
+UNITS = ("W", "D", "h", "min", "m", "s", "ms", "us", "ns")
 _NOISE = 3 * 2.0**-53  # a smaller correction is within the rounding of making it
 _SHORT_ANGLE = 2.0**-14  # over which a sine's peak is flat in float32
 
 
-class Settings(NamedTuple):
+class SinusoidalSettings(NamedTuple):
     convention: Convention
-    dim: int
-    unit: str
+    width: int
+    unit: str  # as NumPy names it
     origin: np.datetime64 | None  # of dates; None stands for 1970
-    missing: str
+    missing: gaps.Missing
+    follows_own_zone: bool = False
 
     @classmethod
     def parse(
-        cls, convention: Convention, dim: Any, unit: Any, origin: Any, missing: Any
-    ) -> "Settings":
+        cls, missing: gaps.Missing, convention: Convention, dim: Any, unit: Any, origin: Any
+    ) -> "SinusoidalSettings":
         if isinstance(unit, str) and unit in ("M", "Y", "Q", "month", "year"):
             raise ValueError(
                 f"unknown unit {unit!r}: months and years vary in length. For their cycles, use "
                 "PeriodicEncoder(['month', 'year']) or frames.Periodic; to count time, use unit='D'"
             )
-        unit, missing = (
-            checks.choice("unit", unit, UNITS),
-            checks.choice("missing", missing, gaps.FILLERS),
-        )
-        return cls(convention, checks.size("dim", dim, 1), unit, _as_origin(origin), missing)
+        unit = checks.choice("unit", unit, UNITS).replace("min", "m")
+        origin = None if origin is None else as_date("origin", origin)
+        return cls(convention, checks.size("dim", dim, 1), unit, origin, missing)
 
     @property
     def sinusoid(self) -> Sinusoid:
-        return conventions.sinusoid(self.convention, self.dim)
+        return conventions.sinusoid(self.convention, self.width)
 
     @property
     def suffixes(self) -> list[str]:
-        """The end of each feature's name."""
-        sinusoid = self.sinusoid
-        suffixes, slices = (
-            ["zero"] * self.dim,
-            contract.channel_slices(sinusoid.width, sinusoid.layout),
-        )
+        suffixes = ["zero"] * self.width
+        slices = contract.channel_slices(self.sinusoid.width, self.sinusoid.layout)
         for function, channels in zip(("sin", "cos"), slices, strict=True):
             suffixes[channels] = [f"{function}{k}" for k in range(len(suffixes[channels]))]
         return suffixes
+
+    def prepare(self, name: str, column: Column) -> "SinusoidalColumn":
+        if column.kind == times.TIMES_OF_DAY:
+            cure = "use PeriodicEncoder('day') or frames.Periodic"
+            raise TypeError(f"{name} holds times of day; {cure}")
+        if self.origin is not None and column.kind not in (times.DATES, None):
+            raise TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out")
+        ends, has_missing = gaps.survey(name, column, self.missing)
+        absent = column.missing() if has_missing else None
+        values = column.values if absent is None else gaps.patched(column.values, absent)
+        if not ends:
+            counts = Counts(np.zeros(len(values)))
+        elif column.kind == times.NUMBERS:
+            counts = _of_numbers(name, values)
+        else:
+            counts = _of_times(name, values, self.origin, self.unit)
+        self.sinusoid.limits.check(f"{name}, row", counts.near)
+        return SinusoidalColumn(counts, absent, self)
 
 
 class Counts(NamedTuple):
@@ -67,36 +79,23 @@ class Counts(NamedTuple):
     rest: Array | None = None  # what each of those lacks, if any does
 
 
-def as_date(value: Any) -> np.datetime64:
-    """Return a date in any form that we or NumPy read, in UTC if it has a time zone."""
-    is_ours = not (times.is_missing(value) or times.is_pandas_period(value))  # NumPy reads a period
-    time = times.as_time("origin", value) if is_ours else None
-    if isinstance(value, str):
-        if re.match(r"\s*\d{5}", value):  # NumPy would read it as a year
-            raise ValueError(f"{value!r} is not of the form YYYY-MM-DD")
-        with contextlib.suppress(ValueError):
-            time = times.parse_date("origin", value)
-    if time and (time.kind != times.DATES or abs(time.ticks) >= 2**63):
-        raise ValueError(f"{value!r} is no date that NumPy can hold")
-    arguments: Any = (time.ticks, time.unit) if time else (value,)
-    date: np.datetime64 = np.datetime64(*arguments)
+def as_date(name: str, value: Any) -> np.datetime64:
+    """Return a date as NumPy holds it, in UTC if it has a time zone."""
+    time = times.parse(name, value)
+    if not time or time.kind != times.DATES or not NAT < time.ticks < 2**63:
+        raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {checks.brief(value)}")
+    date: np.datetime64 = np.array(time.ticks, f"M8[{time.unit}]")[()]
     return date
 
 
-def _as_origin(value: Any) -> np.datetime64 | None:
-    if value is None:
-        return None
-    with contextlib.suppress(TypeError, ValueError):
-        if not np.isnat(origin := as_date(value)):
-            return origin
-    raise ValueError(f"origin must be a date, such as '2024-01-31'; got {checks.brief(value)}")
-
-
 def _of_numbers(name: str, values: Array) -> Counts:
-    if values.dtype.kind == "O":
-        items = [int(item) if item == int(item) else item for item in values]
-        values = as_numbers(f"{name}, row", np.array(items, object))
-    return Counts(values)
+    if values.dtype.kind != "O":
+        return Counts(values)
+    items = [int(item) if item == int(item) else item for item in values]
+    near = as_numbers(f"{name}, row", np.array(items, object))
+    pairs = zip(items, near.tolist(), strict=True)
+    rest = np.array([float(Fraction(item) - Fraction(double)) for item, double in pairs])
+    return Counts(near, rest if rest.any() else None)
 
 
 def _of_times(name: str, values: Array, origin: Any, unit: Any) -> Counts:
@@ -169,12 +168,12 @@ def _encode(out: Array, counts: Counts, sinusoid: Sinusoid, execution: Execution
             )
 
 
-class Prepared(NamedTuple):
+class SinusoidalColumn(NamedTuple):
     """A checked column."""
 
     counts: Counts
     absent: Array | None  # marks the missing values, if there are any
-    settings: Settings
+    settings: SinusoidalSettings
 
     @property
     def has_missing(self) -> bool:
@@ -183,21 +182,4 @@ class Prepared(NamedTuple):
     def fill(self, out: Array, execution: Execution) -> None:
         _encode(out, self.counts, self.settings.sinusoid, execution)
         if self.absent is not None:
-            out[np.flatnonzero(self.absent)] = gaps.FILLERS[self.settings.missing]
-
-
-def prepare(name: str, column: Column, settings: Settings) -> Prepared:
-    if column.kind == times.TIMES_OF_DAY:
-        raise TypeError(f"{name} holds times of day; use PeriodicEncoder('day') or frames.Periodic")
-    _, has_missing = gaps.survey(name, column, settings.missing)
-    values, absent = column.values, column.missing() if has_missing else None
-    if not values.size or (absent is not None and absent.all()):
-        return Prepared(Counts(np.zeros(len(values))), absent, settings)
-    if absent is not None:
-        values = np.where(absent, values[absent.argmin()], values)
-    if column.kind == times.NUMBERS:
-        counts = _of_numbers(name, values)
-    else:
-        counts = _of_times(name, values, settings.origin, settings.unit)
-    settings.sinusoid.limits.check(f"{name}, row", counts.near)
-    return Prepared(counts, absent, settings)
+            out[np.flatnonzero(self.absent)] = self.settings.missing.filler

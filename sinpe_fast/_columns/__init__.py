@@ -1,0 +1,1 @@
+"""Reading a column of any library: its values, the missing ones, times and zones."""

@@ -1,0 +1,1 @@
+"""Periodic and sinusoidal features of a column, for `periodic`, frames and scikit-learn."""

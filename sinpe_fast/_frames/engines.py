@@ -1,0 +1,53 @@
+"""Find a frame's adapter, without importing any other engine."""
+
+import importlib
+from typing import Any
+
+from .._columns.libraries import is_a
+from .core import Feature, Request
+
+#: The module of each engine's frames, their types in it, and their adapter.
+_ENGINES = [
+    ("pandas", ["DataFrame"], "pandas"),
+    ("polars", ["DataFrame", "LazyFrame"], "polars"),
+    ("pyarrow", ["Table", "RecordBatch", "RecordBatchReader"], "arrow"),
+    ("dask.dataframe", ["DataFrame"], "dask"),
+    ("duckdb", ["DuckDBPyRelation"], "duckdb"),
+    ("pyspark.sql", ["DataFrame"], "spark"),
+    ("pyspark.sql.connect.dataframe", ["DataFrame"], "spark"),
+]
+
+
+def _extend_narwhals(frame: Any, request: Request) -> Any:
+    """Each stable version of narwhals has a namespace of its own, with its own subclasses."""
+    home = type(frame).__module__.split(".")
+    namespace = importlib.import_module(".".join(home[: 3 if "stable" in home else 1]))
+    result = namespace.from_native(extend(frame.to_native(), request))
+    return result.lazy() if isinstance(frame, namespace.LazyFrame) else result
+
+
+def extend(frame: Any, request: Request) -> Any:
+    if is_a(frame, "narwhals", "DataFrame", "LazyFrame"):
+        return _extend_narwhals(frame, request)
+    what = f"frame is a {type(frame).__module__}.{type(frame).__name__}"
+    for module, types, adapter in _ENGINES:
+        if is_a(frame, module, *types):
+            if request.connection is not None and adapter != "duckdb":
+                raise TypeError(f"connection is for a DuckDB relation, but {what}; leave it out")
+            return importlib.import_module(f".{adapter}", __package__).extend(frame, request)
+    raise TypeError(
+        f"{what}; pass a pandas, Polars, Dask or Spark frame, an Arrow table, batch or reader, or "
+        "a DuckDB relation. For one column or an array, call periodic or encode"
+    )
+
+
+def on_batch(features: tuple[Feature, ...], frame: Any, **keywords: Any) -> Any:
+    """Extend one partition. Pickled Dask graphs name this, so its arguments are a stored format."""
+    return extend(frame, Request.parse(features, **keywords))
+
+
+def on_column(feature: Feature, values: Any, **keywords: Any) -> Any:
+    """Compute one step of a lazy Polars frame, whose pickles name this too."""
+    from .polars import as_one_column
+
+    return as_one_column(feature, Request.parse([feature], **keywords), values)

@@ -1,1 +1,0 @@
-"""Periodic features, and all that knows about calendars: columns, times, zones and periods."""
