@@ -30,17 +30,9 @@ class PeriodicEncoder(ColumnEncoder):
 
     Parameters
     ----------
-    periods
-        One period, or a list. For numbers, these are numbers. For times, they are durations or
-        "minute", "hour", "day", "week", "month", "quarter" and "year", which follow the wall clock.
-    harmonics
-        How many multiples of each period's frequency to use: a count, or one for each period.
-    origin
-        Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
-    tz
-        The zone whose wall clock the named periods follow; by default, that of the values.
-    assume_utc
-        Read dates without a zone as instants in UTC, so that `tz` can apply to them.
+    periods, harmonics, origin, tz, assume_utc
+        The periods, such as 24, "15min" or "day", how many harmonics each has, where the phase
+        is zero, and the wall clock to follow. `sinpe_fast.periodic` explains each.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype

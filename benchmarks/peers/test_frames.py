@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import sinpe_fast as sp
-from _frames.engines import start_spark, to_spark
+from _frames.engines import from_spark, start_spark, to_spark
 from cases import DAY, HARMONICS, STAMPS, THREADS, irregular_stamps, naive_calendar
 from sinpe_fast import frames
 from sinpe_fast.sklearn import PeriodicEncoder
@@ -121,6 +121,22 @@ def test_in_memory(measure, label):
     measure("frame", label, lambda: extend(frame))
 
 
+VECTOR = frames.Sinusoidal("rank", 512, into="pe")
+VECTORS = {
+    "array": (dict, lambda columns: sp.encode(columns["rank"], 512)),
+    "Arrow": (pa.table, lambda table: frames.with_features(table, VECTOR)),
+    "Polars": (pl.DataFrame, lambda frame: frames.with_features(frame, VECTOR)),
+    "Polars, lazy": (pl.LazyFrame, lambda frame: frames.with_features(frame, VECTOR).collect()),
+}
+
+
+@pytest.mark.parametrize("label", VECTORS)
+def test_one_vector_for_each_row(measure, label):
+    make, extend = VECTORS[label]
+    frame = make({"rank": np.arange(100_000)})
+    measure("vector", label, lambda: extend(frame))
+
+
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_the_encoder(measure, output):
     frame = (pd.DataFrame if output == "pandas" else pl.DataFrame)({"when": stamps()})
@@ -155,7 +171,7 @@ def test_spark(measure, spark, tmp_path, label):
     for i, part in enumerate(np.array_split(stamps(), THREADS)):
         pl.DataFrame({"when": part}).write_parquet(tmp_path / f"{i}.parquet")
     extend = with_calendar if label == "Spark" else with_spark_sql
-    check(extend(to_spark(spark, pa.table({"when": stamps()[-2000:]}))).toArrow())
+    check(from_spark(extend(to_spark(spark, pa.table({"when": stamps()[-2000:]})))))
     writer = extend(spark.read.parquet(str(tmp_path))).write.format("noop").mode("overwrite")
     measure("spark", label, writer.save)
 

@@ -65,23 +65,6 @@ class Group(NamedTuple):
         return min(executor.rows_per_piece(row_bytes), _DIGIT_BYTES // (16 * len(self.cycles)))
 
 
-class PeriodicColumn(NamedTuple):
-    """A checked column, with the plan for its features."""
-
-    column: Column
-    offsets: Offsets | None
-    filler: float | None  # for missing values; None if there are none
-    groups: tuple[Group, ...]
-
-    @property
-    def has_missing(self) -> bool:
-        return self.filler is not None
-
-    def fill(self, out: Array, execution: Execution) -> None:
-        if out.size:
-            _fill(out, self, execution)
-
-
 @cached
 def plan(
     periods: tuple[Period, ...], origin: Time | Fraction | None, kind: str | None, dtype: DType
@@ -153,6 +136,19 @@ def _shifted(ticks: Array, offsets: Array) -> Array:
         ticks, offsets = ticks.astype(object), offsets.astype(object)
     wall: Array = ticks + offsets
     return wall
+
+
+class PeriodicColumn(NamedTuple):
+    """A checked column, with the plan for its features."""
+
+    column: Column
+    offsets: Offsets | None
+    filler: float | None  # for missing values; None if there are none
+    groups: tuple[Group, ...]
+
+    def fill(self, out: Array, execution: Execution) -> None:
+        if out.size:
+            _fill(out, self, execution)
 
 
 def _fill(out: Array, source: PeriodicColumn, execution: Execution) -> None:

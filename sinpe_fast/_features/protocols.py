@@ -12,9 +12,6 @@ from .._inputs.execution import Execution
 class Prepared(Protocol):
     """A column that has passed every check."""
 
-    @property
-    def has_missing(self) -> bool: ...
-
     def fill(self, out: Array, execution: Execution) -> None:
         """Write the features into an array of shape `values.shape + (width,)`, of any strides."""
 

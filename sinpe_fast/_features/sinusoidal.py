@@ -175,10 +175,6 @@ class SinusoidalColumn(NamedTuple):
     absent: Array | None  # marks the missing values, if there are any
     settings: SinusoidalSettings
 
-    @property
-    def has_missing(self) -> bool:
-        return self.absent is not None
-
     def fill(self, out: Array, execution: Execution) -> None:
         _encode(out, self.counts, self.settings.sinusoid, execution)
         if self.absent is not None:

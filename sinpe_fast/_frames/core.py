@@ -135,14 +135,15 @@ class Request(NamedTuple):
         """With no values, this checks a column's type and does nothing more."""
         column, settings = reading.read(feature._label, values), feature._settings
         prepared = settings.prepare(feature._label, column)
-        if prepared.has_missing:  # nulls alone fit any feature, but a lazy frame goes by their type
+        if (
+            nulls := column.missing()
+        ).all():  # they fit any feature, but lazy frames go by the type
             settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
         shape, dtype = (len(column.values), settings.width), self.element.dtype
         block = memory.allocate(shape, dtype)
         block = block if feature._is_vector else block.reshape(shape[::-1]).T
         prepared.fill(block, self.execution)
-        has_nulls = prepared.has_missing and settings.missing.filler != 0
-        return Block(block, column.missing() if has_nulls else None)
+        return Block(block, nulls if settings.missing.filler != 0 and nulls.any() else None)
 
 
 def _check_free(names: Iterable[str], taken: Iterable[Hashable]) -> None:

@@ -20,8 +20,9 @@ def _columns(feature: Feature, request: Request, values: pl.Series) -> pl.DataFr
 
 
 def as_one_column(feature: Feature, request: Request, values: pl.Series) -> pl.Series:
-    """Return a feature's columns as a struct, so that a lazy frame computes them once."""
-    return _columns(feature, request, values).to_struct()
+    """Return a feature's vectors, or a struct of its columns, which is then computed only once."""
+    added = _columns(feature, request, values)
+    return added.to_series() if feature._is_vector else added.to_struct()
 
 
 def extend(frame: pl.DataFrame | pl.LazyFrame, request: Request) -> pl.DataFrame | pl.LazyFrame:
@@ -35,13 +36,14 @@ def extend(frame: pl.DataFrame | pl.LazyFrame, request: Request) -> pl.DataFrame
     # An elementwise step streams, and lets filters pass. Unlike `unnest`, taking the struct's
     # fields lets an unused feature be dropped.
     structs: dict[str, pl.Expr] = {}
-    fields: list[pl.Expr] = []
+    fields: dict[str, pl.Expr] = {}
     for (feature, place), struct in zip(places, request.spare_names(schema), strict=True):
         step = functools.partial(engines.on_column, feature, **request.keywords)
         dtype = step(pl.Series(dtype=dtypes[place])).dtype
         structs[struct] = pl.nth(place).map_batches(step, dtype, is_elementwise=True)
-        fields += [pl.col(struct).struct[i].alias(name) for i, name in enumerate(feature.names)]
-    return frame.with_columns(**structs).with_columns(fields).drop(list(structs))
+        for i, name in enumerate(feature.names):
+            fields[name] = pl.col(struct) if feature._is_vector else pl.col(struct).struct[i]
+    return frame.with_columns(**structs).with_columns(**fields).drop(list(structs))
 
 
 _compat.keep_names(__name__)

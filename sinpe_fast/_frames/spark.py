@@ -1,6 +1,5 @@
 """Spark frames. A scalar function gets each source column, so the plan stays Spark's own."""
 
-import os
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
@@ -63,7 +62,10 @@ def _struct(feature: Feature, request: Request, column: Column, kind: types.Data
     real = "double" if request.element.dtype.itemsize == 8 else "float"
     each = f"array<{real}>" if feature._is_vector else real
     returns = ", ".join(f"c{i} {each}" for i in range(len(feature.names)))
-    function = functions.arrow_udf(in_arrow, returns) if os.environ.get("AU") else functions.pandas_udf(in_pandas, returns)
+    if hasattr(functions, "arrow_udf"):  # it is recent, and takes vectors several times as fast
+        function = functions.arrow_udf(in_arrow, returns)
+    else:
+        function = functions.pandas_udf(in_pandas, returns)
     return function(
         functions.coalesce(sent, functions.lit(0)) if is_integer else sent, column.isNull()
     )

@@ -18,12 +18,14 @@ def of_word(value: Any) -> Any:
     return np.datetime64(value) if is_word else value
 
 
-def _holds_times(rows: Any) -> bool:
-    return any(
-        not times.is_missing(item) and times.as_time("X", item)
-        for item in np.array(rows, dtype=object).flat
-        if not isinstance(item, int | float | list)
-    )
+def _is_time(item: Any) -> bool:
+    is_plain = isinstance(item, int | float | list) or times.is_missing(item)
+    return not is_plain and times.as_time("X", item) is not None
+
+
+def _needs_objects(item: Any) -> bool:
+    """NumPy would drop a time's zone, and round a long integer beside a real."""
+    return _is_time(item) or (isinstance(item, int | np.integer) and abs(int(item)) > 2**53)
 
 
 def split(table: Any, estimator: Any) -> list[Any]:
@@ -35,19 +37,11 @@ def split(table: Any, estimator: Any) -> list[Any]:
     if isinstance(table, list | tuple) and any(map(reading.is_foreign_array, table)):
         table = reading.listed("X", table)
     table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
-    if isinstance(table, list | tuple) and (_holds_times(table) or _holds_long_integers(table)):
+    if isinstance(table, list | tuple) and any(map(_needs_objects, np.array(table, object).flat)):
         table = np.array(table, dtype=object)
     matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
     libraries.check_whole("X", table, matrix)
     return list((table if np.ma.is_masked(table) else matrix).T)
-
-
-def _holds_long_integers(rows: Any) -> bool:
-    """Beside a real, NumPy would round them."""
-    return any(
-        isinstance(item, int | np.integer) and abs(int(item)) > 2**53
-        for item in np.array(rows, object).flat
-    )
 
 
 def _as_number(item: Any) -> Any:
@@ -69,7 +63,7 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
     if has_text and not takes_text:
         raise refusal
     try:
-        if has_text and _holds_times(array):
+        if has_text and any(map(_is_time, array)):
             mixed = map(of_word, array)
             return reading.read(
                 name, [as_date(name, i) if isinstance(i, str) else i for i in mixed]

@@ -201,7 +201,7 @@ def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
     for column in (zoned, pa.nulls(2), pl.Series([None]), pd.Series([None], dtype="category")):
         prepared = settings.prepare("a", reading.read("a", column))
         prepared.fill(out := np.ones((len(column), 2), order="F"), Execution.parse(None, None))
-        assert (prepared.has_missing, out.any()) == (len(column) > 0, False)
+        assert not out.any()
     assert sp.periodic(pl.Series([decimal.Decimal("0.25")]), 1).tolist() == [[1, 0]]
 
 

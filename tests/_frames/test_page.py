@@ -1,10 +1,13 @@
 """Run the code of docs/frames.md, in a process of its own, and check what it gives."""
 
+import datasets
 import numpy as np
 import pandas as pd
 import pytest
+from torch.utils.data import DataLoader
 
 import sinpe_fast as sp
+from sinpe_fast import frames
 from support import assert_same_bits, examples_in, run_python
 
 CALENDAR = {"periods": ["day", "week"], "harmonics": [4, 3]}
@@ -79,3 +82,12 @@ def test_a_map_over_arrow_batches(run, tmp_path, code):
     run(code)
     found = pd.read_parquet(tmp_path / "out.parquet").sort_values("id")
     assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(events))
+
+
+def test_vectors_reach_a_torch_batch_through_a_dataset():
+    dataset = datasets.Dataset.from_dict({"rank": [0, 1, 2, 3, None]}).with_format("arrow")
+    feature = frames.Sinusoidal("rank", 512, into="pe")
+    dataset = dataset.map(lambda batch: frames.with_features(batch, feature), batched=True)
+    assert (dataset.features["pe"].length, dataset.with_format(None)[4]["pe"]) == (512, None)
+    batch = next(iter(DataLoader(dataset.with_format("torch"), batch_size=4)))
+    assert_same_bits(batch["pe"].numpy(), sp.table(4, 512))
