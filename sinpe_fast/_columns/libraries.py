@@ -207,6 +207,8 @@ def _native(value: Any) -> Any:
         pa = importlib.import_module("pyarrow")
     except ImportError:
         return value
+    if is_stream and not hasattr(pa.ChunkedArray, "__arrow_c_stream__"):
+        return pa.table(value)  # the only kind of stream that pyarrow 15 reads
     column = pa.chunked_array(value if is_stream else [pa.array(value)])
     if not pa.types.is_struct(column.type):
         return column

@@ -119,7 +119,7 @@ def as_time(name: str, value: Any) -> Time | None:
     value = unwrapped(value)
     if isinstance(value, Time):
         return value
-    if isinstance(value, getattr(sys.modules.get("pandas"), "Period", ())):
+    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Period):
         value = value.start_time
     if isinstance(value, datetime.datetime):
         return _of_datetime(name, value)

@@ -1,7 +1,7 @@
 """The sinusoidal encoding of a column. Times count in a unit, more exactly than a double can."""
 
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -84,8 +84,7 @@ def as_date(name: str, value: Any) -> np.datetime64:
     time = times.parse(name, value)
     if not time or time.kind != times.DATES or not NAT < time.ticks < 2**63:
         raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {checks.brief(value)}")
-    date: np.datetime64 = np.array(time.ticks, f"M8[{time.unit}]")[()]
-    return date
+    return cast(np.datetime64, np.array(time.ticks, f"M8[{time.unit}]")[()])
 
 
 def _of_numbers(name: str, values: Array) -> Counts:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
-from duckdb import DuckDBPyRelation, SQLExpression
+from duckdb import DuckDBPyRelation, Expression, SQLExpression
 
 from .._columns.values import refuse_dtype, refuse_text
 from . import arrow
@@ -92,6 +92,10 @@ def _register(relation: DuckDBPyRelation, connection: Any, function: _Function) 
     return name
 
 
+def _project(relation: DuckDBPyRelation, sql: list[str], names: list[str]) -> DuckDBPyRelation:
+    return relation.project(*map(Expression.alias, map(SQLExpression, sql), names))
+
+
 def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
     names, types = relation.columns, relation.types
     request.check_for_sql("DuckDB", names)
@@ -120,11 +124,5 @@ def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
         name = _register(relation, connection, _Function(alone, sql == _AS_DIGITS))
         structs.append(f"{name}({sql.format(own[place])})")
         fields += [f"(#{len(own) + len(structs)}).c{i}" for i in range(len(feature.names))]
-
-    def project(source: DuckDBPyRelation, sql: list[str], labels: list[str]) -> DuckDBPyRelation:
-        return source.project(
-            *(SQLExpression(s).alias(n) for s, n in zip(sql, labels, strict=True))
-        )
-
-    computed = project(relation, own + structs, names + request.spare_names(names))
-    return project(computed, own + fields, names + request.names)
+    computed = _project(relation, own + structs, names + request.spare_names(names))
+    return _project(computed, own + fields, names + request.names)

@@ -1,5 +1,7 @@
 """Spark frames. A scalar function gets each source column, so the plan stays Spark's own."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
@@ -59,26 +61,24 @@ def _struct(feature: Feature, request: Request, column: Column, kind: types.Data
         struct = in_arrow(pa.array(values), pa.array(is_null))
         return pa.RecordBatch.from_struct_array(struct).to_pandas()
 
-    real = "double" if request.element.dtype.itemsize == 8 else "float"
+    real = "double" if keywords["dtype"] == "float64" else "float"
     each = f"array<{real}>" if feature._is_vector else real
     returns = ", ".join(f"c{i} {each}" for i in range(len(feature.names)))
     if hasattr(functions, "arrow_udf"):  # it is recent, and takes vectors several times as fast
-        function = functions.arrow_udf(in_arrow, returns)
+        function: Callable[..., Column] = functions.arrow_udf(in_arrow, returns)
     else:
-        function = functions.pandas_udf(in_pandas, returns)
-    return function(
-        functions.coalesce(sent, functions.lit(0)) if is_integer else sent, column.isNull()
-    )
+        function = functions.pandas_udf(in_pandas, returns)  # type: ignore[attr-defined]
+    sent = functions.coalesce(sent, functions.lit(0)) if is_integer else sent
+    return function(sent, column.isNull())
 
 
 def extend(frame: DataFrame, request: Request) -> DataFrame:
     names, schema = frame.columns, frame.schema
     request.check_for_sql("Spark", names)
-    structs, fields = {}, {}
-    for (feature, place), struct in zip(
-        request.places(names), request.spare_names(names), strict=True
-    ):
+    structs, fields, spare = {}, {}, request.spare_names(names)
+    for (feature, place), struct in zip(request.places(names), spare, strict=True):
         column = functions.col("`" + names[place].replace("`", "``") + "`")
         structs[struct] = _struct(feature, request, column, schema[place].dataType)
-        fields |= {name: functions.col(struct)[f"c{i}"] for i, name in enumerate(feature.names)}
+        for i, name in enumerate(feature.names):
+            fields[name] = functions.col(struct)[f"c{i}"]
     return frame.withColumns(structs).withColumns(fields).drop(*structs)

@@ -140,7 +140,7 @@ def _refuse_tracing(name: str, value: "Tensor") -> None:
         )
 
 
-def check_setting(name: str, value: Any, is_width: bool = False) -> None:
+def check_setting(name: str, value: Any, is_dim: bool = False) -> None:
     """Refuse a scalar of torch's that must not become a constant."""
     if is_tensor(value):
         if _has_derivative(value):
@@ -150,7 +150,7 @@ def check_setting(name: str, value: Any, is_width: bool = False) -> None:
             )
     elif type(value).__name__ not in ("SymInt", "SymFloat"):
         return
-    if not is_width:  # a model's widths are fixed, though they are read from a shape
+    if not is_dim:  # a model's widths are fixed, though they are read from a shape
         _refuse_tracing(name, value)
 
 

@@ -23,6 +23,7 @@ from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder
 from support import run_python
 
 SIX = pd.Series([pd.Timestamp("2024-01-01 06:00", tz="Asia/Kolkata")], name="a")
+NEWEST_TEXT = getattr(pa, "string_view", pa.large_string)()
 
 
 class Unknown:
@@ -52,7 +53,8 @@ def test_wrappers_keep_the_zone():
         for wrapped in (nw.from_native(frame), WithArrow(frame)):
             assert sp.periodic(wrapped, "day").tolist() == [[[1, 0]]]
             assert PeriodicEncoder("day").fit_transform(wrapped).tolist() == [[1, 0]]
-        for column in (nw.from_native(frame)["a"], WithArrow(frame["a"])):
+        streams = all(hasattr(kind, "__arrow_c_stream__") for kind in (frame["a"], pa.ChunkedArray))
+        for column in (nw.from_native(frame)["a"], *[WithArrow(frame["a"])] * streams):
             assert sp.periodic(column, "day").tolist() == [[1, 0]]
             assert PeriodicEncoder("day").fit_transform([column]).tolist() == [[1, 0]]
         assert PeriodicEncoder("day").fit_transform([frame["a"]]).tolist() == [[1, 0]]
@@ -159,9 +161,9 @@ def empty_and_null(make, dtypes):
     "column",
     [
         *empty_and_null(
-            pa.array,
+            lambda items, dtype: pa.nulls(len(items), dtype),
             [
-                *(pa.string(), pa.string_view(), pa.dictionary(pa.int8(), pa.large_string())),
+                *(pa.string(), NEWEST_TEXT, pa.dictionary(pa.int8(), pa.large_string())),
                 *(pa.bool_(), pa.binary(), pa.list_(pa.int8()), pa.struct({"a": pa.int8()})),
             ],
         ),
@@ -213,7 +215,7 @@ def test_an_empty_column_is_checked_and_one_of_no_type_fits_all():
         lambda v: pd.Series(v, dtype="category"),
         lambda v: pl.Series(v, dtype=pl.Categorical),
         lambda v: pa.array(v).dictionary_encode(),
-        lambda v: pa.array(v, pa.string_view()),
+        lambda v: pa.array(v, NEWEST_TEXT),
     ],
 )
 def test_the_cure_for_text_reads_iso_and_guesses_nothing(wrap):

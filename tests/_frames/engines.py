@@ -52,7 +52,8 @@ def from_spark(frame):
     """Spark 3 has only a private way to Arrow."""
     if hasattr(frame, "toArrow"):
         return frame.toArrow()
-    return pa.Table.from_batches(frame._collect_as_arrow(), to_arrow_schema(frame.schema))
+    batches = frame._collect_as_arrow()
+    return pa.Table.from_batches(batches, None if batches else to_arrow_schema(frame.schema))
 
 
 def with_features(frame, *features, **keywords):

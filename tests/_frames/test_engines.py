@@ -1,8 +1,10 @@
 """One body of tests on every engine. The oracle is the call on a NumPy array."""
 
+import contextlib
 import datetime
 import decimal
 import functools
+import io
 import pickle
 import re
 import zoneinfo
@@ -11,6 +13,7 @@ import mpmath
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 from dask.distributed import Client, LocalCluster
@@ -213,9 +216,9 @@ def test_odd_names_stay_names(name):
         (
             frames.Periodic("note", "day"),
             TypeError,
-            "column 'note' holds text.*(ISO8601|%Y-%m|yyyy-MM)",
+            "column 'note'.*parse it first.*(ISO8601|%Y-%m|yyyy-MM)",
         ),
-        (frames.Sinusoidal("note", 2), TypeError, "column 'note' holds text"),
+        (frames.Sinusoidal("note", 2), TypeError, "column 'note'.*parse it first"),
         (frames.Periodic("id", "day"), TypeError, "column 'id' holds numbers"),
         (frames.Periodic("when", 24), TypeError, "column 'when' holds dates"),
         (frames.Periodic("gap", "month"), TypeError, "column 'gap' holds durations"),
@@ -268,22 +271,29 @@ def test_a_result_can_be_run_twice_and_extended(name):
     assert engine.collect(frame).column_names == ["when", "id"]
 
 
+def parquet_takes_null_vectors():
+    """Older pyarrow fails on them, whoever made them."""
+    table = pa.table({"v": pa.array([None, [1]], pa.list_(pa.int8(), 1))})
+    with contextlib.suppress(pa.ArrowException):
+        pq.write_table(table, file := io.BytesIO())
+        return pq.read_table(file).num_rows == 2
+    return False
+
+
 @pytest.mark.parametrize("name", [name for name, engine in ENGINES.items() if engine.read_folder])
 def test_partitioned_parquet_in_and_out(name, tmp_path):
     ids = np.arange(150_000)
     stamps = np.datetime64("2020-01-01", "us") + np.random.default_rng(0).integers(
         10**14, size=ids.size
     )
-    gaps = np.where(ids % 7, ids, np.nan)
+    gaps = np.where((ids % 7 == 0) & parquet_takes_null_vectors(), np.nan, ids)
     table = pa.table({"id": ids, "when": stamps, "gap": gaps, "part": ids % 3})
     source, target = str(tmp_path / "in"), str(tmp_path / "out")
     pq.write_to_dataset(table, source, ["part"])
     engine, vector = ENGINES[name], frames.Sinusoidal("gap", 4, into="v")
     engine.write_folder(with_features(engine.read_folder(source), CALENDAR, vector), target)
     assert len(list((tmp_path / "out").glob("part=*"))) == 3
-    # Older pyarrow writes a null in a list of fixed size, but cannot read it.
-    files = (tmp_path / "out").glob("part=*/*.parquet")
-    result = pl.concat(map(pl.read_parquet, files)).sort("id").to_arrow()
+    result = pa.dataset.dataset(target).to_table().sort_by("id")
     assert_vectors(result["v"], encoded(gaps, 4))
     expected = sp.periodic(stamps, ["day", "week", "year"], harmonics=[4, 3, 2])
     assert_features(result, CALENDAR, expected)
