@@ -186,6 +186,13 @@ def test_the_steps_of_a_lazy_polars_frame_of_format_3():
         assert step(events["when"]).struct.unnest().equals(expected)
 
 
+def test_the_steps_of_a_lazy_polars_frame_of_format_4():
+    daily, vector = pickle.loads((STORED / "polars-steps-4.pickle").read_bytes())
+    when = pl.from_pandas(EVENTS)["when"]
+    assert daily(when).struct.unnest().rows() == [(1, 0), (-1, 0)]
+    assert_same_bits(vector(when).to_numpy()[1:], sp.encode([19813 + 2 / 3], 4))
+
+
 def test_an_exported_program():
     program = torch.export.load(STORED / "exported-1.pt2").module()
     x, positions = random_array((2, 5, 8)), [4, 0, 1, 8, 2]

@@ -137,9 +137,11 @@ def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, execution: Executio
     """Return float64 encodings of near + rest, by the sums of angles."""
     pairs = sinusoid.whole_pairs(contract.INTERLEAVED)
     a, b = (fill.encodings(p, pairs, dtypes.FLOAT64.dtype, execution) for p in (near, rest))
-    turned = np.empty_like(a)
-    turned[:, 0::2] = a[:, 0::2] * b[:, 1::2] + a[:, 1::2] * b[:, 0::2]
-    turned[:, 1::2] = a[:, 1::2] * b[:, 1::2] - a[:, 0::2] * b[:, 0::2]
+    sin_a, cos_a, sin_b, cos_b = a[:, 0::2], a[:, 1::2], b[:, 0::2], b[:, 1::2]
+    # The small change is added last, and 1 - cos b is found without cancellation.
+    drop, turned = np.where(cos_b > 0, sin_b**2 / (1 + np.abs(cos_b)), 1 - cos_b), a.copy()
+    turned[:, 0::2] += cos_a * sin_b - sin_a * drop
+    turned[:, 1::2] -= sin_a * sin_b + cos_a * drop
     best = np.where(np.abs(turned - a) <= _NOISE, a, turned.clip(-1, 1))
     rows = np.zeros((len(a), sinusoid.dim))
     sines, cosines = contract.channel_slices(sinusoid.width, sinusoid.layout)

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import itertools
 from typing import Any, NamedTuple
 
 import duckdb
@@ -13,6 +12,7 @@ from .._columns.values import refuse_dtype, refuse_text
 from . import arrow
 from .core import Request, require_zone
 
+_MOST_NAMES = 1000  # to try for one function
 _OPTIONS = {"type": "arrow", "null_handling": "special"}
 _AS_IT_IS, _AS_DIGITS = "{0}", "CAST({0} AS VARCHAR)"  # Arrow has no integers of 128 bits
 _IF_FINITE = "CASE WHEN isfinite({0}) THEN {0} END"  # an infinity is missing, as in DuckDB's hour()
@@ -74,22 +74,22 @@ def _register(relation: DuckDBPyRelation, connection: Any, function: _Function) 
     real = "DOUBLE" if keywords["dtype"] == "float64" else "FLOAT"
     column = f"{real}[{feature._settings.width}]" if feature._is_vector else real
     returns = duckdb.struct_type({f"c{i}": column for i in range(len(feature.names))})
-    taken = duckdb.NotImplementedException, duckdb.CatalogException, duckdb.TransactionException
-    for attempt in itertools.count():
+    cursor = connection.cursor()  # which is outside any transaction
+    for attempt in range(_MOST_NAMES):
         name = f"sinpe_fast_{digest[:16]}_{attempt}"
         if (kept := _functions.setdefault(name, function)) != function:
             continue  # another feature has the same repr
         # A rollback removes a function, and then only another cursor can register its name again.
-        # An open transaction does not see what that does, and needs the next name.
-        for owner in (connection, connection.cursor()):
-            with contextlib.suppress(*taken):
-                if not _is_known(relation, name):
+        # An open transaction does not see what another cursor adds, and needs the next name.
+        for owner in (connection, cursor):
+            if not (_is_known(relation, name) or _is_known(cursor.sql("SELECT 1"), name)):
+                with contextlib.suppress(duckdb.NotImplementedException, duckdb.CatalogException):
                     owner.create_function(name, kept, None, returns, **_OPTIONS)
         if _is_known(relation, name):
-            break
+            return name
         if _is_known(connection.sql("SELECT 1"), name):
             raise ValueError("connection leads to another database; pass the relation's own")
-    return name
+    raise RuntimeError(f"DuckDB took no function for {feature}; end the transaction and call again")
 
 
 def _project(relation: DuckDBPyRelation, sql: list[str], names: list[str]) -> DuckDBPyRelation:

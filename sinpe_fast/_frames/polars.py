@@ -36,14 +36,15 @@ def extend(frame: pl.DataFrame | pl.LazyFrame, request: Request) -> pl.DataFrame
     # An elementwise step streams, and lets filters pass. Unlike `unnest`, taking the struct's
     # fields lets an unused feature be dropped.
     structs: dict[str, pl.Expr] = {}
-    fields: dict[str, pl.Expr] = {}
+    fields: list[pl.Expr] = []
     for (feature, place), struct in zip(places, request.spare_names(schema), strict=True):
         step = functools.partial(engines.on_column, feature, **request.keywords)
         dtype = step(pl.Series(dtype=dtypes[place])).dtype
         structs[struct] = pl.nth(place).map_batches(step, dtype, is_elementwise=True)
         for i, name in enumerate(feature.names):
-            fields[name] = pl.col(struct) if feature._is_vector else pl.col(struct).struct[i]
-    return frame.with_columns(**structs).with_columns(**fields).drop(list(structs))
+            field = pl.col(struct) if feature._is_vector else pl.col(struct).struct[i]
+            fields.append(field.alias(name))
+    return frame.with_columns(**structs).with_columns(fields).drop(list(structs))
 
 
 _compat.keep_names(__name__)

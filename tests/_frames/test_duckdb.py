@@ -112,6 +112,13 @@ def test_within_transactions(db):
     assert functions(db) == 1
 
 
+def test_a_transaction_older_than_another_cursors_function(db):
+    early = db.cursor().begin()
+    early.sql("SELECT abs(i) FROM t").fetchall()
+    assert extended(db).fetchall() == extended(early).fetchall() == ROWS
+    early.commit()
+
+
 def test_a_stored_view_needs_the_same_call_again(tmp_path):
     with duckdb.connect(tmp_path / "a.db") as db:
         extended(db, "SELECT range i FROM range(1, 3)").create_view("v")
@@ -121,6 +128,7 @@ def test_a_stored_view_needs_the_same_call_again(tmp_path):
         db = duckdb.connect("a.db", read_only=True)
         frames.with_features(db.sql("SELECT 0 i"), frames.Periodic("i", 4), connection=db)
         print(db.sql("FROM v").fetchall())
+        db.close()
     """
     assert run_python(code, cwd=tmp_path) == "[(1, 1.0, 0.0), (2, 0.0, -1.0)]"
 

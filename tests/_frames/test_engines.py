@@ -153,7 +153,7 @@ def test_far_dates_days_and_decimals(name):
     assert_features(result, features[0], sp.periodic(stamps, "year", dtype="float64"))
     if name != "dask":
         assert_features(result, features[1], sp.periodic(days, "year", dtype="float64"))
-        assert result["x_sin0"].to_pylist() == pytest.approx([sine, None, -sine], abs=2e-16)
+        assert result["x_sin0"].to_pylist() == [sine, None, -sine]
 
 
 def test_an_empty_frame(name):
