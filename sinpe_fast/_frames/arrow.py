@@ -22,7 +22,7 @@ def feature_columns(feature: Feature, request: Request, values: object) -> list[
 
 
 def as_struct(feature: Feature, request: Request, values: object) -> pa.StructArray:
-    """Return a feature's columns as one, with the fields c0, c1 and so on, for a scalar function."""
+    """Return a feature's columns as the fields c0, c1 and so on, for a scalar function."""
     columns = feature_columns(feature, request, values)
     return pa.StructArray.from_arrays(columns, [f"c{i}" for i in range(len(columns))])
 
