@@ -5,44 +5,43 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._columns import libraries, reading, times
+from .._columns.values import Column, is_number
+from .._features.sinusoidal import as_date
 from .._inputs import arrays
 from .._interop import tensors
-from .._periodic import columns, libraries, times
-from .._periodic.columns import Column
-from .._periodic.counting import as_date
-from .._periodic.values import is_number
 
 
-def _holds_times(rows: Any) -> bool:
-    return any(
-        not times.is_missing(item) and times.as_time("X", item)
-        for item in np.array(rows, dtype=object).flat
-        if not isinstance(item, int | float | list)
-    )
+def of_word(value: Any) -> Any:
+    """Return the date for a word that NumPy reads as one, and anything else as it is."""
+    is_word = isinstance(value, str) and value.lower() in ("now", "today", "nat", "")
+    return np.datetime64(value) if is_word else value
+
+
+def _is_time(item: Any) -> bool:
+    is_plain = isinstance(item, int | float | list) or times.is_missing(item)
+    return not is_plain and times.as_time("X", item) is not None
+
+
+def _needs_objects(item: Any) -> bool:
+    """NumPy would drop a time's zone, and round a long integer beside a real."""
+    return _is_time(item) or (isinstance(item, int | np.integer) and abs(int(item)) > 2**53)
 
 
 def split(table: Any, estimator: Any) -> list[Any]:
     """Return the columns of a data frame or a matrix, each in its own dtype."""
-    if (found := columns.split(table)) is not None:
+    if (found := reading.split(table)) is not None:
         if found and len(table):
             return found
         table = np.empty((len(table), len(found)))  # for scikit-learn's own refusal
-    if isinstance(table, list | tuple) and any(map(columns.is_foreign_array, table)):
-        table = columns.listed("X", table)
+    if isinstance(table, list | tuple) and any(map(reading.is_foreign_array, table)):
+        table = reading.listed("X", table)
     table = arrays.as_array("X", table) if tensors.is_tensor(table) else arrays.unpack("X", table)
-    if isinstance(table, list | tuple) and (_holds_times(table) or _holds_long_integers(table)):
+    if isinstance(table, list | tuple) and any(map(_needs_objects, np.array(table, object).flat)):
         table = np.array(table, dtype=object)
     matrix = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
     libraries.check_whole("X", table, matrix)
     return list((table if np.ma.is_masked(table) else matrix).T)
-
-
-def _holds_long_integers(rows: Any) -> bool:
-    """Beside a real, NumPy would round them."""
-    return any(
-        isinstance(item, int | np.integer) and abs(int(item)) > 2**53
-        for item in np.array(rows, object).flat
-    )
 
 
 def _as_number(item: Any) -> Any:
@@ -55,7 +54,7 @@ def _as_number(item: Any) -> Any:
 def read(name: str, values: Any, takes_text: bool) -> Column:
     """Booleans count as numbers. With `takes_text`, so do numbers and dates written as text."""
     try:
-        return columns.read(name, values)
+        return reading.read(name, values)
     except TypeError as error:
         refusal = error
     array = np.asarray(arrays.unpack(name, values))
@@ -64,11 +63,14 @@ def read(name: str, values: Any, takes_text: bool) -> Column:
     if has_text and not takes_text:
         raise refusal
     try:
-        if has_text and _holds_times(array):
-            return columns.read(name, [as_date(i) if isinstance(i, str) else i for i in array])
+        if has_text and any(map(_is_time, array)):
+            mixed = map(of_word, array)
+            return reading.read(
+                name, [as_date(name, i) if isinstance(i, str) else i for i in mixed]
+            )
         if array.dtype.kind == "O":
             items = array if nulls is None else values
-            return columns.read(name, [_as_number(item) for item in items])
+            return reading.read(name, [_as_number(item) for item in items])
         casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
         return Column(times.NUMBERS, array.astype(np.float64, casting=casting), nulls)
     except (TypeError, ValueError) as error:
