@@ -75,6 +75,8 @@ FRAMES = [
     Row("Polars, from Parquet to Parquet", "parquet", "Polars exp", "Polars"),
     Row("DuckDB", "frame", "DuckDB SQL", "DuckDB"),
     Row("Spark", "spark", "Spark SQL", "Spark"),
+    Row("100,000 vectors of 512, in Arrow", "vector", "array", "Arrow"),
+    Row("100,000 vectors of 512, in lazy Polars", "vector", "array", "Polars, lazy"),
 ]
 
 

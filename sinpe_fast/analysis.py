@@ -33,7 +33,7 @@ class _Pairs:
 
     def __init__(self, convention: Convention, dim: Any, execution: Execution) -> None:
         self.execution = execution
-        self.sinusoid = conventions.sinusoid(convention, checks.size("dim", dim, 2))
+        self.sinusoid = conventions.sinusoid(convention, checks.size("dim", dim, 2, is_dim=True))
         if self.sinusoid.width % 2:
             raise ValueError(
                 f"width {dim} leaves a sine without its cosine; use an even width, or odd='zero'"

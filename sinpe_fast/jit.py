@@ -104,7 +104,7 @@ def prepare(
     384
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
-    dim = checks.width("dim", dim)
+    dim = checks.width("dim", dim, is_dim=True)
     sinusoid = conventions.sinusoid(convention, dim)
     waves = sinusoid.waves[: contract.STEP_SIN]
     return _assemble(dim, sinusoid.limits.reach, sinusoid.width, sinusoid.layout, waves)

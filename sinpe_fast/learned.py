@@ -75,7 +75,7 @@ def add(
     execution, array = Execution.parse(backend, threads), read_x(x)
     table = _as_rows(arrays.as_array("weights", weights))
     dtypes.of_array("weights", table.dtype)
-    if table.shape[1] != checks.integer("dim", array.shape[-1]) or not len(table):
+    if table.shape[1] != checks.integer("dim", array.shape[-1], is_dim=True) or not len(table):
         raise ValueError(
             f"weights has shape {table.shape}, but x of shape {tuple(array.shape)} needs "
             f"at least one row of width {array.shape[-1]}"

@@ -69,7 +69,7 @@ def explain(
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     checks.choice("method", method, dispatch.METHOD_CHOICES)
-    length, dim = checks.size("length", length), checks.size("dim", dim)
+    length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
     sinusoid = conventions.sinusoid(convention, dim)
     sinusoid.limits.check_run(checks.integer("start", start), length)
     form = memory.new_form((length, dim), element.dtype)

@@ -17,6 +17,9 @@ from ._interop.float_mode import in_standard_mode
 from ._spec import presets
 
 with extras.needing("sklearn"):
+    import sklearn  # noqa: F401
+
+    extras.check_version("scikit-learn", "sklearn")
     from ._sklearn import columns
     from ._sklearn.base import ColumnEncoder
 

@@ -20,7 +20,7 @@ from .rope import Rope
 with extras.needing("torch"):
     import torch
 
-    extras.check_version(torch, (2, 9))
+    extras.check_version("torch")
 
 from ._torch import (
     biases,
@@ -293,7 +293,7 @@ class SinusoidalEncoding(_Fixed):
         threads: int | None = None,
         portable: bool = False,
     ) -> None:
-        dim = checks.size("dim", dim)
+        dim = checks.size("dim", dim, is_dim=True)
         convention = presets.find(preset).override(
             base, layout, freq_shift, odd, scale, frequencies
         )
@@ -459,7 +459,7 @@ class LearnedEncoding(_Encoding):
         if init != "sinusoidal" and unused:
             raise ValueError(f"{', '.join(unused)} would be ignored; pass init='sinusoidal' too")
         self.x_scale = checks.real("x_scale", x_scale)
-        shape = checks.size("length", length, least=1), checks.size("dim", dim)
+        shape = checks.size("length", length, least=1), checks.size("dim", dim, is_dim=True)
         self.weight = torch.nn.Parameter(torch.empty(shape))
         self.reset_parameters()
 

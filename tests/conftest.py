@@ -15,12 +15,10 @@ settings.load_profile("seeded")
 HEAVY = [
     Path(__file__).parent / name
     for name in (
+        "_columns",
         "_engine/test_dask.py",
+        "_features/test_times.py",
         "_frames",
-        "_periodic/test_columns.py",
-        "_periodic/test_containers.py",
-        "_periodic/test_times.py",
-        "_periodic/test_zones.py",
         "_portable/test_jax.py",
         "_sklearn",
         "_torch",

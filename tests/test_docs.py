@@ -1,9 +1,13 @@
 """The pages that need only the package. tests/pipelines/test_manual.py runs the others."""
 
+import re
+import tomllib
+
 import pytest
 
 import sinpe_fast as sp
-from support import examples_in, printed_in, run_python
+from sinpe_fast._interop.extras import OLDEST
+from support import ROOT, examples_in, printed_in, run_python
 
 
 @pytest.mark.parametrize("page", ["models", "configs", "periodic", "mathematics", "numba"])
@@ -28,3 +32,15 @@ def test_every_public_name_exists():
 def test_a_missing_extra_names_what_to_install(missing, code, extra):
     with pytest.raises(AssertionError, match=rf'pip install "\.\[{extra}\]"'):
         run_python(f"import sys; sys.modules[{missing!r}] = None; {code}")
+
+
+def test_the_oldest_versions_are_the_same_everywhere():
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert f"| library | {' | '.join(OLDEST)} |" in reference
+    assert f"| oldest | {' | '.join(OLDEST.values())} |" in reference
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = " ".join(" ".join(each) for each in project["optional-dependencies"].values())
+    floors = dict(re.findall(r"([\w-]+)(?:\[\w+\])?>=([\d.]+)", extras))
+    assert {name: f"{floors[name]}.0" for name in floors if name in OLDEST} == {
+        name: OLDEST[name] for name in ("dask", "scikit-learn", "torch")
+    }

@@ -77,7 +77,7 @@ def add(
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     execution, array = Execution.parse(backend, threads), read_x(x)
-    table = _table(convention, checks.integer("dim", array.shape[-1]))
+    table = _table(convention, checks.integer("dim", array.shape[-1], is_dim=True))
     operation = Add(table, check_x_scale(x_scale, array))
     placement = Placement(positions, start, mask, axis)
     if arrays.is_dask(array):

@@ -138,7 +138,7 @@ def grid(
     convention = presets.find(preset, on_grid=True)
     convention = convention.override(base, layout, freq_shift, odd, scale, frequencies)
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads).on(out)
-    lengths, dim = checks.sizes("shape", shape), checks.size("dim", dim)
+    lengths, dim = checks.sizes("shape", shape), checks.size("dim", dim, is_dim=True)
     if not lengths:
         raise ValueError("shape is (); a grid needs at least one axis")
     checks.width("the number of axes in shape", len(lengths), most=checks.MOST_ARRAY_AXES - 1)
@@ -210,7 +210,7 @@ def encode_points(
     """
     convention = presets.find(preset, on_grid=True)
     convention = convention.override(base, layout, freq_shift, odd, scale, frequencies)
-    element, dim = dtypes.parse(dtype), checks.width("dim", dim)
+    element, dim = dtypes.parse(dtype), checks.width("dim", dim, is_dim=True)
     execution = Execution.parse(backend, threads).on(points, out)
     is_lazy = out is None and arrays.can_stay_lazy(points)
     array: AnyArray = points if is_lazy else as_numbers("points", points)

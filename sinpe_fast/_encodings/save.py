@@ -66,7 +66,7 @@ def save_table(
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-    length, dim = checks.size("length", length), checks.size("dim", dim)
+    length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
     start = checks.integer("start", start)
     show = checks.flag("progress", progress) and sys.stderr is not None and sys.stderr.isatty()
     if element.code == contract.BFLOAT16:

@@ -101,7 +101,7 @@ def table(
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     execution = Execution.parse(backend, threads).on(out)
     checks.choice("method", method, dispatch.METHOD_CHOICES)
-    length, dim = checks.size("length", length), checks.size("dim", dim)
+    length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
     target = None if out is None else memory.writable(out)
     form, element = None if target is None else memory.form(target), dtypes.parse(dtype)
     plan = _plan((length, dim), None, form, convention, element, execution, method)
@@ -155,7 +155,7 @@ def encode(
     """
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
     execution = Execution.parse(backend, threads).on(positions, out)
-    element, dim = dtypes.parse(dtype), checks.width("dim", dim)
+    element, dim = dtypes.parse(dtype), checks.width("dim", dim, is_dim=True)
     if arrays.is_dask(positions):
         call = functools.partial(
             encode, dim=dim, dtype=dtype, backend=backend, threads=threads, **convention.keywords()

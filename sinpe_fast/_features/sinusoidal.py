@@ -41,7 +41,7 @@ class SinusoidalSettings(NamedTuple):
             )
         unit = checks.choice("unit", unit, UNITS).replace("min", "m")
         origin = None if origin is None else as_date("origin", origin)
-        return cls(convention, checks.size("dim", dim, 1), unit, origin, missing)
+        return cls(convention, checks.size("dim", dim, 1, is_dim=True), unit, origin, missing)
 
     @property
     def sinusoid(self) -> Sinusoid:

@@ -5,7 +5,10 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from .._interop import extras
 from .core import Feature, Request
+
+extras.check_version("pyarrow")  # the other adapters need it too
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 

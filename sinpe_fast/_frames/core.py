@@ -135,9 +135,8 @@ class Request(NamedTuple):
         """With no values, this checks a column's type and does nothing more."""
         column, settings = reading.read(feature._label, values), feature._settings
         prepared = settings.prepare(feature._label, column)
-        if (
-            nulls := column.missing()
-        ).all():  # they fit any feature, but lazy frames go by the type
+        nulls = column.missing()
+        if nulls.all():  # nulls fit any feature, so check the type alone, as a lazy frame does
             settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
         shape, dtype = (len(column.values), settings.width), self.element.dtype
         block = memory.allocate(shape, dtype)

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from .._columns.libraries import is_a
+from .._interop import extras
 from .core import Feature, Request
 
 #: The module of each engine's frames, their types in it, and their adapter.
@@ -34,6 +35,7 @@ def extend(frame: Any, request: Request) -> Any:
         if is_a(frame, module, *types):
             if request.connection is not None and adapter != "duckdb":
                 raise TypeError(f"connection is for a DuckDB relation, but {what}; leave it out")
+            extras.check_version(module.partition(".")[0])
             return importlib.import_module(f".{adapter}", __package__).extend(frame, request)
     raise TypeError(
         f"{what}; pass a pandas, Polars, Dask or Spark frame, an Arrow table, batch or reader, or "

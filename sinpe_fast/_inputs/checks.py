@@ -36,20 +36,20 @@ def refuse_masked(name: str, value: object) -> None:
         raise ValueError(f"{name} has masked elements; fill them first, with {name}.filled(...)")
 
 
-def _refuse_hidden(name: str, value: Any) -> None:
+def _refuse_hidden(name: str, value: Any, is_dim: bool = False) -> None:
     """Refuse a scalar whose conversion would drop a mask, a derivative or a trace."""
     refuse_masked(name, value)
-    tensors.check_setting(name, value)
+    tensors.check_setting(name, value, is_dim)
 
 
 def is_scalar(value: Any) -> bool:
     return isinstance(value, str) or not getattr(value, "ndim", hasattr(value, "__len__"))
 
 
-def integer(name: str, value: Any) -> int:
+def integer(name: str, value: Any, *, is_dim: bool = False) -> int:
     if type(value) is int:
         return value
-    _refuse_hidden(name, value)
+    _refuse_hidden(name, value, is_dim)
     if not isinstance(value, bool | np.bool_):
         try:
             return operator.index(value)
@@ -58,8 +58,8 @@ def integer(name: str, value: Any) -> int:
     raise TypeError(f"{name} must be an integer, got {brief(value)}")
 
 
-def size(name: str, value: Any, least: int = 0) -> int:
-    number = integer(name, value)
+def size(name: str, value: Any, least: int = 0, *, is_dim: bool = False) -> int:
+    number = integer(name, value, is_dim=is_dim)
     if number < least:
         raise ValueError(f"{name} must be at least {least}, got {brief(number)}")
     return number
@@ -69,8 +69,10 @@ def past_limit(name: str, number: int, most: int = MOST_WIDTH) -> str:
     return f"{name} is {brief(number)}, past the limit of {most}"
 
 
-def width(name: str, value: Any, least: int = 0, most: int = MOST_WIDTH) -> int:
-    if (number := size(name, value, least)) > most:
+def width(
+    name: str, value: Any, least: int = 0, most: int = MOST_WIDTH, *, is_dim: bool = False
+) -> int:
+    if (number := size(name, value, least, is_dim=is_dim)) > most:
         raise ValueError(f"{past_limit(name, number, most)}; use a smaller one")
     return number
 

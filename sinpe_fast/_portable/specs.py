@@ -136,7 +136,7 @@ def of_keywords(
     dim: Any, preset: Any, changes: tuple[Any, ...], backend: Any = None, threads: Any = None
 ) -> SinusoidSpec:
     """Return the encoding that a call names. `changes` are the arguments of `override`."""
-    convention, dim = presets.find(preset).override(*changes), checks.width("dim", dim)
+    convention, dim = presets.find(preset).override(*changes), checks.width("dim", dim, is_dim=True)
     if backend is not None or threads is not None:  # the cache needs them checked
         threads = Execution.parse(backend, threads).threads
     return _recent_sinusoid(dim, convention, backend, threads)

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._inputs import dtypes
 from .._inputs.arrays import AnyArray
-from .._interop import tensors
+from .._interop import extras, tensors
 
 
 def namespace(array: AnyArray) -> Any:
@@ -31,6 +31,8 @@ class Target:
         self.precision = precision_of(dtype)
         self.working = getattr(xp, self.precision)
         self.is_jax = xp.__name__ == "jax.numpy"
+        if self.is_jax:
+            extras.check_version("jax")
         # JAX moves a new array to wherever it is used, and has 32 bits unless it is told otherwise.
         self.device = None if self.is_jax else getattr(beside, "device", None)
         self.integer = xp.result_type(int) if self.is_jax else xp.int64

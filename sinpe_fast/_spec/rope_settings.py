@@ -56,9 +56,9 @@ def check(
     axes: Any = None,
     widths: Any = None,
 ) -> RopeSettings:
-    head_dim = checks.size("head_dim", head_dim, least=2)
+    head_dim = checks.size("head_dim", head_dim, least=2, is_dim=True)
     name, width = ("head_dim", head_dim) if rotary_dim is None else ("rotary_dim", rotary_dim)
-    width = checks.width(name, width, least=2)
+    width = checks.width(name, width, least=2, is_dim=True)
     if width % 2 or width > head_dim:
         raise ValueError(
             f"{name} is {width}, but channels turn in pairs within the head; "
@@ -87,7 +87,7 @@ def axial(widths: Any, base: Any, pairing: Any, head_dim: Any) -> RopeSettings:
             f"widths is {checks.brief(sizes)}, but channels turn in pairs; use even ones"
         )
     total = checks.width("the sum of widths", sum(sizes))
-    if head_dim is not None and checks.integer("head_dim", head_dim) < total:
+    if head_dim is not None and checks.integer("head_dim", head_dim, is_dim=True) < total:
         raise ValueError(f"head_dim is {head_dim}, but widths sum to {total}; raise it, or omit it")
     return check(
         head_dim=total if head_dim is None else head_dim,

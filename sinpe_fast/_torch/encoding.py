@@ -81,7 +81,9 @@ def _blocks(
     """
     convention = presets.find(preset, on_grid=True).override(*changes)
     axes = checks.width("the number of axes in points", axes, most=checks.MOST_AXES)
-    blocks = grid.channel_blocks(axes, checks.width("dim", dim), order, widths, preset, convention)
+    blocks = grid.channel_blocks(
+        axes, checks.width("dim", dim, is_dim=True), order, widths, preset, convention
+    )
     found = tuple((block.axis, block.sinusoid.dim, block.kept) for block in blocks)
     # With no channels there is no block, but the result still needs its shape.
     return found or ((0, 0, 0),), tuple(map(convention.keywords().get, Convention._fields))

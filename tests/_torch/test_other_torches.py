@@ -31,5 +31,5 @@ def test_the_plain_calls_need_no_private_name(name, monkeypatch):
 
 
 def test_the_modules_name_the_version_that_they_need():
-    with pytest.raises(AssertionError, match="ImportError: .*torch 2.9 or later .* not 2.1.2"):
+    with pytest.raises(AssertionError, match="ImportError: .*torch 2.9.0 or later .* not 2.1.2"):
         run_python("import torch; torch.__version__ = '2.1.2'; import sinpe_fast.torch")

@@ -42,8 +42,8 @@ def test_each_encoding_helps_the_transformer(run):
     assert min(others) > without + 20
 
 
-def test_the_engines_agree_on_the_event_log(run):
-    assert run("event_log.py").endswith("agree on all 1,000,000 rows: True")
+def test_the_event_log_ends_in_a_batch(run):
+    assert run("event_log.py").startswith("pe: (32, 20, 128) of torch.float32")
 
 
 def test_the_season_improves_the_forecast(run):

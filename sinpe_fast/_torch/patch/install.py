@@ -1,11 +1,13 @@
 """Find the modules to patch, swap their classes, and undo that."""
 
 import re
+import sys
 from typing import Any
 
 import torch
 
 from ..._inputs import checks
+from ..._interop import extras
 from . import advice, probe, stand_ins, subclasses
 
 
@@ -17,6 +19,8 @@ def _decoder(model: Any) -> torch.nn.Module:
         decoder = find() if find else getattr(model, "base_model", None)
     if not isinstance(decoder, torch.nn.Module):
         raise TypeError(f"model must be a transformers model, got {checks.brief(model)}")
+    if "transformers" in sys.modules:
+        extras.check_version("transformers")
     return decoder
 
 
