@@ -31,8 +31,9 @@ _FAR = 2**30  # out of range, but a length can be added to it in 32 bits
 
 def _is_foreign(value: Any) -> bool:
     """Return whether a value is an array that we must leave to its own library."""
-    is_array = tensors.is_tensor(value) or hasattr(value, "__array_namespace__")
-    return is_array and (tensors.is_tensor(value) or not isinstance(value, np.ndarray | np.generic))
+    return tensors.is_tensor(value) or (
+        hasattr(value, "__array_namespace__") and not isinstance(value, np.ndarray | np.generic)
+    )
 
 
 def _converted(name: str, value: Any, beside: AnyArray) -> AnyArray:

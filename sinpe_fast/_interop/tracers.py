@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 
 def holds(value: object) -> bool:
-    """Return whether a value is a tracer, or a list with one."""
+    """Return whether a value is a tracer or a symbolic length, or a list with one."""
     if (kind := getattr(sys.modules.get("jax.core"), "Tracer", None)) is None:
         return False
+    is_symbolic = getattr(sys.modules.get("jax.export"), "is_symbolic_dim", lambda _: False)
     waiting, seen = [value], set()  # a bad argument may be nested deeply, or hold itself
     while waiting:
-        if isinstance(item := waiting.pop(), kind):
+        if isinstance(item := waiting.pop(), kind) or is_symbolic(item):
             return True
         if isinstance(item, list | tuple) and id(item) not in seen:
             seen.add(id(item))

@@ -65,7 +65,7 @@ def _constant(text: str, part: str, precision: str, xp: Any, device: Any) -> tup
 
 
 def _array(spec: Constants, part: str, target: Target) -> AnyArray:
-    if target.is_jax:  # it makes NumPy's arrays constants of the compiled program
+    if target.lifts:
         return target.put(_constant(spec.text, part, target.precision, None, None)[0])
     return _constant(spec.text, part, target.precision, target.xp, target.device)[0]
 
@@ -95,6 +95,8 @@ def _look_up(spec: Constants, part: str, digits: AnyArray, target: Target) -> Co
     xp, rows, pairs = target.xp, _array(spec, part, target), len(spec.high)
     if tensors.is_tensor(rows):  # this exports as one node, and asks for no constant's shape
         found = xp.embedding(rows, digits)
+    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.spec):
+        found = rows.at[digits].get(out_sharding=type(axes)(*axes, None))  # an explicit mesh
     else:
         found = xp.take(rows, xp.reshape(digits, (-1,)), axis=0)
         found = xp.reshape(found, (*digits.shape, 2 * pairs))
@@ -123,7 +125,8 @@ def cos_sin(spec: Constants, tokens: Located, target: Target, divide: bool) -> C
     sin = xp.where((whole < 0)[..., None], -sin, sin)
     cos, sin = (target.where(inside[..., None], part, xp.nan) for part in (cos, sin))
     if fraction is not None:
-        angle = target.put(fraction)[..., None] * _array(spec, "radians", target)
+        radians = _array(spec, "radians", target)[(*[None] * fraction.ndim, slice(None))]
+        angle = target.put(fraction)[..., None] * radians
         cos, sin = composed((cos, sin), (xp.cos(angle), xp.sin(angle)))
     if tokens.role.point:
         shape = *cos.shape[:-2], tokens.role.point[0] * len(spec.axes)

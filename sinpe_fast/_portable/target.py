@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import array_api_compat.numpy  # noqa: F401 (a fork during a later import would hang the child)
+from array_api_compat import array_namespace
+
 from .._inputs import dtypes
 from .._inputs.arrays import AnyArray
-from .._interop import extras, tensors
+from .._interop import extras, tensors, torch_internals
 
 
 def namespace(array: AnyArray) -> Any:
@@ -12,8 +15,6 @@ def namespace(array: AnyArray) -> Any:
         from array_api_compat import torch
 
         return torch
-    from array_api_compat import array_namespace
-
     return array_namespace(array)
 
 
@@ -33,6 +34,10 @@ class Target:
         self.is_jax = xp.__name__ == "jax.numpy"
         if self.is_jax:
             extras.check_version("jax")
+        #: Whether a tracer wants to make its own constants of NumPy's arrays.
+        self.lifts = self.is_jax or (
+            type(beside).__name__ == "FakeTensor" and not torch_internals.is_exporting()
+        )
         # JAX moves a new array to wherever it is used, and has 32 bits unless it is told otherwise.
         self.device = None if self.is_jax else getattr(beside, "device", None)
         self.integer = xp.result_type(int) if self.is_jax else xp.int64

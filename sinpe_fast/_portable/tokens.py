@@ -25,9 +25,9 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
     axes, real, valid = TokenAxes(tuple(x.shape), placement.axis, role), None, None
     axes.check_shapes(placement)
     if placement.has_starts():
-        start = target.numbers("start", target.put(start), whole=True)[..., None]
+        start = xp.reshape(target.numbers("start", target.put(start), whole=True), (-1, 1))
     if mask is not None:
-        real = mask = target.put(mask)
+        real = mask = target.put(mask if mask.ndim == 2 else mask[None, :])
         if mask.dtype != xp.bool:
             real = mask != 0
             valid = axes.spread(xp.logical_or(mask == 1, mask == 0))
@@ -43,5 +43,5 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
         counts = xp.cumulative_sum(xp.astype(real, target.integer), axis=-1)
         places = axes.spread(counts - 1 + start)
     else:
-        places = axes.spread(xp.arange(axes.length, device=target.device) + start)
+        places = axes.spread(xp.arange(axes.length, device=target.device)[None, :] + start)
     return Located(places, role, None if real is None else axes.spread(real), valid)

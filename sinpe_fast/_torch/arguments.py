@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import array_api_compat.torch  # noqa: F401 (a fork during a later import would hang the child)
 import numpy as np
 import torch
 from torch import Tensor
@@ -123,7 +124,7 @@ def tensor(name: str, value: Any) -> Any:
     if is_symbolic and value is not None:
         return _compiled(name, value)
     found = read(name, value)  # through NumPy, since torch would round reals to float32
-    return found if isinstance(found, int) else torch.from_numpy(found.copy())
+    return found if isinstance(found, int) else torch.from_numpy(np.array(found, order="C"))
 
 
 def _is_flag(value: Tensor) -> bool:

@@ -40,9 +40,10 @@ def _in_graph(
     target = Target(x, x.dtype)
     tokens = locate(x, placement, target)
     rows = traceable.places_of(tokens, target, whole=True)
-    if portable:  # on a GPU, a failed look-up would end the process
-        inside = torch.logical_and(rows >= 0, rows < length)
-        found = torch.nn.functional.embedding(target.where(inside, rows, 0), weight)
-        return Entries(target.where(inside[..., None], found, torch.nan), tokens.real)
-    rows = torch.where(rows < 0, length, rows)  # a runtime may count these from the end
-    return Entries(torch.nn.functional.embedding(rows, weight), tokens.real)
+    inside = torch.logical_and(rows >= 0, rows < length)
+    # A row past the end fails the look-up in most runtimes, and on a GPU that ends the process.
+    # OpenVINO returns zeros for it.
+    found = torch.nn.functional.embedding(
+        target.where(inside, rows, 0 if portable else length), weight
+    )
+    return Entries(target.where(inside[..., None], found, torch.nan), tokens.real)

@@ -44,6 +44,6 @@ class TestNumPy(Suite):
         np.testing.assert_array_equal(portable.add(X.tolist()), sp.add(X.tolist()))
 
 
-def test_importing_it_imports_no_array_library():
+def test_importing_it_imports_no_other_array_library():
     loaded = run_python("import sys; from sinpe_fast import portable; print(*sys.modules)").split()
-    assert {"torch", "jax", "array_api_compat", "numba"}.isdisjoint(loaded)
+    assert {"torch", "jax", "numba"}.isdisjoint(loaded)

@@ -32,7 +32,32 @@ def assert_close(result, exact, bound=2e-6):
 def test_every_argument_may_be_traced(keywords):
     traced = {name: value for name, value in keywords.items() if name != "axis"}
     add = jax.jit(lambda x, traced: portable.add(x, axis=keywords.get("axis", -2), **traced))
-    assert_close(add(suite.X, traced), sp.add(suite.X, **keywords))
+    with jax.numpy_rank_promotion("raise"):
+        assert_close(add(suite.X, traced), sp.add(suite.X, **keywords))
+
+
+def test_a_batch_that_is_sharded_over_an_explicit_mesh():
+    code = """
+        import jax, numpy as np, sinpe_fast as sp
+        from jax.sharding import AxisType, PartitionSpec
+        from sinpe_fast import portable
+        mesh = jax.make_mesh((2,), ("d",), axis_types=(AxisType.Explicit,))
+        (getattr(jax, "set_mesh", None) or jax.sharding.set_mesh)(mesh)
+        rope, x = sp.Rope.axial([4, 4]), np.ones((2, 3, 8), "f4")
+        ids = np.int32([[5, 0, 99_999], [1, 2, 3]])
+        turn, points = lambda x, **k: portable.rotate(rope, x, **k), np.stack([ids, -ids], -1) / 2
+        for ours, plain, keywords in [
+            (turn, rope, {"positions": ids}),
+            (turn, rope, {"points": points}),
+            (portable.add, sp.add, {"start": ids[:, 2], "mask": ids % 2}),
+        ]:
+            sharded = jax.device_put((x, keywords), jax.NamedSharding(mesh, PartitionSpec("d")))
+            result = jax.jit(lambda x, k: ours(x, **k))(*sharded)
+            error = np.abs(np.asarray(result) - plain(x, **keywords)).max()
+            print(result.sharding.spec[0], error < 2e-6)
+    """
+    flags = "--xla_force_host_platform_device_count=2"
+    assert run_python(code, XLA_FLAGS=flags).split() == ["d", "True"] * 3
 
 
 def test_a_constant_x_and_a_list_of_tracers():
@@ -74,7 +99,7 @@ def test_vmap_and_scan():
 
 def test_an_export_runs_at_any_length_without_the_package(tmp_path):
     def model(x, ids):
-        return portable.rotate(ROPE, portable.add(x, start=ids[0]), positions=ids)
+        return portable.rotate(ROPE, portable.add(x, start=x.shape[1]), positions=ids)
 
     (length,) = export.symbolic_shape("length")
     shapes = jax.ShapeDtypeStruct((2, length, 8), "f4"), jax.ShapeDtypeStruct((length,), "i4")
@@ -87,7 +112,7 @@ def test_an_export_runs_at_any_length_without_the_package(tmp_path):
         np.save("out.npy", model.call(*np.load("in.npz").values()))
     """
     run_python(code, cwd=tmp_path)
-    assert_close(np.load(tmp_path / "out.npy"), ROPE(sp.add(X, start=FAR[0]), positions=FAR))
+    assert_close(np.load(tmp_path / "out.npy"), ROPE(sp.add(X, start=3), positions=FAR))
 
 
 def test_float64_needs_jaxs_switch():

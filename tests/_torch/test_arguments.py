@@ -55,6 +55,7 @@ ODD = [
     ({"positions": np.longdouble([0.5, 1, 2])}, {"positions": [0.5, 1, 2]}),
     ({"positions": np.array([0.5, 1, 2], object)}, {"positions": [0.5, 1, 2]}),
     ({"mask": np.array([False, True, 1], object)}, {"mask": [0, 1, 1]}),
+    ({"mask": [torch.tensor(0), 1, True]}, {"mask": [0, 1, 1]}),
     ({"mask": np.longdouble([0, 1, 1])}, {"mask": [0, 1, 1]}),
     ({"mask": torch.tensor([0, 1, 1]).bfloat16()}, {"mask": [0, 1, 1]}),
     ({"mask": [0, 1, 1], "positions": [2**40, 1, 2]}, {"mask": [0, 1, 1], "start": 1}),
@@ -72,6 +73,7 @@ BAD = [
     ({"positions": ["1", "2", "3"]}, TypeError, "positions must be integers"),
     ({"mask": [1, 2, 1]}, ValueError, r"mask\[1\] is 2"),
     ({"mask": [1, None, 1]}, TypeError, r"mask\[1\] is None"),
+    ({"mask": 1}, ValueError, "mask has shape"),
     ({"mask": torch.ones(3, 2)}, ValueError, "mask has shape"),
 ]
 

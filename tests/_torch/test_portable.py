@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch.export import Dim
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -100,6 +101,12 @@ def test_export_at_a_dynamic_length(strict):
     for given in (model_inputs(1, 1), model_inputs(3, 300)):
         assert_exact(program.module()(*given), given)
         assert_exact(Model(True)(*given), given)
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+def test_make_fx(mode):
+    module, x = st.RotaryEmbedding(sp.Rope(16, base=len(mode)), portable=True), torch.randn(3, 16)
+    assert torch.equal(make_fx(module, tracing_mode=mode)(-x)(x), module(x))
 
 
 class Traffic(TorchDispatchMode):

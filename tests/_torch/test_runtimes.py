@@ -99,6 +99,13 @@ def test_openvino(files, openvino, way, portable):
     assert (errors(result, IDS) < BOUND + (not portable) * 2**-22 * np.abs(IDS)).all()
 
 
+def test_a_row_past_a_learned_table_is_nan_in_openvino(openvino):
+    example = torch.ones(3, 4), torch.arange(3)
+    program = torch.export.export(st.LearnedEncoding(8, 4), example)
+    result = openvino(program, (example[0].numpy(), np.array([7, 8, -1])))
+    assert np.isnan(result).all(1).tolist() == [False, True, True]
+
+
 class Logits(torch.nn.Module):
     def __init__(self, model):
         super().__init__()
