@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._inputs.checks import brief
 from .._spec.axes import runs
 from .._spec.wide import power
-from .settings import Settings
+from .settings import ConfigValues
 
 
 class Dealt(NamedTuple):
@@ -18,37 +18,37 @@ class Dealt(NamedTuple):
     factors: Sequence[float] = ()
 
 
-def _misfit(settings: Settings, key: str, rule: str) -> ValueError:
-    name, value = settings.find(key)
+def _misfit(values: ConfigValues, key: str, rule: str) -> ValueError:
+    name, value = values.find(key)
     return ValueError(
         f"config's {name} is {brief(value)}, by its own word or by default, but it must {rule}; "
         f"correct {name} or the width of a head"
     )
 
 
-def _in_runs(settings: Settings, base: float, width: int) -> Dealt:
-    section = settings.counts("mrope_section")
+def in_runs(values: ConfigValues, base: float, width: int) -> Dealt:
+    section = values.counts("mrope_section")
     if sum(section) != width // 2:
-        raise _misfit(settings, "mrope_section", f"sum to the {width // 2} pairs")
+        raise _misfit(values, "mrope_section", f"sum to the {width // 2} pairs")
     return Dealt([run % 3 for run in runs(section)])
 
 
-def _in_turns(settings: Settings, base: float, width: int) -> Dealt:
+def in_turns(values: ConfigValues, base: float, width: int) -> Dealt:
     """Time takes every third pair, and those for which a row or column has no share left."""
-    section = settings.counts("mrope_section")
+    section = values.counts("mrope_section")
     if len(section) != 3:
-        raise _misfit(settings, "mrope_section", "list three counts")
+        raise _misfit(values, "mrope_section", "list three counts")
     # Some families' own default does not fit their default head, and their code runs on it.
-    if sum(section) != width // 2 and tuple(section) != settings.default("mrope_section"):
-        raise _misfit(settings, "mrope_section", f"sum to the {width // 2} pairs")
+    if sum(section) != width // 2 and tuple(section) != values.default("mrope_section"):
+        raise _misfit(values, "mrope_section", f"sum to the {width // 2} pairs")
     return Dealt([k % 3 if k // 3 < section[k % 3] else 0 for k in range(width // 2)])
 
 
-def _time_last(settings: Settings, base: float, width: int) -> Dealt:
+def time_last(values: ConfigValues, base: float, width: int) -> Dealt:
     """Row and column alternate, and time takes the slowest pairs."""
-    section = settings.counts("mrope_section")
+    section = values.counts("mrope_section")
     if len(section) != 3 or section[0] != section[1] or sum(section) != width // 2:
-        raise _misfit(settings, "mrope_section", f"be [n, n, m] and sum to the {width // 2} pairs")
+        raise _misfit(values, "mrope_section", f"be [n, n, m] and sum to the {width // 2} pairs")
     return Dealt([1, 2] * section[0] + [0] * section[2])
 
 
@@ -62,25 +62,25 @@ def _share(width: int) -> int:
     return width // 4
 
 
-def _alternating(settings: Settings, base: float, width: int) -> Dealt:
+def alternating(values: ConfigValues, base: float, width: int) -> Dealt:
     return Dealt([0, 1] * _share(width))
 
 
-def _halves(settings: Settings, base: float, width: int) -> Dealt:
+def halves(values: ConfigValues, base: float, width: int) -> Dealt:
     return Dealt(runs([_share(width)] * 2), widths=[width // 2] * 2)
 
 
-def _halves_swapped(settings: Settings, base: float, width: int) -> Dealt:
+def halves_swapped(values: ConfigValues, base: float, width: int) -> Dealt:
     return Dealt(runs([_share(width)] * 2)[::-1], widths=[width // 2] * 2)
 
 
-def _halves_staggered(settings: Settings, base: float, width: int) -> Dealt:
+def halves_staggered(values: ConfigValues, base: float, width: int) -> Dealt:
     """The first coordinate takes the even rungs of one ladder, and the second the odd ones."""
     factors = [1.0] * _share(width) + [power(base, -2 / width)] * _share(width)
-    return _halves(settings, base, width)._replace(factors=factors)
+    return halves(values, base, width)._replace(factors=factors)
 
 
-def _halves_woven(settings: Settings, base: float, width: int) -> Dealt:
+def halves_woven(values: ConfigValues, base: float, width: int) -> Dealt:
     """The second coordinate and the first alternate, and both take the even rungs."""
     return Dealt([1, 0] * _share(width), factors=[1.0, power(base, 2 / width)] * _share(width))
 
@@ -91,40 +91,28 @@ def _ladders(widths: list[int], head: int) -> Dealt:
     return Dealt(runs([width // 2 for width in widths]), widths)
 
 
-def _thirds(settings: Settings, base: float, width: int) -> Dealt:
+def thirds(values: ConfigValues, base: float, width: int) -> Dealt:
     return _ladders([width // 6 * 2] * 3, width)
 
 
-def _thirds_and_rest(settings: Settings, base: float, width: int) -> Dealt:
+def thirds_and_rest(values: ConfigValues, base: float, width: int) -> Dealt:
     third = width // 6 * 2
     return _ladders([width - 2 * third, third, third], width)
 
 
-def _listed(settings: Settings, base: float, width: int) -> Dealt:
-    widths = settings.counts("axes_dims_rope")
+def listed(values: ConfigValues, base: float, width: int) -> Dealt:
+    widths = values.counts("axes_dims_rope")
     if sum(widths) != width or any(part % 2 or not part for part in widths):
-        raise _misfit(settings, "axes_dims_rope", f"list even widths that sum to {width}")
+        raise _misfit(values, "axes_dims_rope", f"list even widths that sum to {width}")
     return _ladders(widths, width)
 
 
-Layout = Callable[[Settings, float, int], Dealt]
+#: Takes a config's values, the base and the rotary width.
+AxisRule = Callable[[ConfigValues, float, int], Dealt]
 
-#: M-RoPE has one ladder, so that equal coordinates give the RoPE of plain text.
-BY_SECTION: dict[str, Layout] = {
-    "in_runs": _in_runs,
-    "in_turns": _in_turns,
-    "time_last": _time_last,
-}
+#: M-RoPE keeps the usual frequencies, so that equal coordinates give the RoPE of plain text.
+BY_SECTION = in_runs, in_turns, time_last
 #: In axial RoPE, each coordinate has the whole range of frequencies.
-AXIAL: dict[str, Layout] = {
-    "halves": _halves,
-    "halves_swapped": _halves_swapped,
-    "halves_staggered": _halves_staggered,
-    "halves_woven": _halves_woven,
-    "thirds": _thirds,
-    "thirds_and_rest": _thirds_and_rest,
-    "listed": _listed,
-}
-LAYOUTS = BY_SECTION | AXIAL | {"alternating": _alternating}
+AXIAL = halves, halves_swapped, halves_staggered, halves_woven, thirds, thirds_and_rest, listed
 #: No model defines a scaling for these.
-UNSCALED = {*AXIAL, "time_last"}
+UNSCALED = *AXIAL, time_last

@@ -5,16 +5,17 @@
 
 from dataclasses import replace
 
+from . import axes
 from .record import Family, Sliding, family
 from .settings import Json
 
 _I = "interleaved"
 
-_QWEN2_VL: Json = {"layout": "in_runs", "mrope_section": (16, 24, 24)}
-_QWEN3_VL: Json = {"layout": "in_turns", "mrope_section": (24, 20, 20)}
-_QWEN3_5: Json = {"layout": "in_turns", "mrope_section": (11, 11, 10)}
-_GLM4V: Json = {"layout": "in_runs", "mrope_section": (8, 12, 12)}
-_ERNIE_VL: Json = {"layout": "time_last", "mrope_section": (22, 22, 20)}
+_QWEN2_VL: Json = {"axis_rule": axes.in_runs, "mrope_section": (16, 24, 24)}
+_QWEN3_VL: Json = {"axis_rule": axes.in_turns, "mrope_section": (24, 20, 20)}
+_QWEN3_5: Json = {"axis_rule": axes.in_turns, "mrope_section": (11, 11, 10)}
+_GLM4V: Json = {"axis_rule": axes.in_runs, "mrope_section": (8, 12, 12)}
+_ERNIE_VL: Json = {"axis_rule": axes.time_last, "mrope_section": (22, 22, 20)}
 _HUNYUAN: Json = {"kinds": {"dynamic": "ntk_alpha"}}
 _PHI3: Json = {
     "kinds": {"su": "longrope", "yarn": "longrope"},
@@ -75,7 +76,7 @@ TRANSFORMERS: dict[str, Family] = {
     "cohere_asr_v2_decoder": family(head_dim=128),
     "cohere_asr_v2_encoder": family(),
     "cohere_compass_text": family(None, layered=True, **_QWEN3_VL),
-    "cohere_compass_vision": family(layout="halves"),
+    "cohere_compass_vision": family(axis_rule=axes.halves),
     "cosmos3_edge_text": family(1e8, head_dim=128, **_QWEN3_VL),
     "csm": family(5e5),
     "csm_depth_decoder_model": family(5e5),
@@ -97,7 +98,7 @@ TRANSFORMERS: dict[str, Family] = {
     "dots1": family(),
     "dots3_note_audio_encoder": family(head_dim=64, partial_rotary_factor=0.5),
     "dots3_note_text": family(None, pairing=_I, qk_rope_head_dim=64, layered=True),
-    "dots3_note_vision_encoder": family(layout="halves"),
+    "dots3_note_vision_encoder": family(axis_rule=axes.halves),
     "edgetam_video": _OWN_GRID,
     "efficientloftr": _OWN_GRID,
     "embedding_gemma2_text": family(None, head_dim=256, layered=True, global_head_dim=512),
@@ -107,7 +108,7 @@ TRANSFORMERS: dict[str, Family] = {
     "ernie4_5": family(5e5, pairing=_I, head_dim=128),
     "ernie4_5_moe": family(5e5, pairing=_I),
     "ernie4_5_vl_moe_text": family(5e5, pairing=_I, **_ERNIE_VL),
-    "ernie4_5_vl_moe_vision": family(layout="halves"),
+    "ernie4_5_vl_moe_vision": family(axis_rule=axes.halves),
     "esm": family(position_embedding_type="absolute"),
     "esmc": family(),
     "esmfold2": _OWN_GRID,
@@ -115,7 +116,7 @@ TRANSFORMERS: dict[str, Family] = {
     "evolla": family(5e5),
     "exaone": family(5e5),
     "exaone4": family(),
-    "exaone4_5_vision": family(layout="halves"),
+    "exaone4_5_vision": family(axis_rule=axes.halves),
     "exaone_moe": family(),
     "falcon": family(),
     "falcon_h1": family(),
@@ -134,15 +135,15 @@ TRANSFORMERS: dict[str, Family] = {
     "glm4_moe": family(partial_rotary_factor=0.5),
     "glm4_moe_lite": family(pairing=_I, qk_rope_head_dim=64),
     "glm4v_moe_text": family(partial_rotary_factor=0.5, **_GLM4V),
-    "glm4v_moe_vision": family(layout="halves"),
+    "glm4v_moe_vision": family(axis_rule=axes.halves),
     "glm4v_text": family(pairing=_I, **_GLM4V),
-    "glm4v_vision": family(layout="halves"),
+    "glm4v_vision": family(axis_rule=axes.halves),
     "glm5_next_text": NO_ROPE,
-    "glm5_next_vision": family(layout="halves"),
+    "glm5_next_vision": family(axis_rule=axes.halves),
     "glm_image_text": family(**_GLM4V),
     "glm_moe_dsa": family(pairing=_I, qk_rope_head_dim=64),
     "glm_ocr_text": family(pairing=_I, **_GLM4V),
-    "glm_ocr_vision": family(layout="halves"),
+    "glm_ocr_vision": family(axis_rule=axes.halves),
     "glmasr_encoder": family(partial_rotary_factor=0.5),
     "gpt_neox": family(partial_rotary_factor=0.25),
     "gpt_neox_japanese": family(),
@@ -167,11 +168,11 @@ TRANSFORMERS: dict[str, Family] = {
     "hy_v3": family(11158840.0, head_dim=128),
     "hy_v4": family(pairing=_I, qk_rope_head_dim=64),
     "hy_v4_vl_text": family(
-        pairing=_I, qk_rope_head_dim=64, layout="in_turns", mrope_section=(12, 10, 10)
+        pairing=_I, qk_rope_head_dim=64, axis_rule=axes.in_turns, mrope_section=(12, 10, 10)
     ),
     "hyperclovax": family(),
     "idefics": family(),
-    "inkling2_vision": family(pairing=_I, layout="halves_swapped"),
+    "inkling2_vision": family(pairing=_I, axis_rule=axes.halves_swapped),
     "internlm3": family(head_dim=128),
     "iquestcoder": family(head_dim=128),
     "jais2": family(),
@@ -179,7 +180,7 @@ TRANSFORMERS: dict[str, Family] = {
     "jetmoe": family(kv_channels=128),
     "jina_embeddings_v3": family(2e4),
     "kimi_k2": family(None, pairing=_I),
-    "kimi_k25_vision": family(layout="halves_woven"),
+    "kimi_k25_vision": family(axis_rule=axes.halves_woven),
     "kimi_linear": NO_ROPE,
     "kolibri1": family(head_dim=128),
     "kolibri1_1": family(head_dim=128),
@@ -190,14 +191,14 @@ TRANSFORMERS: dict[str, Family] = {
     "lfm2": family(1e6),
     "lfm2_moe": family(1e6),
     "lfm3": family(None, head_dim=128, layered=True),
-    "lfm3_vl_vision": family(1e6, layout="halves"),
+    "lfm3_vl_vision": family(1e6, axis_rule=axes.halves),
     "lightglue": Family(refusal="its weights hold its frequencies"),
     "liquid_codec_decoder": family(None, head_dim=64, layered=True),
     "liquid_codec_encoder": family(None, head_dim=64, layered=True),
     "llama": family(hidden_size=4096, num_attention_heads=32),
     "llama4_text": family(5e5, pairing=_I, head_dim=128),
     "llama4_vision_model": _OWN_GRID,
-    "llava_onevision1_5_vision": family(layout="halves"),
+    "llava_onevision1_5_vision": family(axis_rule=axes.halves),
     "longcat_flash": family(1e7, pairing=_I, qk_rope_head_dim=64),
     "mellum": family(None, head_dim=128, layered=True),
     "mimi": family(),
@@ -209,15 +210,15 @@ TRANSFORMERS: dict[str, Family] = {
     "minimax": family(1e6, disputes_rotary_dim=True),
     "minimax_m2": family(5e6, head_dim=128),
     "minimax_m3_vl_text": family(5e6, head_dim=128, disputes_rotary_dim=True),
-    "minimax_m3_vl_vision": family(layout="thirds"),
+    "minimax_m3_vl_vision": family(axis_rule=axes.thirds),
     "ministral": family(),
     "ministral3": family(head_dim=128, needs=("rope_parameters",)),
     "mistral": family(hidden_size=4096, num_attention_heads=32),
     "mistral4": family(pairing=_I, qk_rope_head_dim=64, needs=("rope_parameters",)),
     "mistral_large4_text": Family(refusal="its weights hold its frequencies"),
     "mixtral": family(1e6),
-    "mlcd": family(layout="halves"),
-    "mlcd_vision_model": family(layout="halves"),
+    "mlcd": family(axis_rule=axes.halves),
+    "mlcd_vision_model": family(axis_rule=axes.halves),
     "mllama_text_model": family(5e5),
     "modernbert": _MODERNBERT,
     "modernbert-decoder": _MODERNBERT,
@@ -228,9 +229,9 @@ TRANSFORMERS: dict[str, Family] = {
     "moshi": family(),
     "muse_glimmer_assistant": family(5e5, head_dim=128),
     "muse_glimmer_text": family(head_dim=128),
-    "muse_glimmer_vision": family(layout="halves"),
+    "muse_glimmer_vision": family(axis_rule=axes.halves),
     "muse_spark_text": family(head_dim=64, needs=("rope_parameters",)),
-    "muse_spark_vision": family(layout="halves"),
+    "muse_spark_vision": family(axis_rule=axes.halves),
     "nanochat": family(backward=True),
     "nemotron": family(partial_rotary_factor=0.5),
     "nemotron3_5_transcribe_asr_audio": family(needs=("rope_parameters",)),
@@ -238,7 +239,11 @@ TRANSFORMERS: dict[str, Family] = {
     "nemotron3_diarization_audio": family(),
     "nemotron_h": NO_ROPE,
     "neomme": family(
-        None, head_dim=64, layered=True, layout="alternating", needs=("partial_rotary_factor",)
+        None,
+        head_dim=64,
+        layered=True,
+        axis_rule=axes.alternating,
+        needs=("partial_rotary_factor",),
     ),
     "neucodec": Family(refusal="it turns by the index of the head"),
     "nomic_bert": family(1000.0),
@@ -248,9 +253,9 @@ TRANSFORMERS: dict[str, Family] = {
     "olmo_hybrid": family(),
     "olmoe": family(),
     "openai_privacy_filter": family(1.5e5, pairing=_I, head_dim=64, rope_scaling=_OSS_YARN),
-    "ovis2_5_vision": family(layout="halves"),
+    "ovis2_5_vision": family(axis_rule=axes.halves),
     "paddleocr_vl_text": family(5e5, head_dim=128, **_QWEN2_VL),
-    "paddleocr_vl_vision": family(layout="halves"),
+    "paddleocr_vl_vision": family(axis_rule=axes.halves),
     "param2moe": family(5e5, head_dim=64),
     "pe_audio_encoder": family(2e4, pairing=_I, head_dim=128),
     "pe_audio_video_encoder": family(2e4, pairing=_I, head_dim=128),
@@ -261,7 +266,7 @@ TRANSFORMERS: dict[str, Family] = {
     "phi3_v": family(**_PHI3),
     "phi4_multimodal": family(**_PHI3),
     "phimoe": family(1e6),
-    "pixtral": family(layout="halves_staggered"),
+    "pixtral": family(axis_rule=axes.halves_staggered),
     "pocket_tts": family(head_dim=64),
     "pocket_tts_audio_tokenizer": family(),
     "pocket_tts_audio_tokenizer_decoder": family(),
@@ -270,38 +275,38 @@ TRANSFORMERS: dict[str, Family] = {
     "qwen2_5_omni_dit": Family(refusal="it turns only the first head"),
     "qwen2_5_omni_talker": family(1e6, head_dim=128, **_QWEN2_VL),
     "qwen2_5_omni_text": family(1e6, **_QWEN2_VL),
-    "qwen2_5_omni_vision_encoder": family(layout="halves"),
+    "qwen2_5_omni_vision_encoder": family(axis_rule=axes.halves),
     "qwen2_5_vl_text": family(1e6, **_QWEN2_VL),
-    "qwen2_5_vl_vision": family(layout="halves"),
+    "qwen2_5_vl_vision": family(axis_rule=axes.halves),
     "qwen2_moe": family(),
     "qwen2_vl_text": family(1e6, **_QWEN2_VL),
-    "qwen2_vl_vision": family(layout="halves", spells={"hidden_size": "embed_dim"}),
+    "qwen2_vl_vision": family(axis_rule=axes.halves, spells={"hidden_size": "embed_dim"}),
     "qwen3": family(head_dim=128),
     "qwen3_5_moe_text": family(head_dim=256, partial_rotary_factor=0.25, **_QWEN3_5),
-    "qwen3_5_moe_vision": family(layout="halves"),
+    "qwen3_5_moe_vision": family(axis_rule=axes.halves),
     "qwen3_5_text": family(head_dim=256, partial_rotary_factor=0.25, **_QWEN3_5),
-    "qwen3_5_vision": family(layout="halves"),
+    "qwen3_5_vision": family(axis_rule=axes.halves),
     "qwen3_moe": family(),
     "qwen3_next": family(head_dim=256, partial_rotary_factor=0.25),
     "qwen3_omni_moe_talker_code_predictor": family(head_dim=128),
     "qwen3_omni_moe_talker_text": family(**_QWEN3_VL),
     "qwen3_omni_moe_text": family(1e6, **_QWEN3_VL),
-    "qwen3_omni_moe_vision_encoder": family(layout="halves"),
+    "qwen3_omni_moe_vision_encoder": family(axis_rule=axes.halves),
     "qwen3_vl_moe_text": family(5e5, **_QWEN3_VL),
-    "qwen3_vl_moe_vision": family(layout="halves"),
+    "qwen3_vl_moe_vision": family(axis_rule=axes.halves),
     "qwen3_vl_text": family(5e5, head_dim=128, **_QWEN3_VL),
-    "qwen3_vl_vision": family(layout="halves"),
+    "qwen3_vl_vision": family(axis_rule=axes.halves),
     "qwen4_exp_text": family(head_dim=256, **_QWEN3_5),
-    "qwen4_exp_vision": family(layout="halves"),
+    "qwen4_exp_vision": family(axis_rule=axes.halves),
     "qwen4_moe_text": family(head_dim=256, **_QWEN3_5),
-    "qwen4_moe_vision": family(layout="halves"),
+    "qwen4_moe_vision": family(axis_rule=axes.halves),
     "qwen4_text": family(head_dim=256, **_QWEN3_5),
-    "qwen4_vision": family(layout="halves"),
+    "qwen4_vision": family(axis_rule=axes.halves),
     "recurrent_gemma": family(partial_rotary_factor=0.5),
     "roformer": family(pairing=_I),
     "sam2_video": _OWN_GRID,
     "sam3_tracker_video": _OWN_GRID,
-    "sam3_vit_model": family(pairing=_I, layout="halves"),
+    "sam3_vit_model": family(pairing=_I, axis_rule=axes.halves),
     "sapiens2": _OWN_GRID,
     "sarvam_mla": family(pairing=_I, qk_rope_head_dim=64),
     "sarvam_moe": family(8e6, head_dim=64),
@@ -315,7 +320,7 @@ TRANSFORMERS: dict[str, Family] = {
     "stablelm": family(partial_rotary_factor=0.25),
     "starcoder2": family(),
     "step3p5": family(head_dim=128, sliding=Sliding("rope_theta", scaled=False)),
-    "step3p5_vision": family(layout="halves_swapped"),
+    "step3p5_vision": family(axis_rule=axes.halves_swapped),
     "t5_gemma_module": family(head_dim=256),
     "t5gemma2_decoder": _GEMMA3,
     "t5gemma2_text": _GEMMA3,
@@ -325,7 +330,7 @@ TRANSFORMERS: dict[str, Family] = {
     "ultrabert": family(layered=True),
     "unlimited_ocr_text": family(),
     "vaultgemma": family(head_dim=256),
-    "video_llama_3_vision": family(layout="halves"),
+    "video_llama_3_vision": family(axis_rule=axes.halves),
     "vjepa2": _OWN_GRID,
     "voxtral_realtime_encoder": family(head_dim=64),
     "voxtral_realtime_text": family(),
@@ -340,8 +345,10 @@ TRANSFORMERS: dict[str, Family] = {
     "zaya": family(None, head_dim=128, layered=True),
 }
 
-_FLUX = family(pairing=_I, head_dim=128, layout="listed", axes_dims_rope=(16, 56, 56))
-_WAN = family(pairing=_I, head_dim=128, layout="thirds_and_rest", ignores=("rope_max_seq_len",))
+_FLUX = family(pairing=_I, head_dim=128, axis_rule=axes.listed, axes_dims_rope=(16, 56, 56))
+_WAN = family(
+    pairing=_I, head_dim=128, axis_rule=axes.thirds_and_rest, ignores=("rope_max_seq_len",)
+)
 _HUNYUAN_VIDEO = replace(
     _FLUX,
     defaults={**_FLUX.defaults, "rope_theta": 256.0},
@@ -357,7 +364,7 @@ DIFFUSERS: dict[str, Family] = {
     "CogView3PlusTransformer2DModel": NO_ROPE,
     "DiTTransformer2DModel": NO_ROPE,
     "Flux2Transformer2DModel": family(
-        2000.0, pairing=_I, head_dim=128, layout="listed", axes_dims_rope=(32, 32, 32, 32)
+        2000.0, pairing=_I, head_dim=128, axis_rule=axes.listed, axes_dims_rope=(32, 32, 32, 32)
     ),
     "FluxControlNetModel": _FLUX,
     "FluxTransformer2DModel": _FLUX,

@@ -6,7 +6,7 @@ from .._inputs.checks import brief
 from . import families
 from .families import UNKNOWN
 from .record import Family
-from .settings import Json, Settings, about_rope
+from .settings import ConfigValues, Json, about_rope
 
 #: diffusers adds these to its configs.
 DIFFUSERS_MARKS = ("_class_name", "_diffusers_version", "_use_default_values")
@@ -40,7 +40,7 @@ def _adds_rope(top: Json) -> bool:
 
 def is_params_json(top: Json, family: Family) -> bool:
     """Whether `dim` is its width, as in the files of Meta's and Mistral's own code."""
-    if top.get("dim") is None or Settings(top).get("hidden_size") is not None:
+    if top.get("dim") is None or ConfigValues(top).get("hidden_size") is not None:
         return False
     return "n_heads" in top or "hidden_size" in family.defaults
 

@@ -7,7 +7,7 @@ from .._inputs import checks
 from . import families, scaling
 from .loading import Config, OuterKey
 from .record import Family, Sliding
-from .settings import SPELLINGS, Json, Settings, about_rope
+from .settings import SPELLINGS, ConfigValues, Json, about_rope
 
 _ORIGINAL = "original_max_position_embeddings"
 _FULL, _SLIDING = "full_attention", "sliding_attention"
@@ -175,7 +175,7 @@ def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
             return {None: flat}
         sets = {_FULL: flat, _SLIDING: flat if sliding.scaled else {}}
     if sliding and _SLIDING in sets:
-        base = Settings(config.top, config.family.defaults).get(sliding.base_key)
+        base = ConfigValues(config.top, config.family.defaults).get(sliding.base_key)
         sets[_FULL] = sets.get(_FULL) or {}
         sets[_SLIDING] = {"rope_theta": base, **(sets[_SLIDING] or {})}
     return sets
@@ -184,7 +184,7 @@ def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
 def _overrides_by_type(config: Config) -> dict[str | None, list[Json]]:
     """Return the different ways in which the layers of each type change keys that we read."""
     if config.top.get("per_layer_config") is None:
-        wide = Settings(config.top, config.family.defaults).get("global_head_dim")
+        wide = ConfigValues(config.top, config.family.defaults).get("global_head_dim")
         return {} if wide is None else {_FULL: [{"head_dim": wide}], _SLIDING: [{}]}
     saved, changes = _dict(config.top, "per_layer_config"), {}
     for index in saved:

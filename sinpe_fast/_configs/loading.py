@@ -10,7 +10,7 @@ from .._inputs import checks
 from . import axes, families
 from .identify import DIFFUSERS_MARKS, identify, is_params_json
 from .record import Family
-from .settings import Json, Settings, stated_rope_keys
+from .settings import ConfigValues, Json, stated_rope_keys
 
 # These limits are far above any real config.
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
@@ -45,7 +45,7 @@ class Config(NamedTuple):
     is_text_part: bool
     #: A multimodal model may give its text part other defaults than the family's.
     outer_defaults: Json
-    outer_keys: tuple[OuterKey, ...]
+    outer_keys: tuple[OuterKey, ...] = ()
 
     def updated(self, changes: Json) -> "Config":
         return self._replace(top={**self.top, **changes})
@@ -112,7 +112,9 @@ def _as_mapping(source: object) -> Json:
 
 def _text_key(saved: Json, has_rope: bool) -> str | None:
     """Return the key under which a multimodal config holds its text part."""
-    heads = any(map(Settings(saved).get, ("head_dim", "num_attention_heads", "qk_rope_head_dim")))
+    heads = any(
+        map(ConfigValues(saved).get, ("head_dim", "num_attention_heads", "qk_rope_head_dim"))
+    )
     for key in _TEXT_KEYS if has_rope and heads else (*_TEXT_KEYS, *_LESSER_TEXT_KEYS):
         if isinstance(saved.get(key), Mapping) or hasattr(saved.get(key), "__dict__"):
             return key
@@ -123,7 +125,7 @@ def _respelled(saved: Json, family: Family) -> Json:
     top = {key: value for key, value in saved.items() if key not in family.ignores}
     if family is families.WITHOUT_MLA and saved.get("head_dim") == saved.get("qk_rope_head_dim"):
         top.pop("head_dim", None)  # transformers copies it from there
-    if family.layout in axes.AXIAL and "num_heads" in top:
+    if family.axis_rule in axes.AXIAL and "num_heads" in top:
         top.setdefault("num_attention_heads", top["num_heads"])
     for ours, theirs in family.spells.items():
         top[ours] = top.pop(theirs, None)
@@ -153,7 +155,6 @@ def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
             is_params_json=is_params_json(saved, family),
             is_text_part=depth > 0,
             outer_defaults={},
-            outer_keys=(),
         )
     text = load(saved[part], depth + 1, name and families.TEXT_PARTS.get(name, f"{name}_text"))
     if name in families.TEXT_DEFAULTS:

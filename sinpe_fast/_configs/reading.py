@@ -3,10 +3,11 @@
 from .._inputs import checks
 from .._spec.rope_settings import RopeSettings
 from . import axes, families, layers, refusals, scaling
+from .axes import AxisRule
 from .layers import Layer
 from .loading import Config, load
 from .record import Family
-from .settings import SPELLINGS, Json, Settings
+from .settings import SPELLINGS, ConfigValues, Json
 
 # Other parts of a model use these names too, so they count only among the RoPE's parameters.
 _NOT_AT_TOP = {*scaling.KEYS, "type"}
@@ -20,7 +21,7 @@ def read(source: object, length: object, pairing: str | None, layer_type: object
     refusals.check_model(config)
     if config.is_params_json:
         refusals.check_params_json(config, pairing)
-        config = config.updated({"hidden_size": Settings(config.top).count("dim")})
+        config = config.updated({"hidden_size": ConfigValues(config.top).count("dim")})
     length = None if length is None else checks.size("length", length, least=1)
     chosen = layers.select(config, layer_type)
     first, *rest = (_read_text(config, layer, length, pairing) for layer in chosen)
@@ -64,14 +65,14 @@ def _read_layer(
 ) -> RopeSettings:
     config, family, parameters = config.updated(layer.overrides), config.family, layer.parameters
     top = {key: value for key, value in config.top.items() if key not in _NOT_AT_TOP}
-    stated = Settings(parameters, top)
+    stated = ConfigValues(parameters, top)
     # transformers reads the model's length only at the top.
-    settings = Settings(
+    values = ConfigValues(
         {**parameters, "max_position_embeddings": None}, top, config.outer_defaults, family.defaults
     )
-    kind, layout = _kind(family, parameters), _layout(config, parameters)
-    refusals.check_top_keys(config, settings, layout)
-    refusals.check_parameters(config, parameters, kind, layout)
+    kind, rule = _kind(family, parameters), _axis_rule(config, parameters)
+    refusals.check_top_keys(config, values, rule)
+    refusals.check_parameters(config, parameters, kind, rule)
     refusals.check_values(config, stated)
     if length is None and kind in scaling.NEED_LENGTH:
         raise ValueError(
@@ -80,17 +81,17 @@ def _read_layer(
     if stated.get("rope_theta") is None and ("rope_theta" in parameters or "rope_theta" in top):
         raise ValueError("config's rope_theta is null; give it the model's base")
 
-    head, rotary = _widths(settings, stated, kind)
-    base = settings.positive("rope_theta", 10000.0)
-    scaled = scaling.KINDS[kind](settings, base, rotary, length or 0)
-    dealt = axes.LAYOUTS[layout](settings, base, rotary) if layout else axes.Dealt([])
+    head, rotary = _widths(values, stated, kind)
+    base = values.positive("rope_theta", 10000.0)
+    scaled = scaling.KINDS[kind](values, base, rotary, length or 0)
+    dealt = rule(values, base, rotary) if rule else axes.Dealt([])
     factors = scaled.factors
     if family.backward:
         factors = [-factor for factor in factors or [1.0] * (rotary // 2)]
     return RopeSettings(
         head_dim=head,
-        rotary_dim=2 * len(dealt.axes) if layout else rotary,
-        pairing=_pairing(family, settings) if pairing is None else pairing,
+        rotary_dim=2 * len(dealt.axes) if rule else rotary,
+        pairing=_pairing(family, values) if pairing is None else pairing,
         base=scaled.base,
         gain=scaled.gain,
         factors=tuple(dealt.factors or factors) or None,
@@ -120,48 +121,52 @@ def _kind(family: Family, parameters: Json) -> str:
     if kind == "ntk_alpha" and not parameters.get("alpha"):
         return "dynamic"
     if kind == "axial":
-        if family.layout in axes.AXIAL:
+        if family.axis_rule in axes.AXIAL:
             return "default"
         refusals.refuse("rope_type", kind, "each model has its own", "use Rope.axial(widths)")
     if kind not in scaling.KINDS:
         refusals.refuse("rope_type", kind, f"known: {[*scaling.KINDS]}")
-    if kind != "default" and family.layout in axes.UNSCALED:
+    if kind != "default" and family.axis_rule in axes.UNSCALED:
         refusals.refuse("rope_type", kind, "this model has no scaling", "remove the scaling")
     return kind
 
 
-def _layout(config: Config, parameters: Json) -> str | None:
-    """Return the family's layout of axes; for an unknown family, that which the config names."""
+def _axis_rule(config: Config, parameters: Json) -> AxisRule | None:
+    """Return the family's axis rule, or for an unknown family the one that the config names."""
     family = config.family
     key = "mrope_interleaved" if "mrope_interleaved" in parameters else "interleaved"
     in_turns = None
     if parameters.get(key) is not None:
-        in_turns = Settings(parameters).flag(key, False)
+        in_turns = ConfigValues(parameters).flag(key, False)
     names_mrope = "mrope" in (parameters.get("type"), parameters.get("rope_type"))
     if family is families.UNKNOWN and (names_mrope or parameters.get("mrope_section") is not None):
         if in_turns is None and not names_mrope and config.model_type is not None:
             return None  # a section alone does not tell how this model deals its pairs
-        return "in_turns" if in_turns else "in_runs"
-    if in_turns is not None and family.layout and in_turns != (family.layout == "in_turns"):
+        return axes.in_turns if in_turns else axes.in_runs
+    if (
+        in_turns is not None
+        and family.axis_rule
+        and in_turns != (family.axis_rule is axes.in_turns)
+    ):
         why = f"the code of {config.model_type!r} does the opposite"
         refusals.refuse(key, parameters[key], why, "remove it")
-    return family.layout
+    return family.axis_rule
 
 
-def _widths(settings: Settings, stated: Settings, kind: str) -> tuple[int, int]:
+def _widths(values: ConfigValues, stated: ConfigValues, kind: str) -> tuple[int, int]:
     """Return the head's width and the rotary width."""
-    if settings.get("qk_rope_head_dim"):  # latent attention turns this part of a head by itself
-        width = checks.width("config's qk_rope_head_dim", settings.count("qk_rope_head_dim"))
+    if values.get("qk_rope_head_dim"):  # latent attention turns this part of a head by itself
+        width = checks.width("config's qk_rope_head_dim", values.count("qk_rope_head_dim"))
         return width, width
-    if settings.get("head_dim") is not None:
-        head = settings.count("head_dim")
+    if values.get("head_dim") is not None:
+        head = values.count("head_dim")
     else:
-        head = settings.count("hidden_size") // settings.count("num_attention_heads")
+        head = values.count("hidden_size") // values.count("num_attention_heads")
     rotary = checks.width("config's head_dim", head)
     if kind != "proportional":
-        rotary = int(head * settings.positive("partial_rotary_factor", 1.0))
-    if settings.get("rotary_dim") is not None and stated.get("partial_rotary_factor") is None:
-        rotary = settings.count("rotary_dim")
+        rotary = int(head * values.positive("partial_rotary_factor", 1.0))
+    if values.get("rotary_dim") is not None and stated.get("partial_rotary_factor") is None:
+        rotary = values.count("rotary_dim")
     if rotary % 2 or not 2 <= rotary <= head:
         raise ValueError(
             f"config gives a rotary width of {rotary} in heads of {head}, but it must be even "
@@ -170,13 +175,13 @@ def _widths(settings: Settings, stated: Settings, kind: str) -> tuple[int, int]:
     return head, rotary
 
 
-def _pairing(family: Family, settings: Settings) -> str:
+def _pairing(family: Family, values: ConfigValues) -> str:
     interleaved = family.pairing == "interleaved"
-    if settings.get("rope_interleaved") and not interleaved:
+    if values.get("rope_interleaved") and not interleaved:
         raise ValueError(
             "config sets rope_interleaved=True, which transformers ignores; "
             "pass pairing='half' to match it, or pairing='interleaved'"
         )
     for key in ("rope_interleave", "rotary_emb_interleaved"):
-        interleaved = settings.flag(key, interleaved)
+        interleaved = values.flag(key, interleaved)
     return "interleaved" if interleaved else "half"

@@ -1,11 +1,11 @@
 """The form of a record in `families`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._inputs import checks
-from .axes import LAYOUTS
+from .axes import AxisRule
 from .settings import Json
 
 #: The config keys to which a family may give a default.
@@ -32,8 +32,8 @@ class Family:
     #: Values for the keys that a config leaves out.
     defaults: Json = field(default_factory=dict)
     pairing: str = "half"
-    #: How pairs are dealt to coordinates: a key of `axes.LAYOUTS`.
-    layout: str | None = None
+    #: How pairs are dealt to coordinates, if a token has several.
+    axis_rule: AxisRule | None = None
     #: It turns the other way.
     backward: bool = False
     #: Keys that a config must state, because no single value is their default.
@@ -59,18 +59,11 @@ class Family:
 
     def __post_init__(self) -> None:
         checks.choice("pairing", self.pairing, ("half", "interleaved"))
-        if self.layout is not None:
-            checks.choice("layout", self.layout, LAYOUTS)
 
 
 def family(base: float | None = 1e4, **facts: Any) -> Family:
     """Return a record. Each keyword is a field of `Family`, or the default of a config's key."""
     defaults = {key: facts.pop(key) for key in _KEYS_WITH_DEFAULTS if key in facts}
-    names = [each.name for each in fields(Family)]
-    for name in facts:
-        if name not in names:
-            known = checks.alternatives(name, [*names, *_KEYS_WITH_DEFAULTS])
-            raise TypeError(f"family() has no keyword {name!r}{known}")
     if base is None:
         facts["needs"] = ("rope_theta", *facts.get("needs", ()))
     return Family({"rope_theta": base, **defaults}, **facts)

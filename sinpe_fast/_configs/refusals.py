@@ -6,8 +6,9 @@ from typing import NoReturn
 
 from .._inputs.checks import brief
 from . import axes, families, scaling
+from .axes import AxisRule
 from .loading import Config
-from .settings import SPELLINGS, Json, Settings, about_rope, stated_rope_keys
+from .settings import SPELLINGS, ConfigValues, Json, about_rope, stated_rope_keys
 
 _SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
 _KNOWN_AT_TOP = {
@@ -50,10 +51,10 @@ def _matters(key: str, value: object) -> bool:
     return value is not None and value is not False and (key not in _HARMLESS_AT_ONE or value != 1)
 
 
-def _changes_nothing(key: str, value: object, settings: Settings) -> bool:
+def _changes_nothing(key: str, value: object, values: ConfigValues) -> bool:
     if key == "layer_rope_theta":  # 0 marks a layer without RoPE
-        return isinstance(value, list) and all(x in (0, settings.get("rope_theta")) for x in value)
-    return key == "rope_scaling_layers" and settings.get("rope_type", "default") == "default"
+        return isinstance(value, list) and all(x in (0, values.get("rope_theta")) for x in value)
+    return key == "rope_scaling_layers" and values.get("rope_type", "default") == "default"
 
 
 def _naming_key(config: Config) -> tuple[str, object]:
@@ -151,7 +152,7 @@ def check_params_json(config: Config, pairing: str | None) -> None:
         )
 
 
-def check_values(config: Config, stated: Settings) -> None:
+def check_values(config: Config, stated: ConfigValues) -> None:
     """Refuse a config that leaves out, or disputes, a value that we would have to guess."""
     top, family = config.top, config.family
     for key in family.needs:
@@ -178,25 +179,25 @@ def check_values(config: Config, stated: Settings) -> None:
             )
 
 
-def check_top_keys(config: Config, settings: Settings, layout: str | None) -> None:
+def check_top_keys(config: Config, values: ConfigValues, rule: AxisRule | None) -> None:
     """Refuse a key about RoPE, at the top of the config, that nothing here reads."""
     nameless = config.family is families.UNKNOWN and config.model_type is None
     for key, value in config.top.items():
-        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and layout == "listed")
+        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and rule is axes.listed)
         if known or not about_rope(str(key)):
             continue
-        if _matters(key, value) and not _changes_nothing(key, value, settings):
+        if _matters(key, value) and not _changes_nothing(key, value, values):
             diffusers = nameless and ("axes" in key or "attention_head_dim" in config.top)
             refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
 
 
-def check_parameters(config: Config, parameters: Json, kind: str, layout: str | None) -> None:
-    """Refuse a parameter that neither the kind of scaling nor the layout reads."""
+def check_parameters(config: Config, parameters: Json, kind: str, rule: AxisRule | None) -> None:
+    """Refuse a parameter that neither the kind of scaling nor the axis rule reads."""
     for key, value in parameters.items():
         if not _matters(key, value):
             continue
         if key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope"):
-            if layout not in axes.BY_SECTION:
+            if rule not in axes.BY_SECTION:
                 why = f"we know no such M-RoPE for model_type {brief(config.model_type)}"
                 cure = "remove it for text alone, or build Rope(head_dim, axes=...)"
                 refuse(key, value, why, cure)

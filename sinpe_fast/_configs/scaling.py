@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._spec.frequencies import in_radians, ladder
 from .._spec.wide import log, power
-from .settings import Settings
+from .settings import ConfigValues
 
 #: These are refused beside any kind but their own.
 KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
@@ -32,88 +32,88 @@ def _clip(x: float) -> float:
     return min(max(x, 0.0), 1.0)
 
 
-def _trained_length(settings: Settings) -> int:
+def _trained_length(values: ConfigValues) -> int:
     original = "original_max_position_embeddings"
-    return settings.count("max_position_embeddings" if settings.get(original) is None else original)
+    return values.count("max_position_embeddings" if values.get(original) is None else original)
 
 
-def _stretch(settings: Settings) -> float:
-    if settings.get("factor") is not None:
-        return settings.positive("factor")
-    return settings.count("max_position_embeddings") / _trained_length(settings)
+def _stretch(values: ConfigValues) -> float:
+    if values.get("factor") is not None:
+        return values.positive("factor")
+    return values.count("max_position_embeddings") / _trained_length(values)
 
 
-def _default(settings: Settings, base: float, width: int, length: int) -> Scaled:
+def _default(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
     return Scaled(base)
 
 
-def _linear(settings: Settings, base: float, width: int, length: int) -> Scaled:
-    return Scaled(base, [1 / settings.positive("factor")] * (width // 2))
+def _linear(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    return Scaled(base, [1 / values.positive("factor")] * (width // 2))
 
 
-def _dynamic(settings: Settings, base: float, width: int, length: int) -> Scaled:
-    factor, trained = settings.positive("factor"), settings.count("max_position_embeddings")
+def _dynamic(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    factor, trained = values.positive("factor"), values.count("max_position_embeddings")
     if length <= trained or width == 2:  # a lone pair's frequency is 1 whatever the base
         return Scaled(base)
     growth = factor * length / trained - (factor - 1)
     return Scaled(base * power(growth, width / (width - 2)))
 
 
-def _ntk_alpha(settings: Settings, base: float, width: int, length: int) -> Scaled:
-    alpha = settings.positive("alpha")
+def _ntk_alpha(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    alpha = values.positive("alpha")
     return Scaled(base if width == 2 else base * power(alpha, width / (width - 2)))
 
 
-def _proportional(settings: Settings, base: float, width: int, length: int) -> Scaled:
+def _proportional(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
     """The ladder spans the whole head, and its slowest pairs stand still."""
-    share, pairs = settings.positive("partial_rotary_factor", 1.0), width // 2
+    share, pairs = values.positive("partial_rotary_factor", 1.0), width // 2
     if not 1 <= (turning := int(share * width // 2)) <= pairs:
         raise ValueError(
             f"config's partial_rotary_factor is {share}, which turns {turning} of {pairs} pairs; "
             "correct it"
         )
-    factor = 1 / settings.positive("factor", 1.0)
+    factor = 1 / values.positive("factor", 1.0)
     return Scaled(base, [factor] * turning + [0.0] * (pairs - turning))
 
 
-def _yarn(settings: Settings, base: float, width: int, length: int, vllm: bool = False) -> Scaled:
-    stretch, trained = _stretch(settings), _trained_length(settings)
+def _yarn(values: ConfigValues, base: float, width: int, length: int, vllm: bool = False) -> Scaled:
+    stretch, trained = _stretch(values), _trained_length(values)
     if base == 1:
         raise ValueError("config's rope_theta is 1, and yarn divides by its logarithm; correct it")
 
     def pair_that_turns(key: str, default: float) -> float:
-        turns = default if settings.get(key) == 0 else settings.positive(key, default)
+        turns = default if values.get(key) == 0 else values.positive(key, default)
         return width * log(trained / (turns * math.tau)) / (2 * log(base))
 
     def boost(mscale: float) -> float:
         return 1.0 if stretch <= 1 else 1 + 0.1 * mscale * log(stretch)
 
     low, high = pair_that_turns("beta_fast", 32), pair_that_turns("beta_slow", 1)
-    if settings.flag("truncate", True):
+    if values.flag("truncate", True):
         low, high = math.floor(low), math.ceil(high)
     low, high = max(low, 0), min(high, width - 1)
     ramps = [_clip((k - low) / (high - low or 0.001)) for k in range(width // 2)]
     # transformers takes the ratio only if both are set. vLLM always does.
-    mscale, overall = settings.real("mscale", int(vllm)), settings.real("mscale_all_dim", 0)
+    mscale, overall = values.real("mscale", int(vllm)), values.real("mscale_all_dim", 0)
     gain = boost(mscale) / boost(overall) if vllm or (mscale and overall) else boost(1)
     factors = [1 - ramp + ramp / stretch for ramp in ramps]
-    return Scaled(base, factors, settings.positive("attention_factor", gain))
+    return Scaled(base, factors, values.positive("attention_factor", gain))
 
 
-def _longrope(settings: Settings, base: float, width: int, length: int) -> Scaled:
-    stretch, trained = _stretch(settings), _trained_length(settings)
-    short, long = (settings.positives(key, width // 2) for key in ("short_factor", "long_factor"))
+def _longrope(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    stretch, trained = _stretch(values), _trained_length(values)
+    short, long = (values.positives(key, width // 2) for key in ("short_factor", "long_factor"))
     gain = math.sqrt(1 + log(stretch) / log(trained)) if stretch > 1 and trained > 1 else 1.0
     factors = [1 / divisor for divisor in (long if length > trained else short)]
-    if settings.get("short_mscale") is not None or settings.get("long_mscale") is not None:
-        gains = settings.positive("short_mscale"), settings.positive("long_mscale")
+    if values.get("short_mscale") is not None or values.get("long_mscale") is not None:
+        gains = values.positive("short_mscale"), values.positive("long_mscale")
         return Scaled(base, factors, gains[length > trained])
-    return Scaled(base, factors, settings.positive("attention_factor", gain))
+    return Scaled(base, factors, values.positive("attention_factor", gain))
 
 
-def _llama3(settings: Settings, base: float, width: int, length: int) -> Scaled:
-    stretch, trained = settings.positive("factor"), _trained_length(settings)
-    low, high = settings.positive("low_freq_factor"), settings.positive("high_freq_factor")
+def _llama3(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    stretch, trained = values.positive("factor"), _trained_length(values)
+    low, high = values.positive("low_freq_factor"), values.positive("high_freq_factor")
     factors = []
     for frequency in in_radians(ladder(base, width)).tolist():
         turns = trained * frequency / math.tau
@@ -122,7 +122,7 @@ def _llama3(settings: Settings, base: float, width: int, length: int) -> Scaled:
     return Scaled(base, factors)
 
 
-KINDS: dict[str, Callable[[Settings, float, int, int], Scaled]] = {
+KINDS: dict[str, Callable[[ConfigValues, float, int, int], Scaled]] = {
     "default": _default,
     "linear": _linear,
     "dynamic": _dynamic,

@@ -11,7 +11,7 @@ Json = Mapping[str, Any]
 
 _ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|axes_dims?)(_|$)")
 
-#: Each setting's names, in order of precedence. The first is the one that we use.
+#: Each key's names, in order of precedence. The first is the one that we use.
 SPELLINGS = {
     names[0]: names
     for names in (
@@ -43,7 +43,7 @@ def _whole(name: str, value: object, least: int) -> int:
     return checks.size(name, value, least=least)
 
 
-class Settings:
+class ConfigValues:
     """Looks a key up in several mappings in turn. A null counts as absent."""
 
     def __init__(self, *sources: Json) -> None:
@@ -84,15 +84,15 @@ class Settings:
         return _whole(*self._require(key), least=1)
 
     def counts(self, key: str) -> list[int]:
-        name, values = self._require(key)
-        if not isinstance(values, list | tuple) or not values:
-            raise ValueError(f"{name} must be a list of integers; got {checks.brief(values)}")
-        return [_whole(f"{name}[{k}]", value, least=0) for k, value in enumerate(values)]
+        name, items = self._require(key)
+        if not isinstance(items, list | tuple) or not items:
+            raise ValueError(f"{name} must be a list of integers; got {checks.brief(items)}")
+        return [_whole(f"{name}[{k}]", value, least=0) for k, value in enumerate(items)]
 
     def positives(self, key: str, count: int) -> list[float]:
-        name, values = self._require(key)
-        if not isinstance(values, list | tuple) or len(values) != count:
+        name, items = self._require(key)
+        if not isinstance(items, list | tuple) or len(items) != count:
             raise ValueError(
-                f"{name} must list {count} numbers, one per pair; got {checks.brief(values)}"
+                f"{name} must list {count} numbers, one per pair; got {checks.brief(items)}"
             )
-        return [checks.positive(f"{name}[{k}]", value) for k, value in enumerate(values)]
+        return [checks.positive(f"{name}[{k}]", value) for k, value in enumerate(items)]
