@@ -138,9 +138,7 @@ def resize(
     table, filled = memory.apart_from(table, result), _as_rows(result)
     filled[:prefix] = table[:prefix]
     # A length is a grid one cell wide. Splitting an axis never copies.
-    cells, target = (
-        table[prefix:].reshape(*(*old, 1)[:2], dim),
-        filled[prefix:].reshape(*(*new, 1)[:2], dim),
-    )
+    cells = table[prefix:].reshape(*(*old, 1)[:2], dim)
+    target = filled[prefix:].reshape(*(*new, 1)[:2], dim)
     bicubic.resample(target, cells, element, antialias)
     return arrays.like(weights, result, out)

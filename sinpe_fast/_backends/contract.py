@@ -131,21 +131,17 @@ MOST_PERIODS: Final = 2.0**50
 
 
 class Adding(Protocol):
-    """The operation that `add` takes. Its `kernel` is "add"."""
+    """The operation that `add` takes."""
 
-    @property
-    def kernel(self) -> str: ...
-    @property
-    def scale(self) -> float: ...
+    kernel: str  # "add"
+    scale: float
 
 
 class Rotating(Protocol):
-    """The operation that `rotate` takes. Its `kernel` is "rotate"."""
+    """The operation that `rotate` takes."""
 
-    @property
-    def kernel(self) -> str: ...
-    @property
-    def pairing(self) -> int: ...
+    kernel: str  # "rotate"
+    pairing: int
 
 
 class Backend(Protocol):

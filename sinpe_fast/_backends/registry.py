@@ -37,7 +37,7 @@ def _load_cython() -> Loaded:
 
 
 def _load_numba() -> Loaded:
-    backend = _import("numba")
+    backend = _import("numba.kernels")
     return Loaded(backend, "host", is_compiled=backend.is_compiled)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._inputs.checks import brief
-from .._spec.axes import runs
+from .._spec.rope_settings import runs
 from .._spec.wide import power
 from .settings import ConfigValues
 

@@ -43,10 +43,6 @@ def _stretch(values: ConfigValues) -> float:
     return values.count("max_position_embeddings") / _trained_length(values)
 
 
-def _default(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
-    return Scaled(base)
-
-
 def _linear(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
     return Scaled(base, [1 / values.positive("factor")] * (width // 2))
 
@@ -123,7 +119,7 @@ def _llama3(values: ConfigValues, base: float, width: int, length: int) -> Scale
 
 
 KINDS: dict[str, Callable[[ConfigValues, float, int, int], Scaled]] = {
-    "default": _default,
+    "default": lambda values, base, width, length: Scaled(base),
     "linear": _linear,
     "dynamic": _dynamic,
     "yarn": _yarn,

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._backends import contract
 from .._inputs import checks
-from . import axes as _axes
+from .._inputs.positions import as_integers
 from . import conventions
 from .conventions import Convention, Sinusoid
 
@@ -44,6 +44,24 @@ class RopeSettings(NamedTuple):
         return {"format": _FORMAT, **fields}
 
 
+def runs(counts: list[int]) -> list[int]:
+    """Return the axes of pairs that follow each coordinate in turn, so many for each."""
+    return [axis for axis, count in enumerate(counts) for _ in range(count)]
+
+
+def _check_axes(axes: Any, pairs: int) -> tuple[int, ...]:
+    if checks.is_scalar(axes) or len(axes) != pairs:
+        raise ValueError(
+            f"axes must name a coordinate for each of the {pairs} pairs; got {checks.brief(axes)}"
+        )
+    array = as_integers("axes", axes)
+    if array.ndim != 1 or not 0 <= array.min() <= array.max() < checks.MOST_AXES:
+        raise ValueError(
+            f"axes must list integers from 0 to {checks.MOST_AXES - 1}; got {checks.brief(axes)}"
+        )
+    return tuple(array.tolist())
+
+
 def check(
     *,
     head_dim: Any,
@@ -73,7 +91,7 @@ def check(
         frequencies=convention.frequencies,
         gain=checks.positive("gain", gain),
         factors=None if factors is None else tuple(factors),
-        axes=None if axes is None else _axes.check(axes, width // 2),
+        axes=None if axes is None else _check_axes(axes, width // 2),
         widths=None if widths is None else tuple(widths),
     )
 
@@ -94,7 +112,7 @@ def axial(widths: Any, base: Any, pairing: Any, head_dim: Any) -> RopeSettings:
         rotary_dim=total,
         pairing=pairing,
         base=base,
-        axes=_axes.runs([width // 2 for width in sizes]),
+        axes=runs([width // 2 for width in sizes]),
         widths=sizes,
     )
 

@@ -1,8 +1,5 @@
 # The `add` and `rotate` kernels, which set up a sweep, and `scale`.
 
-from libc.stdlib cimport free, malloc
-from libc.string cimport memset
-
 
 cdef inline Sweep new_sweep(
     Operation operation, int element, PyArrayObject* out, char* x,

@@ -1,8 +1,6 @@
 # Column-major results, and narrow rows, whose few pairs cannot fill a vector. The lanes hold the
 # rows of a block instead, so each channel is computed as a column.
 
-from libc.math cimport fabs, floor
-
 cdef double TURN_ERROR = contract.TURN_ERROR
 cdef Py_ssize_t NARROW_WIDTH = contract.NARROW_WIDTH
 cdef Py_ssize_t WHOLE_WIDTH = contract.WHOLE_WIDTH

@@ -1,6 +1,9 @@
 # Declarations that all kernels share.
 
-from libc.stdint cimport int64_t, uint16_t, uint64_t, uintptr_t
+from libc.math cimport fabs, floor, fma
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcmp, memcpy, memset
 
 from numpy import ndarray
 
@@ -31,6 +34,8 @@ cdef extern from "machine.h" nogil:
     void transpose "sinpe_transpose"(char*, Py_ssize_t, float*, Py_ssize_t, Py_ssize_t, Py_ssize_t)
     uint64_t bits_of "sinpe_bits"(double)
     double double_of "sinpe_double"(uint64_t)
+    uint32_t bits_of_float "sinpe_float_bits"(float)
+    float float_of "sinpe_float"(uint32_t)
     double as_double "sinpe_as_double"(int64_t)
 
 ctypedef fused reals:

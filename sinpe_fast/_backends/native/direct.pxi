@@ -1,7 +1,5 @@
 # Direct evaluation, which defines every value. contract.py explains the constants.
 
-from libc.math cimport fabs, fma
-
 cdef double S0, S1, S2, S3, S4, S5, C0, C1, C2, C3, C4, C5
 S0, S1, S2, S3, S4, S5 = contract.SINE
 C0, C1, C2, C3, C4, C5 = contract.COSINE

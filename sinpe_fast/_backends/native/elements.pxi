@@ -1,8 +1,6 @@
 # The element formats. Kernels read and write float64 and float32 as they are. A half type is
 # loaded into float32, and stored from it, by the functions here.
 
-from libc.string cimport memcpy
-
 cdef extern from "half.h" nogil:
     void store_float16 "sinpe_store_float16"(uint16_t*, float*, Py_ssize_t)
     void store_bfloat16 "sinpe_store_bfloat16"(uint16_t*, float*, Py_ssize_t, bint)

@@ -1,8 +1,5 @@
 # The `direct` and `recurrence` kernels: cut the rows into runs and tiles, and fill each.
 
-from libc.math cimport fabs, floor
-from libc.stdlib cimport free, malloc
-
 cdef int RUN_ROWS = contract.RUN_ROWS
 cdef int HIGH = contract.HIGH
 cdef int LOW = contract.LOW

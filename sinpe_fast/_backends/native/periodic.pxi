@@ -1,9 +1,5 @@
 # The kernels for periodic features. ../phases.py explains them.
 
-from libc.math cimport fabs
-from libc.stdint cimport int64_t
-from libc.stdlib cimport free, malloc
-
 cdef int DIGIT_BITS = contract.DIGIT_BITS
 cdef double RADIX = 2.0 ** DIGIT_BITS
 cdef double MOST_GUESS = contract.MOST_GUESS

@@ -1,7 +1,5 @@
 # The `at_points` kernel: each pair is evaluated at the coordinate that it follows.
 
-from libc.math cimport fabs
-
 
 cdef void evaluate_each(
     doubles positions, doubles high, doubles low, doubles sines, doubles cosines, Py_ssize_t n

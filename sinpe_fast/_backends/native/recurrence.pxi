@@ -1,7 +1,5 @@
 # The M_1 recurrence and its guard, for one tile of pairs.
 
-from libc.math cimport fabs, fma
-
 cdef double DRIFT = contract.DRIFT
 cdef double SINE_SLOPE = contract.SINE_SLOPE
 cdef int GUARD_BIT = contract.GUARD_BIT

@@ -1,13 +1,6 @@
 # A guarded shortcut to float32 for positions that belong to no run: fused operations and
 # shorter polynomials, about two thirds of the work of direct evaluation.
 
-from libc.math cimport fabs, fma
-from libc.stdint cimport uint32_t
-
-cdef extern from "machine.h" nogil:
-    uint32_t bits_of_float "sinpe_float_bits"(float)
-    float float_of "sinpe_float"(uint32_t)
-
 cdef double P0, P1, P2, P3, P4, P5, Q0, Q1, Q2, Q3, Q4, Q5
 P0, P1, P2, P3, P4, P5 = contract.QUICK_SINE
 Q0, Q1, Q2, Q3, Q4, Q5 = contract.QUICK_COSINE

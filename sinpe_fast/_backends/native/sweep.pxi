@@ -1,7 +1,5 @@
 # One thread's sweep, which applies rows of a table to the rows of x.
 
-from libc.string cimport memcpy
-
 cdef Py_ssize_t SHORT_BLOCK = contract.SHORT_BLOCK
 
 cdef enum:

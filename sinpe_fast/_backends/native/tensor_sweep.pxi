@@ -1,7 +1,5 @@
 # The sweeps of a module's call, from its tensors to new ones, with no Python between.
 
-from libc.string cimport memcmp
-
 
 cdef struct SweepPlan:
     int ndim, element

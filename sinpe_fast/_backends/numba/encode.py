@@ -30,8 +30,7 @@ from .columns import (
 from .elements import narrow
 from .machine import Pointer, inlined, keep_alive, multiply_add, pointer, prefetch_ahead
 
-# A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
-# do not overlap.
+# A tile's state is one buffer with these sections, as in columns.py.
 TILE = 256
 SIN, COS, M_SIN, M_COS, MARGIN = (section * TILE for section in range(5))
 

@@ -8,6 +8,7 @@ from numba import float64, int64, intp, types
 
 from .. import contract, loading
 from ..contract import Adding, Array, Positions, Rotating
+from ..numpy import scale as scale  # one pass over a small table does not repay a compile
 from . import apply, cache, encode, periodic, points
 from .cache import Loop
 from .elements import Format, format_of

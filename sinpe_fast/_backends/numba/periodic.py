@@ -15,8 +15,7 @@ digits_of_reals, harmonic_sincos = inlined(phases.digits_of_reals), inlined(phas
 
 RADIX = 2.0**DIGIT_BITS
 WAVE_ROWS, WAVE_PATCH, WAVE_VALUES, MOST_REPAIRS = 256, 64, 4096, 4
-# A block's state is one buffer with these sections. Constant offsets let LLVM see that they
-# do not overlap.
+# A block's state is one buffer with these sections, as in columns.py.
 SIN, COS, FIRST_SIN, FIRST_COS, DOUBTS, STATE_VALUES = range(0, 6 * WAVE_ROWS, WAVE_ROWS)
 
 
