@@ -275,7 +275,7 @@ def min_distance(
 
 
 def _refine(guess: Array, phases: Iterable[Array], frequencies: Array) -> tuple[Array, Array]:
-    """Correct a guess by ever faster pairs; return the positions and how ill they fit.
+    """Correct a guess by ever faster pairs; return the positions and their squared misfit.
 
     Each pair's phase settles the position within its own wavelength. The corrections are
     weighted as in least squares, so that the noise of many pairs averages out.
@@ -358,7 +358,7 @@ def decode(
             sin, cos = (rows[indices[:, None], at[part]].astype(float) for at in (sines, cosines))
             yield from np.ascontiguousarray((np.arctan2(sin, cos) * signs[part]).T)
 
-    # A step costs the same for one row as for many, so blocks are as tall at any width.
+    # Each pair costs a few NumPy calls per block, so blocks stay tall even when rows are wide.
     for top in range(0, len(rows), _DECODE_ROWS):
         block = np.arange(top, min(top + _DECODE_ROWS, len(rows)))
         turn = next(phases(block)) / math.tau % 1

@@ -32,8 +32,8 @@ class Prepared(NamedTuple):
     waves: Array
 
     def __reduce__(self) -> tuple[object, ...]:
-        # NumPy's own pickle names its private modules, and comes back writable: another type
-        # to Numba, and so another compile.
+        # Pickle `waves` as a list. An array's pickle names NumPy's private modules, and comes back
+        # writable, which Numba takes for another type and compiles again.
         return _assemble, (*self[:-1], self.waves.tolist())
 
     def __repr__(self) -> str:
@@ -41,7 +41,7 @@ class Prepared(NamedTuple):
 
 
 def _assemble(dim: int, reach: float, width: int, layout: int, waves: ArrayLike) -> Prepared:
-    """Pickles name this. `waves` has each pair's high and low part, and is copied."""
+    """Return a Prepared with a read-only copy of `waves`. Pickles name this function."""
     own = np.array(waves, np.float64, order="C")
     own.setflags(write=False)
     return Prepared(dim, reach, width, layout, own)

@@ -23,7 +23,7 @@ public_module(__name__)
 
 
 def _as_rows(weights: Array) -> Array:
-    """Accept the (1, rows, dim) shape that vision checkpoints save, too."""
+    """Return the weights as a matrix. Vision checkpoints save them as (1, rows, dim)."""
     if weights.ndim == 3 and len(weights) == 1:
         return weights.reshape(weights.shape[1:])
     if weights.ndim != 2:

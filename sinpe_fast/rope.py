@@ -97,7 +97,7 @@ class Rope:
         pairing: Pairing = "half",
         head_dim: int | None = None,
     ) -> Self:
-        """Return a RoPE in which each coordinate of `points` has a ladder of its own.
+        """Return a RoPE that gives each coordinate of `points` its own frequencies, fast to slow.
 
         Parameters
         ----------
@@ -141,7 +141,7 @@ class Rope:
         layer_type
             Picks one of several sets of frequencies, as in Gemma 3.
         """
-        from ._configs import read  # most programs have no use for its tables of families
+        from ._configs import read  # imported late, since its tables are large
 
         found = read(config, length, pairing, layer_type)
         return cls._of(rope_settings.check(**found._asdict()))

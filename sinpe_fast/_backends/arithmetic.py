@@ -43,7 +43,7 @@ def reduced_sincos(position: Number, high: Number, low: Number) -> tuple[Number,
     turns = position * high
     error = product_error(position, high, turns) + position * low
     part = turns - ((turns + ROUNDER) - ROUNDER)
-    # Near 2^53 the error is a good part of a turn, so it has a say in the quadrant.
+    # Near 2^53 the error is a good part of a turn, so it can change the quadrant.
     rounded = 4.0 * (part + error) + ROUNDER
     s, c = polynomials(((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI)
     return s, c, rounded

@@ -37,7 +37,7 @@ LOW: Final = 1
 STEP_SIN: Final = 2
 STEP_COS: Final = 3
 
-#: Fewer values than this do not repay the start of a loop along an axis of x.
+#: If x's innermost run of rows has fewer values than this, the loop follows another axis.
 SHORT_BLOCK: Final = 48
 #: The entry of `rows` that marks a padding token.
 PAD: Final = -1
@@ -86,10 +86,10 @@ GUARD_BIT: Final = 28
 #: Rows up to this wide are computed in columns, if there are at least NARROW_ROWS of them.
 NARROW_WIDTH: Final = 64
 NARROW_ROWS: Final = 32
-#: But at a multiple of this width, the recurrence fills whole vectors and is faster for a table.
+#: A table whose width is a multiple of this stays in rows, where the recurrence fills its vectors.
 WHOLE_WIDTH: Final = 32
-# There a direct row is turned once, by a direct M_j. Those two, the rounding and the direct value
-# itself come to 2.1e-15, and to under 3e-15 A for a slow sine. This takes the place of DRIFT.
+# In columns, this bound replaces DRIFT. A direct row is turned once by a direct M_j, and with the
+# rounding and the direct value the errors sum to 2.1e-15, or to under 3e-15 A for a slow sine.
 TURN_ERROR: Final = 2.0**-48
 
 # The shortcut for positions in no run needs an FMA. These are Chebyshev fits in quarter turns r,
@@ -120,13 +120,13 @@ MOST_TURNS: Final = 2.0**28
 
 #: A phase has two digits of this many bits; phases.py explains them.
 DIGIT_BITS: Final = 48
-#: A period is shorter than this many ticks, so that twice a rest fits 63 bits.
+#: A period is shorter than this many ticks, so that twice a remainder fits 63 bits.
 MOST_TICKS: Final = 1 << 62
 #: A quotient of integers up to this size is off by under 1/2 after four roundings to doubles.
 MOST_GUESS: Final = 2.0**49
-#: A real period lies between these, where no product overflows or underflows...
+#: A real period lies between these, where no product overflows or underflows.
 REAL_LENGTHS: Final = 2.0**-200, 2.0**200
-#: ... and a real value within this many periods of zero, which ROUNDER can count.
+#: A real value lies within this many periods of zero, so that ROUNDER can round their count.
 MOST_PERIODS: Final = 2.0**50
 
 

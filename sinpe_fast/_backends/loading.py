@@ -1,4 +1,4 @@
-"""Import and compile backends one at a time, where neither a fork nor Ctrl-C can cut in."""
+"""Import and compile backends one at a time, so that no fork or Ctrl-C leaves one half loaded."""
 
 import functools
 import importlib

@@ -39,7 +39,7 @@ def into_era(ticks: Number, day: int, edges: Array) -> tuple[Number, Number]:
 
 
 def nearest_multiple(value: Number, length: float) -> tuple[Number, Number]:
-    """Return a near multiple of `length`, and the exact rest."""
+    """Return value / length rounded to an integer, and the exact remainder."""
     count = (value / length + ROUNDER) - ROUNDER
     product = count * length
     return count, (value - product) - product_error(count, length, product)

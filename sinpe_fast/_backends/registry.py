@@ -50,7 +50,7 @@ def _highest_level_allowed() -> int:
 
 class _Source(NamedTuple):
     load: Callable[[], Loaded]
-    failures: type[Exception]  # what marks it unusable
+    failures: type[Exception]  # an error of this type from `load` marks the backend unusable
     cure: str
     slow_start: bool = False  # it takes seconds to import and compile
 
@@ -100,6 +100,6 @@ def probe(name: str) -> Loaded | str:
 
 
 def ready() -> Backend:
-    """Return kernels for preparing small things, without loading a backend that is not in use."""
+    """Return the Cython kernels if they are already loaded, and otherwise NumPy's."""
     outcome = _outcomes.get("cython")
     return outcome.kernels if isinstance(outcome, Loaded) else numpy

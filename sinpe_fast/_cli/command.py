@@ -44,7 +44,7 @@ def _stop(number: int, _frame: object) -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    # A polite kill unwinds as Ctrl-C does, so that an unfinished file is removed.
+    # SIGTERM and SIGHUP unwind as Ctrl-C does, so that an unfinished file is removed.
     polite = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     caught = [number for number in polite if signal.getsignal(number) == signal.SIG_DFL]
     try:

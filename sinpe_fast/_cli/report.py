@@ -10,7 +10,7 @@ def drop_output() -> None:
 
 
 def success(message: str) -> None:
-    """Print the message if that is possible. A failure now would say that the old file is left."""
+    """Print the message, and ignore a failure: an error would suggest that no file was written."""
     try:
         print(message, flush=True)
     except (OSError, UnicodeError):

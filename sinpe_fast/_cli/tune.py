@@ -32,8 +32,8 @@ def _cores() -> int:
 
 
 def _check_idle() -> None:
-    """On a busy machine threads seem not to pay, and a profile would keep later runs off them."""
-    # A moment's disturbance passes; the measurements take the best of several tries too.
+    """Refuse a busy machine, where threads would seem useless and the profile would forbid them."""
+    # One idle try in three is enough, since the measurements also take their best try.
     shares = (timing.share_of_cores(_cores(), 0.1) for _ in range(3))
     if all((share := found) < _IDLE_SHARE for found in shares):
         raise OSError(
@@ -54,7 +54,7 @@ def _job(backend: str, kernel: str, values: int) -> Callable[..., object]:
 
 
 def _thread_values(backend: str, kernel: str) -> int:
-    """Return half the size of the smallest job from which on two threads pay."""
+    """Return the values per thread in the smallest job that two threads make faster."""
     found = 0
     for values in _THREAD_SIZES:
         job = _job(backend, kernel, values)
@@ -63,7 +63,7 @@ def _thread_values(backend: str, kernel: str) -> int:
             found = values // 2
         elif found:
             break
-    return found or _THREAD_SIZES[0]  # larger jobs are too long for a thread to cost them much
+    return found or _THREAD_SIZES[0]  # on a job larger than any tried, threads do little harm
 
 
 def _measure(backend: str, kernel: str) -> Cost:

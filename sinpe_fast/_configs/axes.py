@@ -14,7 +14,7 @@ from .settings import ConfigValues
 
 class Dealt(NamedTuple):
     axes: Sequence[int]
-    widths: Sequence[int] = ()  # each has a ladder, in place of one for the rotary width
+    widths: Sequence[int] = ()  # if given, the frequencies start again from 1 in each width
     factors: Sequence[float] = ()
 
 
@@ -34,7 +34,7 @@ def in_runs(values: ConfigValues, base: float, width: int) -> Dealt:
 
 
 def in_turns(values: ConfigValues, base: float, width: int) -> Dealt:
-    """Time takes every third pair, and those for which a row or column has no share left."""
+    """Deal pairs to time, row and column in turn. Time also gets any past the others' shares."""
     section = values.counts("mrope_section")
     if len(section) != 3:
         raise _misfit(values, "mrope_section", "list three counts")
@@ -45,7 +45,7 @@ def in_turns(values: ConfigValues, base: float, width: int) -> Dealt:
 
 
 def time_last(values: ConfigValues, base: float, width: int) -> Dealt:
-    """Row and column alternate, and time takes the slowest pairs."""
+    """Deal pairs to row and column in turn, and the slowest ones to time."""
     section = values.counts("mrope_section")
     if len(section) != 3 or section[0] != section[1] or sum(section) != width // 2:
         raise _misfit(values, "mrope_section", f"be [n, n, m] and sum to the {width // 2} pairs")
@@ -75,36 +75,36 @@ def halves_swapped(values: ConfigValues, base: float, width: int) -> Dealt:
 
 
 def halves_staggered(values: ConfigValues, base: float, width: int) -> Dealt:
-    """The first coordinate takes the even rungs of one ladder, and the second the odd ones."""
+    """Give the first coordinate frequencies 0, 2, 4..., and the second 1, 3, 5..."""
     factors = [1.0] * _share(width) + [power(base, -2 / width)] * _share(width)
     return halves(values, base, width)._replace(factors=factors)
 
 
 def halves_woven(values: ConfigValues, base: float, width: int) -> Dealt:
-    """The second coordinate and the first alternate, and both take the even rungs."""
+    """Alternate the second coordinate with the first, and give both frequencies 0, 2, 4..."""
     return Dealt([1, 0] * _share(width), factors=[1.0, power(base, 2 / width)] * _share(width))
 
 
-def _ladders(widths: list[int], head: int) -> Dealt:
+def _of_widths(widths: list[int], head: int) -> Dealt:
     if min(widths) < 2:
         raise ValueError(f"config's head_dim is {head}, too narrow for three axes; correct it")
     return Dealt(runs([width // 2 for width in widths]), widths)
 
 
 def thirds(values: ConfigValues, base: float, width: int) -> Dealt:
-    return _ladders([width // 6 * 2] * 3, width)
+    return _of_widths([width // 6 * 2] * 3, width)
 
 
 def thirds_and_rest(values: ConfigValues, base: float, width: int) -> Dealt:
     third = width // 6 * 2
-    return _ladders([width - 2 * third, third, third], width)
+    return _of_widths([width - 2 * third, third, third], width)
 
 
 def listed(values: ConfigValues, base: float, width: int) -> Dealt:
     widths = values.counts("axes_dims_rope")
     if sum(widths) != width or any(part % 2 or not part for part in widths):
         raise _misfit(values, "axes_dims_rope", f"list even widths that sum to {width}")
-    return _ladders(widths, width)
+    return _of_widths(widths, width)
 
 
 #: Takes a config's values, the base and the rotary width.

@@ -28,7 +28,7 @@ _OSS_YARN = {
     "original_max_position_embeddings": 4096,
 }
 
-#: Values of `Family.sliding` whose key is a sign of the rule in any config.
+#: A config of any family that has one of these keys is taken to have such sliding layers.
 SLIDING = Sliding("rope_local_base_freq", scaled=False), Sliding("local_rope_theta", scaled=True)
 
 #: A config of no known family is read as Llama's would be, but takes no defaults from it.
@@ -471,8 +471,8 @@ TEXT_DEFAULTS = {
 #: Multimodal models whose RoPE keys at the top are for something other than the text.
 OWN_OUTER_ROPE = ("molmo3", "musicflamingo")
 
-#: The other types in transformers that have no RoPE. Unlike those marked NO_ROPE above, one that
-#: comes with code of its own is believed if it says that it has one.
+#: The other types in transformers that have no RoPE. Unlike NO_ROPE, this gives way if the config
+#: has code of its own (`auto_map`), or names RoPE as its `position_embedding_type`.
 WITHOUT_ROPE = frozenset(
     """
     aimv2_text_model aimv2_vision_model albert align_text_model align_vision_model

@@ -24,7 +24,7 @@ def _of_diffusers(name: object) -> Family:
 
 
 def _of_whole_model(name: str, top: Json) -> Family:
-    """Older files give a part the model_type of the whole, or save the text part at the top."""
+    """Return the family of a vision or text part that carries the whole model's model_type."""
     if "patch_size" in top and "vocab_size" not in top:
         return families.TRANSFORMERS.get(f"{name}_vision", UNKNOWN)
     if "num_attention_heads" not in top:
@@ -34,12 +34,12 @@ def _of_whole_model(name: str, top: Json) -> Family:
 
 
 def _adds_rope(top: Json) -> bool:
-    """Whether it is a variant with code of its own, under the name of a model with no RoPE."""
+    """Return whether the config may add a RoPE to a model type that has none."""
     return "auto_map" in top or about_rope(str(top.get("position_embedding_type")))
 
 
 def is_params_json(top: Json, family: Family) -> bool:
-    """Whether `dim` is its width, as in the files of Meta's and Mistral's own code."""
+    """Return whether the config calls its width `dim`, as Meta's and Mistral's params.json do."""
     if top.get("dim") is None or ConfigValues(top).get("hidden_size") is not None:
         return False
     return "n_heads" in top or "hidden_size" in family.defaults
@@ -68,7 +68,7 @@ def identify(top: Json, name: str | None) -> Family:
         name = name.strip().lower()  # or "Cohere" would pass for an unknown family
     family = _by_name(top, name)
     if top.get("use_mla") is False:
-        # DeepSeek's multimodal models save the same pair of keys under other names, or none.
+        # DeepSeek's multimodal models save these two keys too, under another model_type or none.
         zero = top.get("qk_rope_head_dim") == 0
         if name == "deepseek_v2" or (zero and family is UNKNOWN):
             return families.WITHOUT_MLA

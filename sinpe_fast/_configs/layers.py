@@ -53,7 +53,7 @@ def select(config: Config, layer_type: object) -> list[Layer]:
 
 
 def overlaid(layer: Layer, family: Family, outer: OuterKey) -> Layer:
-    """Return a layer as it would be if a key around the text part held for it."""
+    """Return the layer as it would be if a key from outside the text part applied to it."""
     key, parameters, is_sliding = outer.key, layer.parameters, layer.type == _SLIDING
     if key in _ONLY_AT_TOP:
         return layer._replace(overrides={**layer.overrides, key: outer.value})
@@ -90,7 +90,7 @@ def _without_scaling(parameters: Json) -> Json:
 
 
 def _merged(new: Json, legacy: Json) -> Json:
-    """A `rope_scaling` replaces the scaling in `rope_parameters`, and must agree with the rest."""
+    """Return `rope_parameters` with the scaling of `rope_scaling`. Their other keys must agree."""
     for key in _UNSCALED_KEYS:
         one, other = (
             list(x) if isinstance(x, tuple) else x for x in (new.get(key), legacy.get(key))
@@ -151,7 +151,7 @@ def _check_top(config: Config, saved: Json) -> None:
 
 
 def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
-    """The key is None if all layers share them, and the value is None for a type with no RoPE."""
+    """Return each layer type's parameters, or None if it has no RoPE. The key None means all."""
     implied = (sliding for sliding in families.SLIDING if config.top.get(sliding.base_key))
     sliding = config.family.sliding or next(implied, None)
     saved = _saved(config, sliding)
@@ -182,7 +182,7 @@ def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
 
 
 def _overrides_by_type(config: Config) -> dict[str | None, list[Json]]:
-    """Return the different ways in which the layers of each type change keys that we read."""
+    """Return, for each layer type, the distinct sets of keys that its layers override."""
     if config.top.get("per_layer_config") is None:
         wide = ConfigValues(config.top, config.family.defaults).get("global_head_dim")
         return {} if wide is None else {_FULL: [{"head_dim": wide}], _SLIDING: [{}]}

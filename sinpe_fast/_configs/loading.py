@@ -16,7 +16,7 @@ from .settings import ConfigValues, Json, stated_rope_keys
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
 
 _TEXT_KEYS = ("text_config", "llm_config", "language_config")
-# A model with a RoPE of its own may hold a helper under one of these.
+# These hold the text part only if the top has no RoPE. Otherwise they hold a helper model.
 _LESSER_TEXT_KEYS = (
     "thinker_config",
     "llm_cfg",
@@ -133,7 +133,7 @@ def _respelled(saved: Json, family: Family) -> Json:
 
 
 def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
-    """Return a config; of a multimodal model, its text part.
+    """Return the config, or the text part if the model is multimodal.
 
     `implied` is the model_type of a part that does not state one.
     """
@@ -159,7 +159,7 @@ def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
     text = load(saved[part], depth + 1, name and families.TEXT_PARTS.get(name, f"{name}_text"))
     if name in families.TEXT_DEFAULTS:
         text = text._replace(outer_defaults=families.TEXT_DEFAULTS[name])
-    if saved.get("rope_interleave") is False:  # false is a choice of pairing
+    if saved.get("rope_interleave") is False:  # false chooses a pairing, so it counts as set
         stated.append("rope_interleave")
     outer_keys = (OuterKey(part, key, saved[key]) for key in stated)
     return text._replace(outer_keys=(*text.outer_keys, *outer_keys))

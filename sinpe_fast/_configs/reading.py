@@ -39,7 +39,7 @@ def read(source: object, length: object, pairing: str | None, layer_type: object
 def _read_text(
     config: Config, layer: Layer, length: int | None, pairing: str | None
 ) -> RopeSettings:
-    """Read a layer, and refuse a key around the text part that would give another Rope."""
+    """Read a layer, and refuse a key outside the text part that would give another Rope."""
     found = _read_layer(config, layer, length, pairing)
     for outer in config.outer_keys:
         if outer.key in config.family.ignores or config.top.get(outer.key) == outer.value:

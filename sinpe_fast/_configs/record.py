@@ -34,11 +34,11 @@ class Family:
     pairing: str = "half"
     #: How pairs are dealt to coordinates, if a token has several.
     axis_rule: AxisRule | None = None
-    #: It turns the other way.
+    #: Its angles are negated.
     backward: bool = False
     #: Keys that a config must state, because no single value is their default.
     needs: tuple[str, ...] = ()
-    #: The keys that it saves in place of ours.
+    #: For a key that we read, the name under which this family saves it.
     spells: Mapping[str, str] = field(default_factory=dict)
     #: Its own names of scaling kinds.
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -49,11 +49,11 @@ class Family:
     #: Its `rope_parameters` must hold a set for each layer type.
     layered: bool = False
     sliding: Sliding | None = None
-    #: Its makers mean `rotary_dim`, and transformers ignores it.
+    #: Its makers' code follows `rotary_dim`, but transformers ignores that key.
     disputes_rotary_dim: bool = False
     #: It has no RoPE, whatever keys its config carries.
     no_rope: bool = False
-    #: Why its RoPE is not read, and what to do instead if there is more to say than usual.
+    #: Why its RoPE is refused, and advice to replace the error's usual advice.
     refusal: str | None = None
     cure: str | None = None
 

@@ -25,7 +25,7 @@ _KNOWN_PARAMETERS = {
     *scaling.KEYS,
     *SPELLINGS["rope_type"],
     *("rope_theta", "partial_rotary_factor", "max_position_embeddings"),
-    *("finetuned", "llama_4_scaling_beta"),  # these are a note and a scale outside RoPE
+    *("finetuned", "llama_4_scaling_beta"),  # neither changes the rotation
 }
 _MROPE_KEYS = ("mrope_section", "mrope_interleaved", "interleaved")
 _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extrapolation_factor"}
@@ -33,7 +33,7 @@ _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extra
 _OTHER_SCHEME = re.compile(
     r"type_vocab_size|n_positions|n_ctx|(patch|image|sample)_size|(in|num)_channels|mel_bins"
     r"|alibi|relative|(^|_)rel_|(^|_)pos(_|$)|position|sinusoid|conv_|^num_buckets$"
-    r"|^transformers_version$"  # it saves the keys of any RoPE that a model has
+    r"|^transformers_version$"  # transformers would have saved RoPE keys, had there been any
 )
 _SIZES = ("head_dim", "hidden_size", "num_attention_heads", "max_position_embeddings")
 _USE_CONFIG_JSON = "pass the model's config.json with pairing='interleaved'"
@@ -71,7 +71,7 @@ def _mentions_rope(part: object) -> bool:
 
 
 def _sign_against_rope(top: Json) -> str | None:
-    """Return a key which shows that a config is not a plain one in the manner of Llama's."""
+    """Return a key that a plain Llama-like config would not have, or None."""
     foreign = {name for key in _SIZES for name in SPELLINGS[key][1:]} - {"max_seq_len"}
     foreign |= {"num_layers", "n_layer", "n_layers"}  # for num_hidden_layers
     for key, value in top.items():
@@ -79,19 +79,19 @@ def _sign_against_rope(top: Json) -> str | None:
             continue
         if about_rope(str(key)):
             if key not in _KNOWN_AT_TOP or key in SPELLINGS["partial_rotary_factor"]:
-                return key  # it is false or zero
+                return key  # this config has no RoPE key that is set, so it is false or zero
         elif key in foreign or (value is not False and _OTHER_SCHEME.search(str(key))):
             return key
     return None
 
 
 def _check_silent(config: Config) -> None:
-    """With no RoPE key, only a plain dict of transformers' own keys is taken to have a RoPE."""
+    """Refuse an unknown model's config that sets no RoPE key, unless it looks like Llama's."""
     top, name = config.top, config.model_type
     subject = f"config of model_type {brief(name)}" if name else "config"
     if parts := [key for key, part in top.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
-    # Only models with a RoPE save rope_scaling, if only as a null, beside transformers' own keys.
+    # Even a null rope_scaling is a sign of RoPE, since other models do not save that key.
     saves_scaling = "rope_scaling" in top and "hidden_size" in top
     # The defaults of a multimodal model are for the text part that it was made with.
     if saves_scaling and not config.outer_defaults and _sign_against_rope(top) is None:

@@ -61,7 +61,7 @@ def _ntk_alpha(values: ConfigValues, base: float, width: int, length: int) -> Sc
 
 
 def _proportional(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
-    """The ladder spans the whole head, and its slowest pairs stand still."""
+    """Take the frequencies of the whole head, and set the slowest ones to zero."""
     share, pairs = values.positive("partial_rotary_factor", 1.0), width // 2
     if not 1 <= (turning := int(share * width // 2)) <= pairs:
         raise ValueError(

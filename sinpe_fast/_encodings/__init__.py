@@ -1,1 +1,1 @@
-"""One file for each family of calls. Each checks, prepares, and calls the engine."""
+"""The public functions, with one file for each family of calls."""

@@ -21,7 +21,7 @@ _BLOCK_VALUES = 1 << 16  # bounds the temporaries in float64
 
 @cached
 def _slopes(heads: int, max_bias: float) -> Array:
-    """Take the even steps of a ladder for the largest power of two, then the odd steps."""
+    """Return the slopes for the largest power of two in `heads`, then slopes between those."""
     whole = 1 << (heads.bit_length() - 1)
     top, bottom = max_bias.as_integer_ratio()
     ladder = frequencies.powers(2.0, -top, 2 * whole * bottom, 2 * whole + 1).rounded()
@@ -105,7 +105,7 @@ def diagonals(bias: Bias, element: Element) -> Array:
             behind = np.maximum(behind, LOWEST_HALF)
         block, behind = lines[first : first + step], dtypes.round_to(behind, element)
         block[:, :keys] = behind
-        block[:, keys:] = -np.inf if causal else behind[:, -2 : -queries - 1 : -1]  # its mirror
+        block[:, keys:] = -np.inf if causal else behind[:, -2 : -queries - 1 : -1]  # future keys
     return lines
 
 

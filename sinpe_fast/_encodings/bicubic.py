@@ -56,7 +56,7 @@ def _parts(length: int, values_each: int) -> Iterator[slice]:
 def resample(out: Array, cells: Array, element: dtypes.Element, antialias: bool) -> None:
     """Fill `out` from `cells`, both (height, width, channels), a small tile at a time."""
     (height, width, dim), (new_height, new_width, _) = cells.shape, out.shape
-    # Rows come first, unless that is slow, for making far more values than either grid has.
+    # Resample the height first, unless the grid in between would be far larger than both.
     if new_height * width > 16 * max(height * width, new_height * new_width, 2**20 // max(dim, 1)):
         resample(out.swapaxes(0, 1), cells.swapaxes(0, 1), element, antialias)
         return

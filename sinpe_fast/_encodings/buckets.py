@@ -12,7 +12,7 @@ from .._inputs.arrays import AnyArray
 from .._inputs.positions import as_integers
 from .public import public
 
-_MOST_BUCKETS = 1024  # the integers that settle a boundary grow with the count
+_MOST_BUCKETS = 1024  # `_boundaries` raises integers to powers that grow with this
 
 
 class Buckets(NamedTuple):

@@ -28,18 +28,18 @@ def public(function: Function) -> Function:
             return function(*args, **kwargs) if is_standard() else switching(*args, **kwargs)
         except (TypeError, ValueError):
             if not (unknown := [key for key in kwargs if key not in keywords]):
-                # No reader can take a tracer, so one is looked for only after a failure.
+                # A JAX tracer always makes the call fail, so we look for one only now.
                 tracers.refuse(dict(zip(parameters, args, strict=False)) | kwargs)
                 raise
         hint = checks.alternatives(unknown[0], keywords)
         raise TypeError(f"{title}() got an unknown keyword {unknown[0]!r}{hint}")
 
-    call.__module__ = call.__module__.partition("._")[0]  # pickles must outlive a file's move
+    call.__module__ = call.__module__.partition("._")[0]  # so pickles name no private file
     return cast(Function, call)
 
 
 def public_constructor(function: Function) -> Function:
-    """Do as `public` for the function of a class method.
+    """Do as `public`, for a function under `@classmethod`.
 
     dill and cloudpickle copy a function's code unless its qualified name leads back to it.
     """
@@ -53,10 +53,10 @@ class _PublicModule(ModuleType):
         return list(self.__all__)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """dill copies a module from outside site-packages, such as an editable install, whole.
+        """Pickle the module by name. dill would copy an editable install whole.
 
-        Hugging Face datasets ships and hashes functions with dill. One that mentions this
-        package would take the thread pool along, and fail or miss its cache.
+        Hugging Face datasets pickles and hashes functions with dill. A function that mentions
+        this package would take the thread pool along, and fail or miss its cache.
         """
         return importlib.import_module, (self.__name__,)
 

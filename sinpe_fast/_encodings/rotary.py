@@ -1,4 +1,4 @@
-"""A Rope's settings, prepared for the engine."""
+"""The tables and operations that a Rope makes from its settings."""
 
 import functools
 from typing import Any
@@ -40,7 +40,7 @@ class Rotary:
         return Placement(points, start, None, axis, self.points)
 
     def operation(self, role: Role, backward: bool = False, divide: bool = False) -> Rotate:
-        """The inverse turns backward and divides by the gain. The transpose only turns backward."""
+        """Return the rotation. An inverse sets both flags, and a transpose only flips `backward`."""
         if (found := self._operations.get(key := (role, backward, divide))) is None:
             table = SinusoidTable(
                 self.sinusoid,

@@ -31,7 +31,7 @@ def _plan(
     execution: Execution,
     method: str,
 ) -> Fill:
-    """Check all but the positions' values, the cheap things first."""
+    """Plan the call, after checking everything but the values of the positions."""
     memory.check_encodings(shape, element.dtype, out is None)
     if out is not None:
         memory.check_out(out, shape, element)

@@ -73,7 +73,7 @@ def _fill(
     outs: Sequence[Array],
     xs: Sequence[Array],
 ) -> None:
-    """Sweep with one table for all, or else compute one for each stretch of the tokens."""
+    """Fill `outs` from the one table in `source`, or else from a table for each stretch."""
     if isinstance(source, Lookup):
         for i, sweep in enumerate(recipe.sweeps):
             sweep.run(outs[i], xs[i], source, operation)
@@ -96,7 +96,7 @@ def _fill_stretches(
         shape = tokens.positions.shape[: tokens.positions.ndim - len(axes.role.point)]
     if len(axes.shape) == 2:
         operands = [array[None] for array in operands]
-    elif len(shape) == 2:  # lead with the axes of the positions
+    elif len(shape) == 2:  # put the batch and the sequence first, as the positions have them
         operands = [np.moveaxis(a, (axes.batch, axes.sequence), (0, 1)) for a in operands]
     placement = Placement(axis=1 if len(shape) == 2 else axes.sequence, role=axes.role)
 

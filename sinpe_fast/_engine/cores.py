@@ -60,7 +60,7 @@ def _openmp_places(library: str) -> list[frozenset[int]]:
 
 @cached
 def _before_binding(mine: frozenset[int]) -> frozenset[int]:
-    """OpenMP may pin a thread to one of its places, which it made from the process's cores."""
+    """Return the process's cores, even if OpenMP has pinned this thread to a few, `mine`."""
     if any(os.environ.get(name) for name in _BINDING):
         for word in set(_words(Path("/proc/self/maps"))):
             if re.search(r"/lib[gi]?omp[^/]*\.so", word):
@@ -79,7 +79,7 @@ def count() -> int:
 
 
 def unpin_this_thread() -> None:
-    """A new thread inherits the pinning of the one that started it."""
+    """Let this thread use all the process's cores. It inherited its starter's pinning."""
     if hasattr(os, "sched_setaffinity"):
         with contextlib.suppress(OSError):
             os.sched_setaffinity(0, _given())

@@ -35,7 +35,7 @@ BUILT_IN: Costs = {
         "add": Cost(6.0, 0.2, 1 << 19),
         "rotate": Cost(6.0, 0.2, 1 << 19),
     },
-    # Its steps are so short that threads would spend their time passing the GIL.
+    # NumPy's steps are so short that threads would spend their time passing the GIL.
     "numpy": {
         "direct": Cost(50.0, 8.5, 0),
         "recurrence": Cost(700.0, 3.0, 0),

@@ -29,7 +29,7 @@ class Runner(NamedTuple):
     loaded: registry.Loaded
     kernel: str
     run: Callable[..., None]
-    most_threads: int  # that the job's size repays
+    most_threads: int  # more would not make a job of this size faster
     reason: str
 
     def streams(self, nbytes: int) -> bool:
@@ -82,7 +82,7 @@ def _kernels_for(task: str, element: int) -> tuple[str, ...]:
 
 
 def _warm_up(run: Callable[..., None], *arguments: object) -> None:
-    """Run a kernel that compiles first. Once it has, plans made without it are out of date."""
+    """Run a kernel for the first time, and drop the plans that still expect it to compile."""
     run(*arguments)
     _caches.clear()
 
@@ -136,6 +136,6 @@ def choose(task: str, element: int, values: int, backend: str) -> Runner:
 
 
 def copy_threads(values: int) -> int:
-    """Return the threads that repay a NumPy copy, which moves memory as the `add` kernel does."""
+    """Return how many threads a NumPy copy should use. It is priced as the `add` kernel."""
     share = rule()[0]["cython"]["add"].thread_values
     return values // share if share else 1

@@ -23,7 +23,7 @@ class Split(NamedTuple):
     """How a job may be cut into pieces."""
 
     most_rows: int  # in a piece
-    most_threads: int  # that the job's size repays
+    most_threads: int  # more would not make a job of this size faster
     execution: Execution
     grain: int = 1  # a piece holds a multiple of this many rows where it can
 
@@ -59,8 +59,8 @@ def _part(operand: Array | range | None, box: Box) -> Array | range | None:
 def job(step: Job, shape: tuple[int, ...], cut: tuple[int, ...], split: Split) -> Job:
     """Return a job that runs `step` on each piece of its operands. With one piece, that is `step`.
 
-    `shape` indexes the rows. The operands at the places `cut` lead with those axes, each in full
-    or with length 1. A range stands for the last axis, and an axis of length 1 is never cut.
+    `shape` is the shape of the rows, and `cut` has the indices of the operands to cut. Their first
+    axes must broadcast to `shape`. An operand that is a range is cut along the last of those axes.
     """
     rows = math.prod(shape)
     most_threads = min(split.most_threads, rows, split.execution.threads or rows)

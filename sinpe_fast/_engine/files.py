@@ -38,7 +38,7 @@ def _open_unnamed(partial: Path) -> BinaryIO | None:
 
 def _give_name(file: BinaryIO, path: Path) -> None:
     descriptors = os.open("/proc/self/fd", os.O_RDONLY)
-    try:  # only with a folder's descriptor does os.link follow the link
+    try:  # os.link follows the link in /proc only if it is given src_dir_fd
         os.link(str(file.fileno()), path, src_dir_fd=descriptors)
     finally:
         os.close(descriptors)
@@ -68,7 +68,7 @@ def replacing(path: Any, needed: int = 0) -> Iterator[BinaryIO]:
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"path must be a file name, got {brief(path)}")
     name = os.fsdecode(path)
-    target = Path(os.path.realpath(name))  # a link stays a link
+    target = Path(os.path.realpath(name))  # replace the file that a link points to, not the link
     partial = target.parent / f".{target.name[:32]}.{os.urandom(4).hex()}.partial"
     outcome = "nothing was written or replaced"
     try:

@@ -58,14 +58,14 @@ def _adapt(
 
 @cached
 def plan(form: Form, width: int, kind: str | None, method: str, execution: Execution) -> Fill:
-    """Plan for positions of a NumPy dtype's `kind`, or None if they are in the kernels' form."""
+    """Plan to fill an array. `kind` is the positions' dtype.kind, or None if they need no cast."""
     shape, dtype = form.shape, form.dtype
     rows, code = math.prod(shape[:-1]), dtypes.of_array("out", dtype).code
     # Real positions seldom form runs, and a row outside a run costs over twice as much.
     work = rows * width * (2 if kind == "f" else 1)
     task = "direct" if method == "auto" and rows <= 2 else method
     runner = dispatch.choose(task, code, work, execution.backend)
-    # Short columns cost more than a copy. Only rows give the bits of a float64 recurrence.
+    # Compute in rows and copy if the columns are short, or for the bits of a float64 recurrence.
     drifts = method == "recurrence" and code == contract.FLOAT64
     by_columns = form.is_column_major and rows >= contract.NARROW_ROWS and not drifts
     direct = (form.is_matrix or by_columns) and width <= shape[-1]
@@ -111,7 +111,7 @@ def encodings(positions: Array, sinusoid: Sinusoid, dtype: DType, execution: Exe
 
 
 def check_positions(name: str, array: Array, limits: Limits, execution: Execution) -> None:
-    """Do as `limits.check`. For narrow rows that is a large share of the work, so it is split."""
+    """Do as `limits.check`, on several threads. With narrow rows it is much of a call's work."""
     if array.size > _CHECK_VALUES and (array.flags.forc or all(array.strides)):  # not broadcast
         found: list[float] = []
         split = Split(_CHECK_VALUES, dispatch.copy_threads(array.size), execution)

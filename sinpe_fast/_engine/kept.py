@@ -12,7 +12,7 @@ from .._inputs.placement import Tokens
 from .tables import SinusoidTable
 
 _MOST_BYTES = 16 << 20  # of one table; reading a larger one is no quicker than computing it
-_MOST_DEVICE_BYTES = 64 << 20  # there, computed rows also cost an upload
+_MOST_DEVICE_BYTES = 64 << 20  # larger, since on a device computed rows also cost an upload
 _CALL_VALUES = 1 << 13  # starting to compute rows takes as long as computing this many values
 
 
@@ -45,8 +45,8 @@ def first_rows(
     if tokens.extent > most:
         return None
     count = min(1 << (tokens.extent - 1).bit_length(), most)
-    # Rows are kept once earlier calls have computed half as many values as they hold. So a single
-    # call pays nothing, and neither do a few tokens far out, as when the base changes at each step.
+    # Keep rows only once earlier calls have computed half as many values as the rows hold. So we
+    # keep none for a single call, or for a few far tokens whose base changes at each step.
     # Rows that would empty the cache wait much longer, so that many tables do not evict each other.
     spent, share = _values_computed(key), 0.5 if _caches.has_room(count * row_bytes) else 16
     if spent[0] < share * count * dim:

@@ -90,7 +90,7 @@ def _start(start: Any, samples: tuple[int, ...]) -> Array | Lazy:
 
 
 def map_rows(call: BlockCall, name: str, array: Lazy, out: object = None, inner: int = 0) -> Lazy:
-    """Map a call that gives each element a row, or several; with `inner`, each row."""
+    """Map a call that turns each element into rows. With `inner`, the last axis is one element."""
     refuse_out(name, out)
     array, call = _as_dask(name, array), _snapshot(call)
     # A call on no elements checks the other arguments, and shows the result's form.

@@ -10,7 +10,7 @@ from .tables import SinusoidTable, Table
 
 
 def find(table: Table, recipe: Recipe, tokens: Tokens) -> Lookup | None:
-    """Return None if q and k cannot share a table, or if a new one would not stay in the cache."""
+    """Return the call's table, or None if q and k cannot share one or it would be too large."""
     if not recipe.is_shared:
         return None
     positions, ready = tokens.positions, None

@@ -79,13 +79,13 @@ def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
         pass
     except ValueError:
         checks.array_axes("the result", len(shape))
-        if nbytes:  # else an empty shape has an axis too long for NumPy
+        if nbytes:  # an empty array fails only if an axis is too long, which is refused below
             raise
     raise _refuse(shape, dtype)
 
 
 def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
-    """Return `allocate` for a plan, less the checks that the size settles."""
+    """Return a function that allocates this array. A small one skips the checks of `allocate`."""
     is_small = 0 < math.prod(shape) * dtype.itemsize < _SMALL_BYTES
     return functools.partial(np.empty if is_small else allocate, shape, dtype)
 
@@ -154,7 +154,7 @@ def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
 
 
 def check_encodings(shape: tuple[int, ...], dtype: DType, is_new: bool) -> None:
-    """Refuse rows of encodings that are too wide, or new and too many, before any preparation."""
+    """Refuse encodings that are too wide, or if `is_new`, too large to allocate."""
     nbytes, dim = is_new * math.prod(shape) * dtype.itemsize, shape[-1]
     if not capacity.fits(nbytes):
         too_wide = f"; {checks.past_limit('dim', dim)}" * (dim > checks.MOST_WIDTH)

@@ -12,7 +12,7 @@ from . import threads
 from .operations import Operation
 from .sweeps import Lookup, Sweep
 
-_TEAM_VALUES = 1 << 16  # fewer do not repay passing the table to another of torch's threads
+_TEAM_VALUES = 1 << 16  # the fewest values that are worth another of torch's threads
 
 
 def describe(xs: tuple[AnyArray, ...], execution: Execution) -> bytes | None:
@@ -68,6 +68,6 @@ class NativeSweep:
     def _on_arrays(
         self, xs: tuple[AnyArray, ...], lookup: Lookup, operation: Operation
     ) -> list[AnyArray]:
-        """This way has our own pool, and says what is wrong with a tensor that it cannot read."""
+        """Sweep the tensors as arrays. This uses our own pool, and reports an unreadable tensor."""
         pairs = zip(self._sweeps, as_arrays(xs), strict=True)
         return [tensors.wrap(s.run(s.allocate(), x, lookup, operation)) for s, x in pairs]

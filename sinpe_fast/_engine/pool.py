@@ -51,7 +51,7 @@ class _Batch(Generic[Piece]):
 
     def stop(self) -> None:
         """Stop the helpers, and wait for them. It is safe to interrupt this and call it again."""
-        self.task = None  # also frees the arrays from a call still queued
+        self.task = None  # a helper's call that is still queued then holds no arrays
         for lock in self.busy:
             with lock:
                 pass

@@ -70,7 +70,7 @@ class Recipe:
             return RowPerToken(rows.counting(axes, samples), fill)
 
         self.for_run = row_per_token(1, rows.READY)
-        # The kernels find runs by themselves, so repeats matter across samples, and in a shift.
+        # Repeated positions are worth looking for only across samples, or in a shift.
         most_alone = _FEW_TOKENS if axes.role.is_shift else rows.READY
         self.for_shape: dict[Shape, RowPerToken | None] = {
             (axes.samples, axes.length, *axes.role.point): row_per_token(axes.samples, _FEW_TOKENS),
@@ -78,7 +78,7 @@ class Recipe:
         }
 
     def locate(self, placement: Placement, limits: Limits) -> list[Tokens]:
-        """Return the tokens of each sweep; or only once, if the recipe is shared."""
+        """Return the tokens of each sweep. A shared recipe returns one entry for all."""
         if not self.is_shared:
             return [sweep.axes.locate(placement, limits) for sweep in self.sweeps]
         tokens = (self.native or self.axes).locate(placement, limits)
@@ -106,7 +106,7 @@ def find(
     axis = checks.integer("axis", placement.axis)
     key: tuple[Hashable, ...] = Recipe, operation, placement.role, axis, execution, whole_bytes
     key += len(xs), description
-    for array in arrays:  # its form, without the cost of making one
+    for array in arrays:  # the fields of `memory.form`, which is slower to call
         key += array.shape, array.strides, array.dtype, array.flags.aligned
     recipe: Recipe | None = _caches.find(key)
     if recipe:

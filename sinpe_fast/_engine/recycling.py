@@ -1,4 +1,4 @@
-"""Keep the memory of a few large results that are gone, for the next ones.
+"""Keep the memory of a few large results after they are freed, and reuse it for new ones.
 
 The system zeroes each new page, which takes a third to a half of a large call's time.
 """
@@ -28,11 +28,11 @@ if _MADV_FREE:
 _idle: deque[Array] = deque(maxlen=_MOST_BLOCKS)
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)  # its pages would be copied on each write
+    os.register_at_fork(after_in_child=_idle.clear)  # a child would copy each page it wrote
 
 
 def _is_limited() -> bool:
-    """Return whether a kept block would count against a limit, and so fail another's allocation."""
+    """Return whether the process has a memory limit, which idle blocks would use up."""
     kinds = resource.RLIMIT_AS, resource.RLIMIT_DATA
     return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
 
@@ -51,7 +51,7 @@ def _madvise() -> Any:
 
 
 def _trim(most: int) -> None:
-    with contextlib.suppress(IndexError, RuntimeError):  # another thread is at it
+    with contextlib.suppress(IndexError, RuntimeError):  # another thread is changing `_idle`
         while sum(block.nbytes for block in _idle.copy()) > most:
             _idle.popleft()
 

@@ -8,7 +8,7 @@ from .._inputs.placement import TokenAxes, Tokens
 from .._inputs.positions import bounds
 from . import memory
 
-#: Up to this many rows are a view of one array, so a recipe that keeps them costs no memory.
+#: Up to this many row numbers are a view of `_COUNT`, so recipes hold them at no cost in memory.
 READY = 4096
 _COUNT = np.arange(READY, dtype=np.intp)
 

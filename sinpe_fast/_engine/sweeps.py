@@ -15,7 +15,7 @@ from .executor import Job, Split
 from .memory import Form
 from .operations import Operation, OperationForm
 
-_CACHED_BYTES = 1 << 20  # an x this small is read as fast in any order, so the result's is best
+_CACHED_BYTES = 1 << 20  # an x this small is in the cache, so it is swept in the result's order
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ def _stage(kernel: Job, out: Array, x: Array, *rest: object) -> None:
 def _memory_order(x: Form, out: Form | None) -> list[int] | None:
     """Return the axes of x but the last, in the order of its memory, or None to leave them be.
 
-    A thread's piece of a transposed x is then one stretch. The kernel blocks its writes to suit.
+    In that order, each thread's piece of a transposed x is contiguous.
     """
     shape, strides = x.shape, x.strides
     if out is None and math.prod(shape) * x.dtype.itemsize <= _CACHED_BYTES:

@@ -56,7 +56,7 @@ class SinusoidTable:
 
     @functools.cached_property
     def identity(self) -> bytes:
-        """Equal only in tables of equal rows. So each layer may have a Rope of its own."""
+        """The key of the kept rows. Equal Ropes, as in a model's layers, share it."""
         settings = self.form, self._arrangement, self._gain, self._divide, self._backward
         return repr(settings).encode() + self._waves[: contract.STEP_SIN].tobytes()
 
@@ -64,7 +64,7 @@ class SinusoidTable:
         """Return a contiguous row for each position, in the working dtype."""
         table = plan.allocate()
         plan.job(table, positions, self._waves, self._arrangement, plan.code)
-        if self._gain != 1:  # it goes in before the one rounding
+        if self._gain != 1:  # apply the gain in float64, so that each value is rounded once
             exact, table = table, np.empty(table.shape, working)
             plan.runner.loaded.kernels.scale(table, exact, self._gain, self._divide)
         if self._backward:

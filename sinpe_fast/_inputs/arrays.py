@@ -16,7 +16,7 @@ Lazy: TypeAlias = Any
 AnyArray: TypeAlias = Any
 
 _SCALARS = int, float, str, bytes, np.generic, type(None)
-_FLAT = str, bytes, bytearray, memoryview, range  # sequences that hide nothing
+_FLAT = str, bytes, bytearray, memoryview, range  # these cannot hold a missing value
 _LONG_RANGE = 1024
 
 
@@ -35,7 +35,7 @@ def check_chunks(name: str, array: Lazy) -> Lazy:
 
 
 def _from_range(name: str, values: range) -> Array | range:
-    """NumPy would first make a list, of five times the size, however long that takes."""
+    """Convert a long range to an array. NumPy would first make a list five times as large."""
     if not values[_LONG_RANGE:]:
         return values
     count = (values[-1] - values[0]) // values.step + 1  # `len` stops at 2^63
@@ -53,7 +53,7 @@ def _from_range(name: str, values: range) -> Array | range:
 
 
 def unpack(name: str, value: Any, depth: int = 0) -> Any:
-    """Undo the wrappings in which NumPy would take a missing value for a number."""
+    """Prepare a container for NumPy, which might otherwise turn a missing value into a number."""
     if isinstance(value, Sequence) and not isinstance(value, _FLAT):
         if all(issubclass(kind, _SCALARS) for kind in set(map(type, value))):
             return value

@@ -1,4 +1,4 @@
-"""Tell whether the machine can hold an array. One that overcommits grants it, then kills us."""
+"""Tell whether an array fits in memory. Linux may grant one that does not, and kill us later."""
 
 import os
 import sys

@@ -53,7 +53,7 @@ def integer(name: str, value: Any) -> int:
     if not isinstance(value, bool | np.bool_):
         try:
             return operator.index(value)
-        except (TypeError, RuntimeError):  # the second is torch's
+        except (TypeError, RuntimeError):  # torch raises RuntimeError
             pass
     raise TypeError(f"{name} must be an integer, got {brief(value)}")
 

@@ -1,4 +1,4 @@
-"""Who does a call's work. This never changes a result."""
+"""The backend and the thread limit of a call. Neither changes a result."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ class Execution(NamedTuple):
     backend: str
     threads: int | None  # None leaves the limit to the environment
     on_tensors: bool = False  # then torch's own limit counts too
-    in_module: bool = False  # the torch face has chosen our kernels, and lends them torch's threads
+    in_module: bool = False  # the call comes from sinpe_fast.torch, so it may use torch's threads
 
     @staticmethod
     def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":

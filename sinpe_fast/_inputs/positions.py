@@ -54,7 +54,7 @@ def bounds(array: Array) -> tuple[Any, Any]:
     if (size := array.size) <= 1:
         only = array.item() if size else 0
         return only, only
-    if size <= _SMALL:  # the arg forms start faster, but copy strided input
+    if size <= _SMALL:  # argmin and argmax start faster than min and max, but copy strided input
         return array.item(array.argmin()), array.item(array.argmax())
     array = _once_each(array)
     return array.min().item(), array.max().item()

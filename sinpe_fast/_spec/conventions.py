@@ -134,7 +134,7 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
 def ladders(
     convention: Convention, widths: tuple[int, ...], factors: tuple[float, ...] | None
 ) -> Sinusoid:
-    """Return the sinusoid of the base's exact ladders at these widths, joined, times `factors`."""
+    """Return a sinusoid that joins the frequencies of each width, multiplied by `factors`."""
     parts = [ladder(convention.base, width) for width in widths]
     mantissas = [mantissa for part in parts for mantissa in part.mantissas]
     turns = Exact(mantissas, np.concatenate([part.exponents for part in parts]))

@@ -41,7 +41,7 @@ def exact(values: Sequence[float]) -> Exact:
 def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE) -> Exact:
     """Return first / ONE times base^(k * top / bottom) for k = 0 to count - 1."""
     ratio, twos = wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
-    # Any exponents are right. These span the powers' octaves, which keeps each mantissa near ONE.
+    # The exponents only need to keep each mantissa near ONE, so an estimate of them is enough.
     octaves = round(count * (math.log2(ratio) + twos))
     exponents = [k * octaves // count - BITS for k in range(count)]
     value = first
@@ -50,7 +50,7 @@ def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE
 
 
 def ladder(base: float, width: int, shift: float = 0.0) -> Exact:
-    """Return base^(-k / (width/2 - shift)) radians in turns; the first is 1 whatever the shift."""
+    """Return each pair's frequency, base^(-k / (width/2 - shift)) radians, converted to turns."""
     top, bottom = shift.as_integer_ratio()
     return powers(base, -2 * bottom, width * bottom - 2 * top, (width + 1) // 2, TURNS_PER_RADIAN)
 

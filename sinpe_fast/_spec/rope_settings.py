@@ -16,7 +16,7 @@ _FORMAT, _FORMAT_WITH_AXES = 1, 2
 
 
 class RopeSettings(NamedTuple):
-    """The exact frequencies of `base` form one ladder, or one for each of `widths`."""
+    """A RoPE. If it has `widths`, the frequencies of `base` start again from 1 in each."""
 
     head_dim: int
     rotary_dim: int
@@ -45,7 +45,7 @@ class RopeSettings(NamedTuple):
 
 
 def runs(counts: list[int]) -> list[int]:
-    """Return the axes of pairs that follow each coordinate in turn, so many for each."""
+    """Return the axes of pairs that follow each coordinate in turn, `counts[axis]` for each."""
     return [axis for axis, count in enumerate(counts) for _ in range(count)]
 
 
@@ -97,7 +97,7 @@ def check(
 
 
 def axial(widths: Any, base: Any, pairing: Any, head_dim: Any) -> RopeSettings:
-    """Return the settings that give each axis a ladder of its own."""
+    """Return the settings that give each axis a full set of frequencies."""
     if checks.is_scalar(widths) or not (sizes := checks.sizes("widths", widths, least=2)):
         raise ValueError(f"widths must list a width for each axis; got {checks.brief(widths)}")
     if any(width % 2 for width in sizes):

@@ -2,7 +2,7 @@
 
 import math
 
-BITS = 178  # six of Python's digits hold a number below 4
+BITS = 178  # so a number below 4 fits six of the 30-bit digits of Python's integers
 ONE = 1 << BITS
 LN_2 = 0x2C5C85FDF473DE6AF278ECE600FCBDABD03CD0C99CA62
 TURNS_PER_RADIAN = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C43

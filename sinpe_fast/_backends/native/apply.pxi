@@ -5,7 +5,7 @@ cdef inline Sweep new_sweep(
     Operation operation, int element, PyArrayObject* out, char* x,
     PyArrayObject* table, PyArrayObject* rows, Axis* axes,
 ) except *:
-    """Return a sweep that still needs its axes, and then `settle`."""
+    """Return a new sweep. The caller must call `add_axis` for each axis, and then `settle`."""
     cdef Sweep sweep
     memset(&sweep, 0, sizeof(Sweep))
     sweep.operation, sweep.element, sweep.axes = operation, element, axes
@@ -84,7 +84,7 @@ def apply(out, x, table, rows, operation, int element, bint stream=False, /):
         raise MemoryError
 
 
-add = rotate = apply  # the operation says which
+add = rotate = apply  # `apply` reads the kernel's name from `operation`
 
 
 cdef void scale_values(

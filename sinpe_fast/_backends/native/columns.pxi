@@ -7,7 +7,7 @@ cdef Py_ssize_t WHOLE_WIDTH = contract.WHOLE_WIDTH
 cdef Py_ssize_t NARROW_ROWS = contract.NARROW_ROWS
 
 cdef enum:
-    BLOCK_PAIRS = 1024  # over all of a block's rows; they stay in the L1 cache
+    BLOCK_PAIRS = 1024  # a block's rows times its pairs, which then fit the L1 cache
     BLOCK_ROWS = 256
 
 cdef struct Block:
@@ -62,7 +62,7 @@ cdef bint suit_shortcut(doubles positions, Py_ssize_t n, double reach) noexcept 
     """Return whether all are within `reach`, and none is a zero, which always fails the guard."""
     cdef Py_ssize_t j
     cdef uint64_t signs = 0, least = bits_of(VANISHING), most = bits_of(reach), size
-    for j in range(n):  # bit patterns order as the sizes do
+    for j in range(n):  # the bits of positive doubles are in the order of their values
         size = bits_of(fabs(positions[j]))
         signs |= (size - least) | (most - size)
     return signs >> 63 == 0
@@ -116,7 +116,7 @@ cdef void fill_block(
 
 
 cdef void fill_pairs(Encoding* encoding, Block* b) noexcept nogil:
-    """Where the guard is allowed, a run of integers is its first row turned by each M_j."""
+    """Fill the block's pairs in all rows. A run of integers is its first row turned by each M_j."""
     cdef Py_ssize_t k, n, top = 0, height = b.height
     cdef bint run, have_offsets = False
     cdef double* positions
@@ -146,7 +146,7 @@ cdef void fill_pairs(Encoding* encoding, Block* b) noexcept nogil:
 
 
 cdef void fill_columns(Encoding* encoding, Block* b) noexcept nogil:
-    """A block that is to be transposed holds whole rows. Any other is tall, with a few pairs."""
+    """Fill `out` in blocks: of whole rows, or if it is column-major, of a few pairs each."""
     cdef Py_ssize_t pairs = (encoding.width + 1) // 2
     cdef Py_ssize_t tallest = BLOCK_ROWS if encoding.is_column_major else BLOCK_PAIRS // pairs
     # The offsets cost as much as a block, so a short call gets short blocks.

@@ -23,7 +23,7 @@ cdef extern from "machine.h" nogil:
     ctypedef double* doubles "double* __restrict"
     ctypedef uint64_t* words "uint64_t* __restrict"
     ctypedef int64_t* integers "int64_t* __restrict"
-    # Its `inline` is only a hint; as a return type, this one insists.
+    # Cython's `inline` is only a hint. This return type forces a void function to be inlined.
     ctypedef void inlined "SINPE_ALWAYS_INLINE void"
 
     const bint HAS_FMA "SINPE_HAS_FMA"

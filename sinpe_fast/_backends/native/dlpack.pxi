@@ -69,14 +69,14 @@ cdef void release_array(OwnedTensor* owned) noexcept nogil:
 
 
 cdef checked_storage(tensor, int64_t span, int size):
-    """Return the storage, or None. DLPack tells of neither one cut short nor a pending negation."""
+    """Return the storage, or None if it is too short or the view is negated. DLPack hides both."""
     storage = tensor.untyped_storage()
     fits = <int64_t>tensor.storage_offset() * size + span <= <int64_t>storage.nbytes()
     return storage if fits and not tensor.is_neg() else None
 
 
 cdef class Exchange:
-    """A method returns None for a tensor that it cannot read; its caller finds out why."""
+    """Reads and makes tensors. A method returns None for a tensor that it cannot read."""
 
     cdef ExchangeTable* functions  # NULL if torch has none that we know, as in 2.9
     cdef object tensor_type, to_capsule, numpy_dtype, slow_wrap
@@ -121,7 +121,7 @@ cdef class Exchange:
             if found.shape[a] == 0:
                 return False
             words[2 + a] = found.shape[a]
-            # The step of a single entry may be anything.
+            # An axis of length 1 may have any stride, so it is given a fixed one.
             words[2 + ndim + a] = found.steps[a] * size if found.shape[a] > 1 else size
             span += (found.shape[a] - 1) * words[2 + ndim + a]
         described.data[index], described.span[index] = data, span
@@ -150,7 +150,7 @@ cdef class Exchange:
             return None
         if (storage := checked_storage(tensor, described.span[0], size)) is None:
             return None
-        Py_INCREF(dtype)  # NumPy takes over this reference, and the next
+        Py_INCREF(dtype)  # NumPy steals this reference, and that to the storage below
         array = PyArray_NewFromDescr(
             &PyArray_Type, <PyArray_Descr*>dtype, ndim, lengths, lengths + ndim,
             described.data[0], NPY_ARRAY_WRITEABLE, NULL,

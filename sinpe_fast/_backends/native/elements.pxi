@@ -22,7 +22,7 @@ cdef struct Format:
 
 
 cdef Format format_of(int element) except *:
-    """Every kernel asks this first, so the functions below meet no unknown element."""
+    """Return an element's format. Kernels call this first, so no later code checks the element."""
     if element == FLOAT64:
         return Format(8, DL_FLOAT)
     if element == FLOAT32:
@@ -54,7 +54,7 @@ cdef inline void load_half(float* out, void* x, Py_ssize_t n, int element) noexc
         load_bfloat16(out, <uint16_t*>x, n)
 
 
-# The next two convert rows that are `step` bytes apart; in one sweep, if no gap lies between.
+# The next two convert rows that are `step` bytes apart. Adjacent rows take a single pass.
 
 cdef inline void store_half_rows(
     char* out, Py_ssize_t step, float* x, Py_ssize_t rows, Py_ssize_t n, int element, bint safe

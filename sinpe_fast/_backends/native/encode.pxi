@@ -164,7 +164,7 @@ cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_r
     cdef bint by_columns = rows >= NARROW_ROWS and width <= NARROW_WIDTH
     if encoding.is_column_major:
         by_columns = True
-    elif by_columns and width % WHOLE_WIDTH == 0:  # one run, as a sequence's ids are, goes wide
+    elif by_columns and width % WHOLE_WIDTH == 0:  # a single run is faster in rows
         by_columns = encoding.positions != NULL and run_length(&encoding, 0, rows) < rows
     if longest_run > 1 and element != FLOAT64 and (by_columns or encoding.positions != NULL):
         encoding.shortcut_reach = shortcut_reach(encoding.high, pairs)

@@ -73,7 +73,7 @@ static inline void sinpe_store_16_bfloat16(uint16_t *out, __m256 a, __m256 b) {
 #endif
 
 /* Return the nearest bfloat16 in the top half of a word. Rounding could carry a NaN into the sign
-   bit. A `safe` caller has none with a bit set in its low half, and is spared that check. */
+   bit. With `safe`, the caller promises that no NaN has a bit set in its low half. */
 static inline uint32_t sinpe_round_to_bfloat16(float x, int safe) {
     uint32_t bits = sinpe_float_bits(x), rounded = bits + 0x7fffu + (bits >> 16 & 1u);
     return safe || x == x ? rounded : 0x7fc00000u;

@@ -75,7 +75,7 @@ static inline __m256 sinpe_doubled(const float *x) {
 #endif
 #define SINPE_PARTS (16 / SINPE_LANES)
 
-/* A pad has no table. */
+/* Set out to x * scale + table. For a pad, `table` is NULL and nothing is added. */
 static inline SINPE_ALWAYS_INLINE void sinpe_add_half_row(
     uint16_t *out, const uint16_t *x, const float *table, float scale, ptrdiff_t n, int is_bfloat) {
     for (ptrdiff_t k = 0; k < n; k += 16) {

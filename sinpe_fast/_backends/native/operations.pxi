@@ -48,7 +48,7 @@ cdef inline inlined add_row(
         factor = <float>scale
     else:
         factor = scale
-    if out == x and table == NULL:  # in place, only one of the two names may be used
+    if out == x and table == NULL:  # `restrict` forbids using both pointers when they are equal
         for k in range(n):
             out[k] = out[k] * factor
     elif out == x:
@@ -160,7 +160,7 @@ cdef void apply_rows(
 
 
 cdef inline bint fits_registers(Sweep* sweep) noexcept nogil:
-    """Return whether the next function takes this sweep's rows, so that they need no staging."""
+    """Return whether `apply_half_rows` can take this sweep's rows, which then need no staging."""
     cdef bint is_known = sweep.element == BFLOAT16 or sweep.element == FLOAT16
     cdef Py_ssize_t step = 16 if sweep.operation.formula == ADD else 32
     return HAS_HALF_ROWS and is_known and sweep.width % step == 0

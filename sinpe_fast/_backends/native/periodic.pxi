@@ -39,7 +39,7 @@ cdef inline Division divide_near(uint64_t dividend, uint64_t divisor, double gue
 cdef void divide_all(
     integers quotients, integers rests, integers values, int64_t divisor, Py_ssize_t n
 ) noexcept nogil:
-    """Divide, rounding down. No vector divides integers, so that is the last resort."""
+    """Divide, rounding down. Integer division does not vectorise, so doubles are tried first."""
     cdef Py_ssize_t j
     cdef double guess, inverse = 1.0 / divisor
     cdef uint64_t signs = 0
@@ -70,7 +70,7 @@ cdef void divide_fixed(
     for j in range(n):
         step = next_digit(second[j], length, scale)
         first[j], second[j] = step.quotient, step.rest
-    for j in range(n):  # a loop of its own, as in `evaluate`
+    for j in range(n):  # two short loops run faster than one long one
         second[j] = next_digit(second[j], length, scale).quotient
 
 
@@ -181,7 +181,7 @@ cdef bint step_harmonic(
 cdef bint step_and_repair(
     Waves* w, uint64_t harmonic, float* sines, float* cosines, Py_ssize_t top, Py_ssize_t n
 ) noexcept nogil:
-    """Every exact zero fails the guard. Redo a few such rows; for many, return False."""
+    """Step to the next harmonic and redo the rows that fail the guard. If many do, return False."""
     cdef Py_ssize_t j
     cdef uint64_t count = 0
     if step_harmonic(
@@ -206,7 +206,7 @@ cdef bint step_and_repair(
 cdef void next_harmonic(
     Waves* w, uint64_t harmonic, float* sines, float* cosines, Py_ssize_t rows, int element
 ) noexcept nogil:
-    """Below float64, a harmonic is the last one turned, under the usual guard."""
+    """Compute the next harmonic. Below float64 it turns the previous one, under the guard."""
     cdef bint steps = element != FLOAT64 and harmonic % RUN_ROWS != 1
     cdef Py_ssize_t j = 0, n
     while j < rows:

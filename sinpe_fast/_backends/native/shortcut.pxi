@@ -12,7 +12,7 @@ cdef double shortcut_reach(double* high, Py_ssize_t pairs) noexcept nogil:
     """Return the size of position below which the margins hold."""
     cdef Py_ssize_t k
     cdef uint64_t fastest = bits_of(1.0 / MOST_TURNS)
-    for k in range(pairs):  # bit patterns order as the sizes do, and their maximum vectorises
+    for k in range(pairs):  # comparing the bits gives the same order, and vectorises
         fastest = max(fastest, bits_of(fabs(high[k])))
     return MOST_TURNS / double_of(fastest)
 
@@ -61,7 +61,7 @@ cdef bint shortcut(
     Py_ssize_t n,
 ) noexcept nogil:
     cdef Py_ssize_t k
-    for k in range(n):  # a loop of its own, as in `evaluate`
+    for k in range(n):  # two short loops run faster than one long one
         reduce_quickly(position, high[k], low[k], &t.sin[k], &t.cos[k])
     return quick_pairs(t.sin, t.cos, out_sin, out_cos, n)
 

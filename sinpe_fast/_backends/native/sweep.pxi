@@ -5,9 +5,9 @@ cdef Py_ssize_t SHORT_BLOCK = contract.SHORT_BLOCK
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
     TRANSPOSED_BYTES = 2048  # written in a stretch, when x is read in another order
-    CACHED_VALUES = 1 << 21  # up to here, prefetching such an x costs more than it saves
+    CACHED_VALUES = 1 << 21  # a transposed x of up to this size is faster without prefetching
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
-    STRETCH_VALUES = 1 << 17  # of the table, which then stay in the second cache
+    STRETCH_VALUES = 1 << 17  # this many values of the table stay in the L2 cache
 
 cdef struct Axis:
     Py_ssize_t length, index, out_step, x_step, rows_step
@@ -53,7 +53,7 @@ cdef void apply_block(
     if out != x and sweep.channels > width:
         kept = sweep.channels * item - changed
         copy_rows(out + changed, out_step, x + changed, x_step, count, kept)
-    # Staging leaves memory idle while rows are worked on, unless later rows are asked for.
+    # Prefetch later rows, or the memory would be idle while the staged ones are worked on.
     if sweep.scratch != NULL and x_step == changed:
         prefetch_ahead(x, count * changed)
     if sweep.in_registers:
@@ -126,7 +126,7 @@ cdef void visit_rows(Sweep* sweep) noexcept nogil:
     cdef Axis* along = &sweep.axes[outer]
     cdef Axis across = Axis(1, 0, 0, 0, 0)
     cdef bint transposed = is_transposed(sweep)
-    # A block too short to repay its start runs along the next axis, once for each of this one.
+    # If the last axis is too short to be worth a loop, blocks run along the axis before it.
     # A streamed block cannot: it is staged with the result's steps, so its rows must be adjacent.
     cdef bint is_short = along.length * sweep.width < SHORT_BLOCK and not sweep.stream
     if transposed or (is_short and outer and along[-1].length > along.length):

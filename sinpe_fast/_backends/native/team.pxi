@@ -56,7 +56,7 @@ cdef void sweep_parts(int64_t begin, int64_t end, void* shared) noexcept nogil:
 
 
 cdef sweep_together(Sweep* sweeps, int count, ParallelFor loop, int parts):
-    """Run in the standard floating-point mode, whatever that of any thread is."""
+    """Run the sweeps on `parts` threads, each in the standard floating-point mode."""
     cdef Team team = Team(sweeps, count, parts, False)
     cdef bint failed = False
     if parts > 1:

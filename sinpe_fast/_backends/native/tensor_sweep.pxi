@@ -59,7 +59,7 @@ cdef class TensorSweep:
             return None
         cdef int64_t* words = described.words
         cdef SweepPlan* plan
-        storages = []  # another thread could take one from its tensor
+        storages = []  # keeps the memory alive if another thread replaces a tensor's storage
         for i in range(count):
             plan = &self.plans[i]
             storages.append(checked_storage(xs[i], described.span[i], plan.format.item_bytes))
@@ -81,7 +81,7 @@ cdef class TensorSweep:
 cdef bint add_axes(
     Sweep* sweep, SweepPlan* plan, int64_t* shape, PyArrayObject* out, PyArrayObject* rows
 ) noexcept:
-    """Return whether the rows fit x, whose strides follow its shape."""
+    """Add x's axes to the sweep, and return whether `rows` fits. `shape` ends with x's strides."""
     cdef int a, axis
     if PyArray_NDIM(rows) != plan.ndim - 1:
         return False

@@ -18,12 +18,12 @@ from numba.core.typing import Signature
 Loop: TypeAlias = Callable[..., None]
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
-# Empty in a frozen or zipped program.
+# This is empty in a frozen or zipped program, which then does without the cache.
 _SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def _through_cache(loop: Loop, signature: Signature, label: str) -> Loop:
-    # Numba names its files after the function, so a name of its own gives each kernel its own.
+    # Numba names its files after the function, so each kernel needs a name of its own.
     name = f"{loop.__name__}_{label}_{sys.implementation.cache_tag}".replace("-", "")
     twin = types.FunctionType(loop.__code__, loop.__globals__, name)
     twin.__qualname__ = name

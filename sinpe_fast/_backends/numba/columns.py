@@ -98,7 +98,7 @@ def shortcut_reach(waves: Array) -> float:
     """Return the size of position below which the shortcut's margins hold."""
     fastest = bits_of(1.0 / MOST_TURNS)
     high = pointer(waves, HIGH * waves.strides[0])
-    for k in range(waves.shape[1]):  # bit patterns order as the sizes do, and this vectorises
+    for k in range(waves.shape[1]):  # comparing the bits gives the same order, and vectorises
         fastest = max(fastest, bits_of(abs(high[k])))
     return float(MOST_TURNS / double_of(fastest))
 
@@ -201,7 +201,7 @@ def column_for(out: Array, top: int, channel: int, columns: Array, height: int) 
     """Return where a block's channel goes: in place, or among the columns to be transposed."""
     if not is_column_major(out):
         return pointer(columns, channel * height * out.itemsize)
-    if channel == out.shape[1]:  # the spare one
+    if channel == out.shape[1]:  # an odd width's last cosine, which is thrown away
         return pointer(columns, 0)
     return pointer(out, top * out.itemsize + channel * out.strides[1])
 

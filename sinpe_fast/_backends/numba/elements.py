@@ -40,7 +40,7 @@ def format_of(element: int) -> Format:
 
 
 def has_instructions(stored: NumbaType) -> bool:
-    """Without F16C, LLVM converts float16 by calling a library that Numba does not link."""
+    """Return whether LLVM may convert this type. Without F16C, float16 would fail to link."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
     return stored != types.uint16 or ("+f16c" in features and "+avx" in features)
 
@@ -69,7 +69,7 @@ def emit_narrow(builder: IRBuilder, value: Value, stored: NumbaType) -> Value:
         bits = builder.bitcast(value, word)
         is_odd = builder.and_(builder.lshr(bits, word(16)), word(1))
         rounded = builder.add(builder.add(bits, word(0x7FFF)), is_odd)
-        is_nan = builder.fcmp_unordered("uno", value, value)  # it could carry into the sign
+        is_nan = builder.fcmp_unordered("uno", value, value)  # rounding could carry into its sign
         chosen = builder.select(is_nan, word(0x7FC00000), rounded)
         return builder.trunc(builder.lshr(chosen, word(16)), short)
     return value

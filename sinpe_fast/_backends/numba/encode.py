@@ -167,7 +167,7 @@ def encode(
             for i in range(rows):
                 at = (row + i) * out.strides[0] + first * stride * item
                 sines, cosines = pointer(out, at + sin_at * item), pointer(out, at + cos_at * item)
-                # These kernels cannot write past the cache, so they ask for the lines early.
+                # These kernels cannot write past the cache, so they prefetch what they will write.
                 prefetch_ahead(pointer(out, at), 2 * n * item)
                 # A literal layout gives each its own vectorised loop.
                 if i == 0 and stride == 2:

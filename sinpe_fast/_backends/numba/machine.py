@@ -82,7 +82,7 @@ def multiply_add(typing: object, a: NumbaType, b: NumbaType, c: NumbaType) -> Em
 
 @intrinsic
 def unknown(typing: object, value: NumbaType) -> Emitter:
-    """Return a double by way of memory that, for all LLVM knows, has changed."""
+    """Return a double unchanged, but hide its value so that LLVM cannot fold arithmetic on it."""
 
     def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         slot = cgutils.alloca_once_value(builder, args[0])

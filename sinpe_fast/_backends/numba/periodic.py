@@ -121,7 +121,7 @@ def _next_harmonic(
     cosines: Pointer,
     n: int,
 ) -> None:
-    """Every exact zero fails the guard. Redo a few such rows, and for many, the whole patch."""
+    """Write the next harmonic. Rows that fail the guard are redone; if many fail, all are."""
     count = _step_harmonic(state, sines, cosines, n) if steps else n
     if steps and count <= MOST_REPAIRS:
         j = 0

@@ -46,7 +46,7 @@ _channel_slices = inlined(contract.channel_slices)
 
 @intrinsic
 def _never_inline(typing: object) -> Emitter:
-    """Keep this function apart, or a fastmath caller's promise of no NaN could erase a check."""
+    """Forbid inlining the calling function, since fastmath around it could erase its NaN check."""
 
     def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         builder.function.attributes.add("noinline")
@@ -57,7 +57,7 @@ def _never_inline(typing: object) -> Emitter:
 
 @inlined
 def _has_default_floats() -> bool:
-    """The test in float_mode.py, kept from being folded."""
+    """Test the floating-point mode as float_mode.py does, in a way that LLVM cannot fold."""
     one, least = unknown(1.0), unknown(_LEAST)
     return bool(one + _TINY == one - _TINY and unknown(1.5 * _LEAST - least) != 0.0)
 
@@ -100,7 +100,7 @@ def _spoil(out: Array) -> None:
 
 
 def _refusal(kind: type[Exception], message: str) -> Callable[[Array], None]:
-    """Return a function that raises, or where that would be lost, warns and spoils the row."""
+    """Return a function that raises, or where that would be lost, warns and writes NaN."""
 
     def refuse(out: Array) -> None:
         if not _warned_instead(message):
@@ -126,7 +126,7 @@ def _as_double(position: float) -> float:
 
 @overload(_as_double, strict=False)
 def _convert(position: NumbaType) -> Callable[..., float]:
-    """An integer that a double may not hold becomes infinite, lest it round into range."""
+    """Convert to a double. An integer past 2^53 becomes infinite, so that it is refused."""
     if isinstance(position, types.Float):
         return lambda position: np.float64(position)
     if position.signed:
