@@ -143,14 +143,11 @@ def _axis_rule(config: Config, parameters: Json) -> AxisRule | None:
         if in_turns is None and not names_mrope and config.model_type is not None:
             return None  # a section alone does not tell how this model deals its pairs
         return axes.in_turns if in_turns else axes.in_runs
-    if (
-        in_turns is not None
-        and family.axis_rule
-        and in_turns != (family.axis_rule is axes.in_turns)
-    ):
+    rule = family.axis_rule
+    if in_turns is not None and rule and in_turns != (rule is axes.in_turns):
         why = f"the code of {config.model_type!r} does the opposite"
         refusals.refuse(key, parameters[key], why, "remove it")
-    return family.axis_rule
+    return rule
 
 
 def _widths(values: ConfigValues, stated: ConfigValues, kind: str) -> tuple[int, int]:

@@ -40,7 +40,7 @@ class Rotary:
         return Placement(points, start, None, axis, self.points)
 
     def operation(self, role: Role, backward: bool = False, divide: bool = False) -> Rotate:
-        """Return the rotation. An inverse sets both flags, and a transpose only flips `backward`."""
+        """Return the rotation. An inverse sets both flags, and a transpose flips `backward`."""
         if (found := self._operations.get(key := (role, backward, divide))) is None:
             table = SinusoidTable(
                 self.sinusoid,
