@@ -23,7 +23,7 @@ public_module(__name__)
 
 
 def _as_rows(weights: Array) -> Array:
-    """Accept the (1, rows, dim) shape that vision checkpoints save, too."""
+    """Return the weights as a matrix. Vision checkpoints save them as (1, rows, dim)."""
     if weights.ndim == 3 and len(weights) == 1:
         return weights.reshape(weights.shape[1:])
     if weights.ndim != 2:
@@ -138,9 +138,7 @@ def resize(
     table, filled = memory.apart_from(table, result), _as_rows(result)
     filled[:prefix] = table[:prefix]
     # A length is a grid one cell wide. Splitting an axis never copies.
-    cells, target = (
-        table[prefix:].reshape(*(*old, 1)[:2], dim),
-        filled[prefix:].reshape(*(*new, 1)[:2], dim),
-    )
+    cells = table[prefix:].reshape(*(*old, 1)[:2], dim)
+    target = filled[prefix:].reshape(*(*new, 1)[:2], dim)
     bicubic.resample(target, cells, element, antialias)
     return arrays.like(weights, result, out)

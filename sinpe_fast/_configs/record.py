@@ -1,11 +1,11 @@
 """The form of a record in `families`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._inputs import checks
-from .axes import LAYOUTS
+from .axes import AxisRule
 from .settings import Json
 
 #: The config keys to which a family may give a default.
@@ -32,13 +32,13 @@ class Family:
     #: Values for the keys that a config leaves out.
     defaults: Json = field(default_factory=dict)
     pairing: str = "half"
-    #: How pairs are dealt to coordinates: a key of `axes.LAYOUTS`.
-    layout: str | None = None
-    #: It turns the other way.
+    #: How pairs are dealt to coordinates, if a token has several.
+    axis_rule: AxisRule | None = None
+    #: Its angles are negated.
     backward: bool = False
     #: Keys that a config must state, because no single value is their default.
     needs: tuple[str, ...] = ()
-    #: The keys that it saves in place of ours.
+    #: For a key that we read, the name under which this family saves it.
     spells: Mapping[str, str] = field(default_factory=dict)
     #: Its own names of scaling kinds.
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -49,28 +49,21 @@ class Family:
     #: Its `rope_parameters` must hold a set for each layer type.
     layered: bool = False
     sliding: Sliding | None = None
-    #: Its makers mean `rotary_dim`, and transformers ignores it.
+    #: Its makers' code follows `rotary_dim`, but transformers ignores that key.
     disputes_rotary_dim: bool = False
     #: It has no RoPE, whatever keys its config carries.
     no_rope: bool = False
-    #: Why its RoPE is not read, and what to do instead if there is more to say than usual.
+    #: Why its RoPE is refused, and advice to replace the error's usual advice.
     refusal: str | None = None
     cure: str | None = None
 
     def __post_init__(self) -> None:
         checks.choice("pairing", self.pairing, ("half", "interleaved"))
-        if self.layout is not None:
-            checks.choice("layout", self.layout, LAYOUTS)
 
 
 def family(base: float | None = 1e4, **facts: Any) -> Family:
     """Return a record. Each keyword is a field of `Family`, or the default of a config's key."""
     defaults = {key: facts.pop(key) for key in _KEYS_WITH_DEFAULTS if key in facts}
-    names = [each.name for each in fields(Family)]
-    for name in facts:
-        if name not in names:
-            known = checks.alternatives(name, [*names, *_KEYS_WITH_DEFAULTS])
-            raise TypeError(f"family() has no keyword {name!r}{known}")
     if base is None:
         facts["needs"] = ("rope_theta", *facts.get("needs", ()))
     return Family({"rope_theta": base, **defaults}, **facts)

@@ -6,8 +6,9 @@ from typing import NoReturn
 
 from .._inputs.checks import brief
 from . import axes, families, scaling
+from .axes import AxisRule
 from .loading import Config
-from .settings import SPELLINGS, Json, Settings, about_rope, stated_rope_keys
+from .settings import SPELLINGS, ConfigValues, Json, about_rope, stated_rope_keys
 
 _SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
 _KNOWN_AT_TOP = {
@@ -24,7 +25,7 @@ _KNOWN_PARAMETERS = {
     *scaling.KEYS,
     *SPELLINGS["rope_type"],
     *("rope_theta", "partial_rotary_factor", "max_position_embeddings"),
-    *("finetuned", "llama_4_scaling_beta"),  # these are a note and a scale outside RoPE
+    *("finetuned", "llama_4_scaling_beta"),  # neither changes the rotation
 }
 _MROPE_KEYS = ("mrope_section", "mrope_interleaved", "interleaved")
 _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extrapolation_factor"}
@@ -32,7 +33,7 @@ _HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extra
 _OTHER_SCHEME = re.compile(
     r"type_vocab_size|n_positions|n_ctx|(patch|image|sample)_size|(in|num)_channels|mel_bins"
     r"|alibi|relative|(^|_)rel_|(^|_)pos(_|$)|position|sinusoid|conv_|^num_buckets$"
-    r"|^transformers_version$"  # it saves the keys of any RoPE that a model has
+    r"|^transformers_version$"  # transformers would have saved RoPE keys, had there been any
 )
 _SIZES = ("head_dim", "hidden_size", "num_attention_heads", "max_position_embeddings")
 _USE_CONFIG_JSON = "pass the model's config.json with pairing='interleaved'"
@@ -50,10 +51,10 @@ def _matters(key: str, value: object) -> bool:
     return value is not None and value is not False and (key not in _HARMLESS_AT_ONE or value != 1)
 
 
-def _changes_nothing(key: str, value: object, settings: Settings) -> bool:
+def _changes_nothing(key: str, value: object, values: ConfigValues) -> bool:
     if key == "layer_rope_theta":  # 0 marks a layer without RoPE
-        return isinstance(value, list) and all(x in (0, settings.get("rope_theta")) for x in value)
-    return key == "rope_scaling_layers" and settings.get("rope_type", "default") == "default"
+        return isinstance(value, list) and all(x in (0, values.get("rope_theta")) for x in value)
+    return key == "rope_scaling_layers" and values.get("rope_type", "default") == "default"
 
 
 def _naming_key(config: Config) -> tuple[str, object]:
@@ -70,7 +71,7 @@ def _mentions_rope(part: object) -> bool:
 
 
 def _sign_against_rope(top: Json) -> str | None:
-    """Return a key which shows that a config is not a plain one in the manner of Llama's."""
+    """Return a key that a plain Llama-like config would not have, or None."""
     foreign = {name for key in _SIZES for name in SPELLINGS[key][1:]} - {"max_seq_len"}
     foreign |= {"num_layers", "n_layer", "n_layers"}  # for num_hidden_layers
     for key, value in top.items():
@@ -78,19 +79,19 @@ def _sign_against_rope(top: Json) -> str | None:
             continue
         if about_rope(str(key)):
             if key not in _KNOWN_AT_TOP or key in SPELLINGS["partial_rotary_factor"]:
-                return key  # it is false or zero
+                return key  # this config has no RoPE key that is set, so it is false or zero
         elif key in foreign or (value is not False and _OTHER_SCHEME.search(str(key))):
             return key
     return None
 
 
 def _check_silent(config: Config) -> None:
-    """With no RoPE key, only a plain dict of transformers' own keys is taken to have a RoPE."""
+    """Refuse an unknown model's config that sets no RoPE key, unless it looks like Llama's."""
     top, name = config.top, config.model_type
     subject = f"config of model_type {brief(name)}" if name else "config"
     if parts := [key for key, part in top.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
-    # Only models with a RoPE save rope_scaling, if only as a null, beside transformers' own keys.
+    # Even a null rope_scaling is a sign of RoPE, since other models do not save that key.
     saves_scaling = "rope_scaling" in top and "hidden_size" in top
     # The defaults of a multimodal model are for the text part that it was made with.
     if saves_scaling and not config.outer_defaults and _sign_against_rope(top) is None:
@@ -151,7 +152,7 @@ def check_params_json(config: Config, pairing: str | None) -> None:
         )
 
 
-def check_values(config: Config, stated: Settings) -> None:
+def check_values(config: Config, stated: ConfigValues) -> None:
     """Refuse a config that leaves out, or disputes, a value that we would have to guess."""
     top, family = config.top, config.family
     for key in family.needs:
@@ -178,25 +179,25 @@ def check_values(config: Config, stated: Settings) -> None:
             )
 
 
-def check_top_keys(config: Config, settings: Settings, layout: str | None) -> None:
+def check_top_keys(config: Config, values: ConfigValues, rule: AxisRule | None) -> None:
     """Refuse a key about RoPE, at the top of the config, that nothing here reads."""
     nameless = config.family is families.UNKNOWN and config.model_type is None
     for key, value in config.top.items():
-        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and layout == "listed")
+        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and rule is axes.listed)
         if known or not about_rope(str(key)):
             continue
-        if _matters(key, value) and not _changes_nothing(key, value, settings):
+        if _matters(key, value) and not _changes_nothing(key, value, values):
             diffusers = nameless and ("axes" in key or "attention_head_dim" in config.top)
             refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
 
 
-def check_parameters(config: Config, parameters: Json, kind: str, layout: str | None) -> None:
-    """Refuse a parameter that neither the kind of scaling nor the layout reads."""
+def check_parameters(config: Config, parameters: Json, kind: str, rule: AxisRule | None) -> None:
+    """Refuse a parameter that neither the kind of scaling nor the axis rule reads."""
     for key, value in parameters.items():
         if not _matters(key, value):
             continue
         if key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope"):
-            if layout not in axes.BY_SECTION:
+            if rule not in axes.BY_SECTION:
                 why = f"we know no such M-RoPE for model_type {brief(config.model_type)}"
                 cure = "remove it for text alone, or build Rope(head_dim, axes=...)"
                 refuse(key, value, why, cure)

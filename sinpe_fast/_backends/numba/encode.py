@@ -30,8 +30,7 @@ from .columns import (
 from .elements import narrow
 from .machine import Pointer, inlined, keep_alive, multiply_add, pointer, prefetch_ahead
 
-# A tile's state is one buffer with these sections. Constant offsets let LLVM see that they
-# do not overlap.
+# A tile's state is one buffer with these sections, as in columns.py.
 TILE = 256
 SIN, COS, M_SIN, M_COS, MARGIN = (section * TILE for section in range(5))
 
@@ -168,7 +167,7 @@ def encode(
             for i in range(rows):
                 at = (row + i) * out.strides[0] + first * stride * item
                 sines, cosines = pointer(out, at + sin_at * item), pointer(out, at + cos_at * item)
-                # These kernels cannot write past the cache, so they ask for the lines early.
+                # These kernels cannot write past the cache, so they prefetch what they will write.
                 prefetch_ahead(pointer(out, at), 2 * n * item)
                 # A literal layout gives each its own vectorised loop.
                 if i == 0 and stride == 2:
