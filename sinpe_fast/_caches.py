@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 _MOST_BYTES = 96 << 20  # the docs promise 128 MiB, which leaves room for what `_weigh` misses
 _ENTRY_BYTES = 8 << 10  # covers the closures and other small parts of a plan
-_SAMPLE = 32  # a longer sequence holds items of one kind
+_SAMPLE = 32  # a longer sequence is taken to hold more items like its first ones
 
 _entries: dict[Hashable, Any] = {}
 _spent = 0

@@ -26,7 +26,7 @@ from .rope import Rope
 __all__ = ["add", "encode", "rotate", "tables"]
 public_module(__name__)
 
-_FAR = 2**30  # out of range, but a length can be added to it in 32 bits
+_FAR = 2**30  # out of range, yet adding a length to it does not overflow int32
 
 
 def _is_foreign(value: Any) -> bool:

@@ -160,7 +160,7 @@ def alibi(
 
 
 class Patch:
-    """A patch in force. As a context manager, it ends with the model as it found it.
+    """The handle of a patch. As a context manager, it leaves the model as it was before.
 
     Attributes
     ----------
@@ -229,14 +229,14 @@ class _Encoding(_Module):
         self.axis, self.portable = checks.integer("axis", axis), checks.flag("portable", portable)
 
     def _is_portable(self) -> bool:
-        return checks.flag("portable", self.portable)  # it may have been set since
+        return checks.flag("portable", self.portable)  # the user may have changed the attribute
 
     def extra_repr(self) -> str:
         return f"axis={self.axis}" + ", portable=True" * bool(self.portable)
 
 
 class _Fixed(_Encoding):
-    """An encoding with no parameter or buffer, so that casting the module cannot blunt it."""
+    """An encoding with no parameter or buffer, so that casting the module loses no precision."""
 
     def __init__(self, spec: specs.Spec, axis: int, portable: bool) -> None:
         super().__init__(axis, portable)

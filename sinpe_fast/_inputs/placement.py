@@ -18,11 +18,11 @@ _ALL = slice(None)
 
 
 class Role(NamedTuple):
-    """What the values that place the tokens are."""
+    """Says whether tokens are placed by positions, by points or by a shift."""
 
-    name: str  # of the argument that they came as
+    name: str  # of the caller's argument
     point: Shape = ()  # the shape of one token's value: () or (coordinates,)
-    is_shift: bool = False  # they are distances, by which tokens that are already turned move
+    is_shift: bool = False  # the values are distances by which to move turned tokens
 
     def check_point(self, given: Shape) -> None:
         if self.point and given[-1:] != self.point:
@@ -67,7 +67,7 @@ class Tokens:
     positions: range | Array
     #: If there is padding, booleans in the shape of the positions that mark the real tokens.
     real: Array | None = None
-    #: How many of a table's first rows hold them all; 0 if one is real, negative or a point.
+    #: The largest position plus one. It is 0 for points, and if any is a float or negative.
     extent: int = 0
 
     @staticmethod
@@ -141,7 +141,7 @@ def check_mask(mask: Any) -> Array:
 
 
 def _is_among(shape: Shape, allowed: Sequence[Shape]) -> bool:
-    """Compare as few sizes as possible, since a tracer holds a program to each comparison."""
+    """Return whether a shape is allowed. Ranks go first, since a tracer guards each size test."""
     return any(len(other) == len(shape) and other == shape for other in allowed)
 
 
@@ -159,9 +159,9 @@ def check_start(start: Any, samples: Shape) -> int | Array:
 
 
 def read(name: str, value: Any) -> int | Array:
-    """Check the type of positions, starts or a mask, and return them in one that any library has.
+    """Check positions, starts or a mask, and return a NumPy array that any library can take.
 
-    Every route reads a value that is not its library's own array here. One start stays an int.
+    Every route calls this for a value that is not already its own array. One start stays an int.
     """
     if name == "mask":
         return check_mask(value)
@@ -207,7 +207,7 @@ class TokenAxes:
         if index in (-1, ndim - 1):
             raise ValueError(f"axis {index} is the channel axis of {name}; name its sequence axis")
         self.shape, self.sequence, self.role, self.name = shape, index % ndim, role, name
-        self.batch = 1 if self.sequence == 0 else 0  # a matrix has only its channels there
+        self.batch = 1 if self.sequence == 0 else 0  # not used if x is a matrix
         self.length, self.samples = shape[self.sequence], shape[self.batch] if ndim > 2 else 1
         self._masks = (self.samples, self.length), (self.length,), (1, self.length)
         self._places = [(*allowed, *role.point) for allowed in self._masks]

@@ -1,1 +1,1 @@
-"""Our neighbours in the process, above all torch. None is imported until the user has done so."""
+"""Support for other libraries, chiefly torch. None is imported until the user has imported it."""

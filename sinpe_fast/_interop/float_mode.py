@@ -2,7 +2,7 @@
 
 Each thread has a rounding direction, and may flush subnormals to zero, as after
 `torch.set_flush_denormal(True)`. Either changes the bits of every backend, and of Python's floats.
-So would torch.compile, which counts here as one more mode.
+Tracing by torch.compile would change them too, so the same wrapper hides a call from it.
 """
 
 import contextlib
@@ -16,13 +16,13 @@ from .torch_internals import DYNAMO, hidden_from_dynamo, is_dynamo_watching
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# Names, so that the compiler cannot fold the test below. All are exact in any mode.
+# These are variables so that Python cannot fold the test below. All are exact in any mode.
 _ONE, _TINY = 1.0, sys.float_info.epsilon / 8
 _LEAST, _ABOVE_LEAST = sys.float_info.min, sys.float_info.min * 1.5
 
 
 def _has_default_floats() -> bool:
-    """Only rounding to nearest loses _TINY both ways, and the last difference is subnormal."""
+    """Return whether this thread rounds to nearest and keeps subnormals."""
     return _ONE + _TINY == _ONE - _TINY and _ABOVE_LEAST - _LEAST != 0.0
 
 
@@ -76,7 +76,7 @@ def in_standard_mode(function: Function) -> Function:
     def call(*args: object, **kwargs: object) -> object:
         if is_standard():
             return function(*args, **kwargs)
-        if DYNAMO in sys.modules and is_dynamo_watching():  # it would rewrite our NumPy
+        if DYNAMO in sys.modules and is_dynamo_watching():  # it would turn NumPy into torch
             return hidden_from_dynamo(_switch_and_call)(function, args, kwargs)
         return _switch_and_call(function, args, kwargs)
 

@@ -1,4 +1,4 @@
-"""Introduce ourselves to a library if the program imports it, without importing it ourselves."""
+"""Run a callback when the program imports a library, without importing it ourselves."""
 
 import importlib.machinery
 import importlib.util
@@ -10,7 +10,7 @@ Callback = Callable[[ModuleType], None]
 
 
 class _Watcher:
-    """Finds nothing itself, but wraps the loader that the other finders give for one module."""
+    """An import hook that wraps one module's loader, so that the callback runs after it."""
 
     def __init__(self, name: str, callback: Callback) -> None:
         self._name, self._callback, self._asking = name, callback, False

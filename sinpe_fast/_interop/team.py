@@ -34,7 +34,7 @@ _team = _Team()
 
 
 def _was_forked() -> bool:
-    """See a fork that came before this module was imported."""
+    """Return whether this process is a fork, even one made before this module was imported."""
     flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
     return bool(int(flags) & _FORKED_WITHOUT_EXEC)
 
@@ -46,7 +46,7 @@ def _on_each_member(function: Callable[[object], object]) -> None:
 
 
 def _stop_team(library: ctypes.CDLL) -> None:
-    """We may have been the first to start the threads, and must not be why a child hangs."""
+    """End OpenMP's threads before a fork. If we started them, the child would hang through us."""
     if _team.was_borrowed and parallel_for():
         _team.modes = tuple(_Mode() for _ in range(sys.modules["torch"].get_num_threads()))
         _on_each_member(library.fegetenv)
@@ -54,7 +54,7 @@ def _stop_team(library: ctypes.CDLL) -> None:
 
 
 def _restart_team(library: ctypes.CDLL) -> None:
-    """Threads that torch started later would keep the mode that the caller had at that moment."""
+    """Start the threads again after a fork, each in the floating-point mode that it had."""
     if _team.was_borrowed and parallel_for():
         _on_each_member(library.fesetenv)
 

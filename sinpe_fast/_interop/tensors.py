@@ -46,7 +46,7 @@ def _numpy_dtype(dtype: "torch.dtype") -> np.dtype[Any] | None:
 
 
 def exchange_of(build: Any) -> Exchange:
-    """Return the quick way across, from one build of the Cython kernels."""
+    """Return the C reader of tensors from one build of the Cython kernels."""
     found: Exchange = build.Exchange(sys.modules["torch"], _numpy_dtype, wrap)
     return found
 
@@ -71,10 +71,10 @@ def refuse_special(name: str, tensor: "Tensor") -> None:
 
 
 def _share(tensor: "Tensor", dtype: np.dtype[Any]) -> Array:
-    """`Tensor.numpy()` would leave the storage unable to be resized, for good."""
+    """View a tensor through ctypes. After `Tensor.numpy()`, its storage could never be resized."""
     storage, size = tensor.untyped_storage(), dtype.itemsize
     address, nbytes = storage.data_ptr(), storage.nbytes()
-    if not (address and nbytes):  # NumPy checks that a view lies within any other buffer
+    if not (address and nbytes):  # NumPy checks a view's bounds only if the buffer is not empty
         raise ValueError("the storage is empty")
     memory: Any = _Memory.from_address(address)
     memory.owner = storage
@@ -92,7 +92,7 @@ def _resolved(tensor: "Tensor") -> "Tensor":
 
 
 def share(name: str, tensor: "Tensor") -> Array:
-    """Return an array on a CPU tensor's memory. Keep it no longer than the call: that may move.
+    """Return an array on a CPU tensor's memory. The memory may move once the call has ended.
 
     A negated view is copied, so it cannot be written through the array.
     """
@@ -112,7 +112,7 @@ def share(name: str, tensor: "Tensor") -> Array:
 
 
 def are_plain(values: tuple[object, ...]) -> bool:
-    """Return whether each tensor among `values` is known to be nothing but memory on the CPU."""
+    """Return whether each tensor among `values` is a plain CPU tensor that C can read."""
     return (quick := exchange()) is not None and quick.are_plain(values)
 
 
@@ -141,7 +141,7 @@ def _refuse_tracing(name: str, value: "Tensor") -> None:
 
 
 def check_setting(name: str, value: Any, is_dim: bool = False) -> None:
-    """Refuse a scalar of torch's that must not become a constant."""
+    """Refuse a setting that needs a gradient or is being traced, since we would freeze it."""
     if is_tensor(value):
         if _has_derivative(value):
             raise ValueError(

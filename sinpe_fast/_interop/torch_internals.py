@@ -91,13 +91,13 @@ def is_jit_tracing() -> bool:
 def is_exporting() -> bool:
     """Return whether the graph being recorded must run without this package."""
     compiler = sys.modules["torch"].compiler
-    # In torch 2.9, Dynamo takes the public function to be always true. 2.16 has only that.
+    # Under Dynamo in torch 2.9 the public function is always true. Torch 2.16 lacks the flag.
     flag = getattr(compiler, "_is_exporting_flag", None)
     return bool((compiler.is_exporting() if flag is None else flag) or is_jit_tracing())
 
 
 def settled(value: Any) -> Any:
-    """Tie a compiled graph to a setting's value, where the compiler has made a symbol of it."""
+    """Return a setting as plain values. If it is a symbol, the graph is guarded on its value."""
     torch = sys.modules.get("torch")
     if torch is None or not torch.compiler.is_compiling() or isinstance(value, bool):
         return value

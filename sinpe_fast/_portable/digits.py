@@ -59,7 +59,7 @@ def _constant(text: str, part: str, precision: str, xp: Any, device: Any) -> tup
         def upload() -> None:
             spec.arrays[key] = values if xp is None else xp.asarray(values, device=device)
 
-        loading.uninterrupted(upload)  # no tracer or mode of the caller reaches that thread
+        loading.uninterrupted(upload)  # on another thread, so that no tracer records it
         _caches.keep((text, key), spec.arrays[key])
     return (spec.arrays[key],)
 
@@ -71,7 +71,7 @@ def _array(spec: Constants, part: str, target: Target) -> AnyArray:
 
 
 def _split(tokens: Located, limit: int, precision: str) -> tuple[AnyArray, AnyArray, AnyArray]:
-    """Return the nearest integers, the fractions or None, and which places are in range.
+    """Return the positions' nearest integers, their fractions or None, and which are in range.
 
     This runs where the places are, since a device without float64 would round them.
     """

@@ -38,7 +38,7 @@ def added(x: AnyArray, entries: AnyArray, real: AnyArray | None, x_scale: float)
     """Do what the `add` kernel does. `real` has the axes of x, less its channels."""
     precision = precision_of(x.dtype)
     if x_scale == 1 and real is None and entries.dtype == x.dtype:
-        return x + entries  # a sum of half types is rounded only once, too
+        return x + entries  # even in a half type, this has the kernel's bits
     xp = namespace(x)
     scaled = _cast(x, getattr(xp, precision), xp)
     scaled = scaled if x_scale == 1 else scaled * x_scale

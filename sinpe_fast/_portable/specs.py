@@ -127,7 +127,7 @@ def of_rope(settings: RopeSettings) -> RopeSpec:
     return load_rope(json.dumps({"rope": settings.state()}))
 
 
-# No module holds the specs of a function's calls.
+# A module keeps its spec alive. For plain functions, the cache must do that.
 _recent_sinusoid, _recent_rope = cached(of_sinusoid), cached(of_rope)
 
 
@@ -137,7 +137,7 @@ def of_keywords(
 ) -> SinusoidSpec:
     """Return the encoding that a call names. `changes` are the arguments of `override`."""
     convention, dim = presets.find(preset).override(*changes), checks.width("dim", dim, is_dim=True)
-    if backend is not None or threads is not None:  # the cache needs them checked
+    if backend is not None or threads is not None:  # check them before they enter a cache key
         threads = Execution.parse(backend, threads).threads
     return _recent_sinusoid(dim, convention, backend, threads)
 

@@ -38,7 +38,7 @@ class Target:
         self.lifts = self.is_jax or (
             type(beside).__name__ == "FakeTensor" and not torch_internals.is_exporting()
         )
-        # JAX moves a new array to wherever it is used, and has 32 bits unless it is told otherwise.
+        # JAX moves a new array to wherever it is used, and its integers default to 32 bits.
         self.device = None if self.is_jax else getattr(beside, "device", None)
         self.integer = xp.result_type(int) if self.is_jax else xp.int64
         if self.is_jax and self.precision == "float64" and xp.result_type(float) != xp.float64:
@@ -66,6 +66,5 @@ class Target:
         signed = xp.astype(array, self.integer, copy=False)
         if xp.isdtype(array.dtype, "signed integer"):
             return signed
-        return self.where(
-            signed >= 0, signed, xp.iinfo(self.integer).max // 2
-        )  # it may have wrapped
+        # A huge unsigned value has wrapped to a negative one, and must stay out of range.
+        return self.where(signed >= 0, signed, xp.iinfo(self.integer).max // 2)

@@ -10,10 +10,10 @@ from .target import Target
 class Located(NamedTuple):
     """Arrays with the axes of x, less its channels."""
 
-    #: Positions, or points with one more axis. Given ones have not been moved or checked.
+    #: Positions, or points with one more axis. The caller's own are as they came, unchecked.
     places: AnyArray
     role: Role = POSITIONS
-    #: If there is a mask, the tokens that are no pads.
+    #: If there is a mask, true for real tokens and false for pads.
     real: AnyArray | None = None
     #: False for a token whose mask or start the kernels would refuse.
     valid: AnyArray | None = None

@@ -1,4 +1,4 @@
-"""Check a module's arguments, and make of them the tensors that a graph takes."""
+"""Check a module's arguments, and convert them to the tensors that a graph takes."""
 
 import functools
 import warnings
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def quiet(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """`torch.jit.trace` warns of every constant and check of a shape. Ours freeze no input."""
+    """Silence `torch.jit.trace`'s warnings in a function, whose checks freeze no input."""
 
     @functools.wraps(function)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
@@ -55,7 +55,7 @@ def check_each(
 
 
 def refuse_meta(name: str, value: object) -> None:
-    """Refuse an argument without values beside an x that has them."""
+    """Refuse a meta tensor as an argument. Call this only if x is not one."""
     if isinstance(value, Tensor) and value.is_meta:
         raise ValueError(f"{name} is on the meta device and x is not; give {name} real values")
 
@@ -86,7 +86,7 @@ def holds_tensors(value: Any) -> bool:
 
 
 def _doubles(name: str, value: Any) -> Tensor:
-    """`torch.tensor` would tie a compiled graph to each real's value; arithmetic does not."""
+    """Make a float64 tensor by addition. `torch.tensor` would recompile for each new value."""
     if isinstance(value, (list, tuple)):
         return torch.stack([_doubles(name, item) for item in value])
     if isinstance(value, int) and abs(value) > 2**53:
@@ -128,7 +128,7 @@ def tensor(name: str, value: Any) -> Any:
 
 
 def _is_flag(value: Tensor) -> bool:
-    """Python takes such a tensor for an integer, and so do the kernels' checks."""
+    """Return whether this is a single boolean, which the kernels' checks take for an integer."""
     return value.dtype == torch.bool and not value.ndim
 
 

@@ -21,13 +21,13 @@ from .traceable import DTYPES
 
 
 class Lengths(NamedTuple):
-    """In a graph, either may be a symbol."""
+    """The numbers of queries and keys. In a graph, either may be a symbol."""
 
     queries: int
     keys: int
 
     def offsets(self, device: torch.device | str) -> Tensor:
-        """Return every key - query, after one unused offset that spares empty lengths a case."""
+        """Return every key - query. An extra first one keeps the range valid for zero lengths."""
         return torch.arange(-self.keys, self.queries, device=device)
 
 
@@ -63,7 +63,7 @@ def _settings(heads: Any, max_bias: Any, dtype: Any) -> tuple[tuple[float, ...],
 
 @in_standard_mode
 def _alibi_on_cpu(bias: plain.Bias, element: dtypes.Element) -> Tensor:
-    """The memory is ours, which may need no new pages. The threads are torch's, which are awake."""
+    """Make the bias in our recycled memory, and copy it with torch's threads, which are awake."""
     result = tensors.wrap(memory.allocate(bias.shape, element.dtype))
     if bias.queries:
         lines = plain.diagonals(bias, element)
@@ -96,7 +96,7 @@ def alibi(
 
 @arguments.quiet
 def relative(weight: Tensor, rule: Buckets, lengths: Lengths) -> Tensor:
-    """The table is trained, so torch does all the work on every route."""
+    """Return T5's bias. `weight` is trained, so torch does all the work on every route."""
     offsets = lengths.offsets(weight.device)
     distances = offsets.abs() if rule.ahead else -offsets
     steps = [1 << bit for bit in reversed(range(len(rule.boundaries).bit_length()))]

@@ -81,13 +81,13 @@ class RotateCall:
         return node
 
     def transposed(self) -> "RotateCall":
-        """A rotation's transpose turns the other way, with the same gain."""
+        """Return the call that gives the gradient: it turns the other way, with the same gain."""
         return RotateCall(self.spec, not self.backward, self.divide)
 
 
 Call: TypeAlias = AddCall | RotateCall
 
-# A node adopts a result that is already computed, so q and k can share a table but not a node.
+# An autograd node takes a finished result, so q and k can share a table and have a node each.
 # It gets the result from a function, since autograd would take a tensor for one more input.
 
 

@@ -18,7 +18,7 @@ class Entries(NamedTuple):
     """Each token's row of a table, with the axes of x."""
 
     values: Tensor
-    real: Tensor | None = None  # if there is padding, the tokens that are no pads
+    real: Tensor | None = None  # if there is padding, true for real tokens
 
 
 def at_rows(table: Tensor, index: Tensor, has_pads: bool) -> Entries:

@@ -31,7 +31,7 @@ class Keywords(NamedTuple):
 
     dtype: Any
     preset: Any
-    changes: tuple[Any, ...]  # of the preset, as `Convention.override` takes them
+    changes: tuple[Any, ...]  # the arguments of `Convention.override`
     backend: Any
     threads: Any
     portable: Any

@@ -44,11 +44,11 @@ class _EncodeNode(torch.autograd.Function):
         (positions, table), spec = ctx.saved_tensors, ctx.spec
         route, grad = routes.choose((grad,), Placement(positions), True), grad.to(table.dtype)
         sin, cos = (table[..., channels] for channels in ctx.channels)
-        every = slice(0, spec.dim, 1)  # a batch of gradients cannot take this slice
+        every = slice(0, spec.dim, 1)  # batched gradients fail on a slice of everything
         to_sin, to_cos = (grad if each == every else grad[..., each] for each in spec.channels)
         if spec.sinusoid.width % 2:
             to_cos = torch.nn.functional.pad(to_cos, (0, 1))
-        if route is Route.KERNELS:  # nothing follows this work, so it takes the fewest passes
+        if route is Route.KERNELS:  # no higher derivative is needed, so work in place
             to_angles = (to_sin * cos).addcmul_(to_cos, sin, value=-1)
             radians = torch.from_numpy(spec.radians).to(table.dtype)
             total = torch.mv(to_angles.reshape(positions.numel(), len(radians)), radians)

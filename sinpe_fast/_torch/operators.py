@@ -1,7 +1,7 @@
 """The custom operators. Importing this module registers them as `torch.ops.sinpe_fast`.
 
-Stored programs name them, so their schemas stay. A schema has no records: each operator's first
-step is to make them again.
+Stored programs name them, so their schemas must not change. A schema takes only tensors and plain
+values, so each operator first rebuilds our records from those.
 """
 
 import functools
@@ -39,7 +39,7 @@ def _define(
     names = [each.split()[1].replace("starts", "start") for each in parameters.split(",")]
 
     def shape_only(first: Tensor, *rest: object) -> Any:
-        """One argument on the meta device leads here, and must not yield an unwritten result."""
+        """Return an empty result. Any meta argument leads here, so refuse one beside a real x."""
         if not first.is_meta:
             for argument, value in zip(names[1:], rest, strict=True):
                 arguments.refuse_meta(argument, value)

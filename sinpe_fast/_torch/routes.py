@@ -24,7 +24,7 @@ class Route(enum.Enum):
 
 
 def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = False) -> Route:
-    """Choose for x, or for q and k. A gradient may be a kind of view that no user would pass."""
+    """Return the route for x, or for q and k. A gradient may be a view that C cannot read."""
     if torch.compiler.is_compiling() or torch_internals.is_observed():
         return Route.FORMULAS if torch_internals.is_exporting() else Route.OPERATOR
     x, other = xs[0], xs[-1]
@@ -44,7 +44,7 @@ def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = Fal
 def needs_formulas(positions: Tensor | None) -> bool:
     """Return whether an operator is asked for a derivative other than the gradient to x.
 
-    It then dissolves into formulas. Asking within the operator holds for stored graphs too.
+    It must then run as formulas. The operator itself asks, so this works in stored graphs too.
     """
     is_recording = torch.is_grad_enabled()
     return torch_internals.is_transforming() or (is_recording and _needs_gradient(positions))

@@ -19,7 +19,7 @@ from .._portable.target import Target
 from .._portable.tokens import Located
 from .._spec.constants import Constants
 
-_NOWHERE = 2**62  # a position that nothing accepts
+_NOWHERE = 2**62  # out of range for every encoding
 #: torch's dtype for each of our names.
 DTYPES = {name: getattr(torch, name) for name in dtypes.NAMES}
 

@@ -122,7 +122,7 @@ def _stated_lengths(values: Mapping[Any, Any]) -> Iterator[int]:
 
 
 def _reaches(rotary: Any) -> list[int]:
-    """Return the last positions to try, rising, since dynamic RoPE remembers its longest call.
+    """Return the final position of each trial, ascending: dynamic RoPE keeps its longest call.
 
     They lie on both sides of each length at which we or the model may change frequencies. We follow
     the config, and the model may follow another of its keys, or a copy in the rotary module.

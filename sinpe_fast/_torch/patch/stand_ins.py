@@ -27,7 +27,7 @@ ROPES = "_sinpe_fast_ropes"
 
 
 class Angles(NamedTuple):
-    """Travels in place of both cos and sin. It is no tensor, so any other use of it fails."""
+    """What a patched model passes as cos and sin. It is not a tensor, so any other use fails."""
 
     whole: RopeSpec
     narrow: RopeSpec  # for a model that passes only the channels that turn
@@ -82,12 +82,12 @@ class Ropes:
 
     def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
         layer_type = None if None in self._specs else layer_type
-        if layer_type in self.varying:  # holding the last one spares the next step its set-up
+        if layer_type in self.varying:  # keep the latest specs alive for the next step
             length = position_ids.max().clamp(0) + 1
             whole, narrow = self._specs[layer_type] = self._read(layer_type, length)
         else:
             whole, narrow = self._specs[layer_type]
-        position_ids = position_ids.clone()  # a later edit would not reach cos and sin either
+        position_ids = position_ids.clone()  # the model may later change them in place
         if position_ids.ndim < 3:
             return Angles(whole, narrow, POSITIONS, position_ids)
         if position_ids.shape[0] == 1:

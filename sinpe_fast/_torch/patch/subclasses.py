@@ -39,7 +39,7 @@ def _calling(function: Any, apply: Callable[..., object]) -> Any:
             types.CellType(changed) if c.cell_contents is inner else c for c in cells
         )
     else:
-        # With a name, torch.compile would look globals up in the module of that name.
+        # Drop `__name__`, or torch.compile would look globals up in the original module.
         scope = {name: value for name, value in scope.items() if name != "__name__"}
         scope[APPLY] = apply
     # The compiler files its work under the code object, so the copy has one of its own.
@@ -51,7 +51,7 @@ def _calling(function: Any, apply: Callable[..., object]) -> Any:
 
 
 def new_patched(original: type[torch.nn.Module]) -> object:
-    """Pickles name this, so its argument is a stored format."""
+    """Return an empty patched module. Pickles name this, so its argument is a stored format."""
     return object.__new__(patched(original))
 
 
@@ -62,7 +62,7 @@ def _reduce(module: torch.nn.Module, protocol: int) -> tuple[object, ...]:
 def subclass(
     kind: type[torch.nn.Module], apply: Callable[..., object] | None
 ) -> type[torch.nn.Module]:
-    """Return a subclass of attention that calls `apply`; without it, of a rotary module."""
+    """Subclass an attention module to call `apply`, or if that is None, a rotary module."""
     forward = _calling(kind.forward, apply) if apply else stand_ins.forward_like(kind.forward)
     members = {"forward": forward, "__reduce_ex__": _reduce, _MARK: kind}
     return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
