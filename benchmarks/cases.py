@@ -3,7 +3,7 @@
 import numpy as np
 
 import sinpe_fast as sp
-from sinpe_fast._engine import memory, pool, threads
+from sinpe_fast._compute import memory, pool, threads
 
 THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import cases
-from sinpe_fast._engine import costs, dispatch, kept
-from sinpe_fast._engine.threads import limit
+from sinpe_fast._compute import costs, dispatch, kept
+from sinpe_fast._compute.threads import limit
 
 # NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

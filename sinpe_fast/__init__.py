@@ -7,6 +7,7 @@ from ._interop.float_mode import default_floats
 
 with default_floats():  # Python reads a decimal constant in the rounding mode of the moment
     from . import _compat, analysis, learned
+    from ._compute import threadpoolctl_hook
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.buckets import relative_buckets
@@ -15,7 +16,6 @@ with default_floats():  # Python reads a decimal constant in the rounding mode o
     from ._encodings.public import public_module
     from ._encodings.save import save_table
     from ._encodings.sinusoid import encode, table
-    from ._engine import threadpoolctl_hook
     from ._features.periodic import periodic
     from ._version import __version__
     from .plan import Plan, backends, explain

@@ -16,10 +16,10 @@ from .rope import Rope
 #: New pickles use these names too, so a home can move.
 _LENT_NAMES = {
     "sinpe_fast": {
-        "_check_block": "_engine.lazy:_check_block",
-        "_run_block": "_engine.lazy:_run_block",
+        "_check_block": "_compute.lazy:_check_block",
+        "_run_block": "_compute.lazy:_run_block",
         "_of_chunk": "_features.periodic:_of_chunk",
-        "_call_by_name": "_engine.lazy:_call_by_name",
+        "_call_by_name": "_compute.lazy:_call_by_name",
     },
     "sinpe_fast.frames": {
         "_on_batch": "_frames.engines:on_batch",

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from ._backends import contract
 from ._backends.contract import Array
+from ._compute import fill, memory
 from ._encodings.public import public, public_module
-from ._engine import fill, memory
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.execution import Execution

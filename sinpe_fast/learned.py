@@ -7,12 +7,12 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._backends.contract import Array
+from ._compute import lazy, memory
+from ._compute.apply import apply
+from ._compute.operations import Add, check_x_scale
+from ._compute.tables import LearnedTable
 from ._encodings import bicubic
 from ._encodings.public import public, public_module
-from ._engine import lazy, memory
-from ._engine.apply import apply
-from ._engine.operations import Add, check_x_scale
-from ._engine.tables import LearnedTable
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.execution import Execution

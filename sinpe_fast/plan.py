@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from ._backends import contract, registry
+from ._compute import dispatch, fill, memory
+from ._compute import threads as thread_limits
+from ._compute.dispatch import Method
 from ._encodings.public import public, public_module
-from ._engine import dispatch, fill, memory
-from ._engine import threads as thread_limits
-from ._engine.dispatch import Method
 from ._inputs import checks, dtypes
 from ._inputs.execution import Execution
 from ._spec import conventions, presets

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._compute.operations import check_x_scale
 from ._encodings.public import public_module
-from ._engine.operations import check_x_scale
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.placement import Placement, check_channels, check_rank, read

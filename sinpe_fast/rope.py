@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._backends.contract import Array
+from ._compute import lazy, memory
+from ._compute.apply import apply
 from ._encodings.public import public, public_constructor, public_module
 from ._encodings.rotary import Rotary
-from ._engine import lazy, memory
-from ._engine.apply import apply
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.execution import Execution

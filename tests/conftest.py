@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import ENGINES, running_on
+from support import BUILDS, running_on
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -16,7 +16,7 @@ HEAVY = [
     Path(__file__).parent / name
     for name in (
         "_columns",
-        "_engine/test_dask.py",
+        "_compute/test_dask.py",
         "_features/test_times.py",
         "_frames",
         "_portable/test_jax.py",
@@ -50,8 +50,8 @@ def _plain_environment(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=ENGINES)
-def engine(request):
+@pytest.fixture(params=BUILDS)
+def build(request):
     """Repeat a test on each backend, and on each instruction set that this CPU has."""
     with running_on(request.param):
         yield request.param

@@ -67,10 +67,10 @@ def digests(backend):
     return {name: digest.hexdigest()[:16] for name, digest in hashes.items()}
 
 
-def main(engines):
-    if not engines:
+def main(builds):
+    if not builds:
         sys.exit("name at least one backend")
-    for backend, _, isa in (engine.partition(":") for engine in engines):
+    for backend, _, isa in (build.partition(":") for build in builds):
         plan, found = sp.explain(512, 512, backend=backend), digests(backend)
         if found != DIGESTS or isa not in ("", plan.isa):
             sys.exit(f"{backend} on {plan.isa} gave {found}")

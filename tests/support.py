@@ -19,7 +19,7 @@ import sinpe_fast as sp
 from sinpe_fast import _caches
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
-from sinpe_fast._engine import cores, costs, dispatch, executor, recipes
+from sinpe_fast._compute import cores, costs, dispatch, executor, recipes
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"
@@ -27,7 +27,7 @@ DTYPES = [np.dtype(kind) for kind in (np.float32, np.float64, np.float16, ml_dty
 BACKENDS = ["cython", "numba", "numpy"]
 LAYOUTS = ["interleaved", "sin_cos", "cos_sin"]
 ISAS = registry.INSTRUCTION_SETS[: baseline.cpu_level() + 1]
-ENGINES = [*(f"cython-{isa}" for isa in ISAS), "numba", "numpy"]
+BUILDS = [*(f"cython-{isa}" for isa in ISAS), "numba", "numpy"]
 
 
 def assert_same_bits(actual, expected):
@@ -100,9 +100,9 @@ def fresh_dispatcher():
 
 
 @contextlib.contextmanager
-def running_on(engine):
+def running_on(build):
     """Make one backend, and one build of the Cython backend, the default."""
-    backend, _, isa = engine.partition("-")
+    backend, _, isa = build.partition("-")
     with (
         mock.patch.dict(os.environ, SINPE_BACKEND=backend, SINPE_ISA=isa),
         mock.patch.dict(registry._outcomes, clear=True),

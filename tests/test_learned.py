@@ -9,8 +9,8 @@ import sinpe_fast as sp
 from sinpe_fast._encodings import bicubic
 from strategies import placements, splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     assert_same_bits,
     awkward_copies,
     peak_bytes,
@@ -29,12 +29,12 @@ def test_add_gathers_and_adds(placement, dtype, weights_dtype, split):
     scaled = x.astype(kind) * kind(1.7)
     total = scaled + weights[positions.astype(int)].astype(kind)
     expected = np.where(real[..., None], total, scaled).astype(dtype)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(sp.learned.add(x, weights, x_scale=1.7, **keywords), expected)
 
 
-def test_weights_of_any_layout_or_inside_out(engine):
+def test_weights_of_any_layout_or_inside_out(build):
     x, weights = random_array((9, 19)), random_array((9, 19), seed=1)
     for copy in (weights[None], *awkward_copies(weights)):
         assert_same_bits(sp.learned.add(x, copy), x + weights)
@@ -44,7 +44,7 @@ def test_weights_of_any_layout_or_inside_out(engine):
 
 
 @pytest.mark.parametrize("dim", [40, 48])  # staged, and in registers
-def test_a_nan_weight_stays_nan_in_bfloat16(engine, dim):
+def test_a_nan_weight_stays_nan_in_bfloat16(build, dim):
     weights = np.full((1, dim), 0x7FFFFFFF, np.uint32).view(np.float32)
     assert np.isnan(sp.learned.add(np.zeros((1, dim), DTYPES[3]), weights).astype("f4")).all()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import backends, table
 from .._backends.contract import Array
-from .._engine import costs
+from .._compute import costs
 from . import timing
 from .naive import naive_table
 

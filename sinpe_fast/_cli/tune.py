@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import Rope, add, backends, table
-from .._engine import cores, costs, dispatch, profile
-from .._engine.costs import Cost
+from .._compute import cores, costs, dispatch, profile
+from .._compute.costs import Cost
 from . import report, timing
 
 SUMMARY = "measure this machine, and save a profile for the dispatcher to follow"

@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._caches import cached
-from .._engine import lazy
-from .._engine.apply import apply
-from .._engine.operations import Add, check_x_scale
-from .._engine.tables import SinusoidTable
+from .._compute import lazy
+from .._compute.apply import apply
+from .._compute.operations import Add, check_x_scale
+from .._compute.tables import SinusoidTable
 from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution

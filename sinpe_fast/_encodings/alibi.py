@@ -7,8 +7,8 @@ import numpy as np
 from .._backends import contract
 from .._backends.contract import Array
 from .._caches import cached
-from .._engine import dispatch, executor, memory
-from .._engine.executor import Split
+from .._compute import dispatch, executor, memory
+from .._compute.executor import Split
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution

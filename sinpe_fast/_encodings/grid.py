@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
-from .._engine import fill, lazy, memory
+from .._compute import fill, lazy, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution

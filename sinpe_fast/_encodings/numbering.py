@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import lazy, memory
+from .._compute import lazy, memory
 from .._inputs import arrays, placement
 from .._inputs.arrays import AnyArray
 from .._inputs.positions import as_integers

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._backends.contract import Array
-from .._engine.operations import Rotate
-from .._engine.tables import SinusoidTable
+from .._compute.operations import Rotate
+from .._compute.tables import SinusoidTable
 from .._inputs.placement import POSITIONS, Placement, Role
 from .._spec.rope_settings import PAIRINGS, RopeSettings
 

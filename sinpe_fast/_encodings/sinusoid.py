@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
 from .._caches import cached
-from .._engine import dispatch, fill, lazy, memory
-from .._engine.dispatch import Method
-from .._engine.fill import Fill
-from .._engine.memory import Form
+from .._compute import dispatch, fill, lazy, memory
+from .._compute.dispatch import Method
+from .._compute.fill import Fill
+from .._compute.memory import Form
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element

@@ -12,8 +12,8 @@ from .._columns.clocks import Offsets
 from .._columns.gaps import patched
 from .._columns.times import Time, tick_seconds
 from .._columns.values import Column
-from .._engine import dispatch, executor, memory
-from .._engine.executor import Split
+from .._compute import dispatch, executor, memory
+from .._compute.executor import Split
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution

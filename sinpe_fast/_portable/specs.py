@@ -10,7 +10,7 @@ from typing import Any
 
 from .._backends import contract
 from .._caches import cached
-from .._engine.tables import SinusoidTable
+from .._compute.tables import SinusoidTable
 from .._inputs import checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution

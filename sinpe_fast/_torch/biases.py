@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._compute import memory
 from .._encodings import alibi as plain
 from .._encodings.buckets import Buckets
-from .._engine import memory
 from .._inputs import checks, dtypes
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .._engine import apply
-from .._engine.operations import Add, Rotate, check_x_scale
-from .._engine.tables import SinusoidTable
+from .._compute import apply
+from .._compute.operations import Add, Rotate, check_x_scale
+from .._compute.tables import SinusoidTable
 from .._inputs.placement import SHIFT, Placement, Role
 from .._interop.float_mode import in_standard_mode
 from .._portable import digits, formulas

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .._backends import contract
 from .._backends.contract import Array
-from .._engine import kept, rows
-from .._engine.tables import SinusoidTable
+from .._compute import kept, rows
+from .._compute.tables import SinusoidTable
 from .._inputs import dtypes
 from .._inputs.placement import TokenAxes, Tokens
 from .._portable.specs import Spec

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._engine.operations import check_x_scale
+from .._compute.operations import check_x_scale
 from .._inputs.placement import Placement
 from .._inputs.positions import TableLimits
 from .._portable import formulas

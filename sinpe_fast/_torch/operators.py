@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _compat
-from .._engine import rows
+from .._compute import rows
 from .._inputs import dtypes
 from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
 from .._inputs.positions import TableLimits, as_numbers

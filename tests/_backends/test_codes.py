@@ -24,8 +24,8 @@ ARGUMENTS = {
 
 
 @pytest.fixture
-def kernels(engine):
-    return registry.probe(engine.partition("-")[0]).kernels
+def kernels(build):
+    return registry.probe(build.partition("-")[0]).kernels
 
 
 def assert_refused(message, kernel, *arguments):

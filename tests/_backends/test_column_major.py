@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._engine import dispatch, memory
+from sinpe_fast._compute import dispatch, memory
 from support import DTYPES, LAYOUTS, assert_same_bits, split_finely
 
 RNG = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def assert_fills_columns(call, expected):
 
 
 @pytest.fixture(params=["cached", "streamed"])
-def _stores(request, monkeypatch, engine):
+def _stores(request, monkeypatch, build):
     if request.param == "streamed":
         monkeypatch.setattr(dispatch, "STREAM_BYTES", 1)
 
@@ -57,14 +57,14 @@ def test_periodic_features(dtype, rows, harmonics):
     assert_fills_columns(features, features(None, backend="numpy"))
 
 
-def test_pieces_of_any_height(engine):
+def test_pieces_of_any_height(build):
     expected = sp.encode(POSITIONS[:333], 70)
     for piece_bytes in 1, 5000:
         with split_finely(2, piece_bytes):
             assert_fills_columns(lambda out: sp.encode(POSITIONS[:333], 70, out=out), expected)
 
 
-def test_a_float64_recurrence_drifts_as_it_does_in_rows(engine):
+def test_a_float64_recurrence_drifts_as_it_does_in_rows(build):
     options = {"dtype": "float64", "method": "recurrence"}
     expected = sp.table(200, 128, **options)
     assert_fills_columns(lambda out: sp.table(200, 128, out=out, **options), expected)

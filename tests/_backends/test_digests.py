@@ -5,8 +5,8 @@ from digests import DIGESTS, ENCODINGS, digests
 from support import largest_error
 
 
-def test_the_bits_are_those_pinned(engine):
-    assert digests(engine.partition("-")[0]) == DIGESTS
+def test_the_bits_are_those_pinned(build):
+    assert digests(build.partition("-")[0]) == DIGESTS
 
 
 @pytest.mark.parametrize("name", ENCODINGS)

@@ -13,7 +13,7 @@ from support import DTYPES, LAYOUTS, assert_same_bits, largest_error, rounded
 BOUND = 5e-16
 
 
-def test_float64_is_exact_out_to_the_limit(engine):
+def test_float64_is_exact_out_to_the_limit(build):
     rng = np.random.default_rng(0)
     positions = [0, 1, -1, 355, 2**53, -(2**53), 2**53 - 1, 6134899525417045]
     positions += [int(rng.integers(2 ** (e - 1), 2**e)) for e in range(1, 54)]
@@ -21,7 +21,7 @@ def test_float64_is_exact_out_to_the_limit(engine):
     assert largest_error(sp.encode(positions, 32, dtype="float64"), positions) < BOUND
 
 
-def test_real_positions_are_exact(engine):
+def test_real_positions_are_exact(build):
     positions = [0.5, -0.1, 999.999, 1e-5, 1e-100, 5e-324, 2.0**51 + 0.5, np.pi]
     assert largest_error(sp.encode(positions, 32, dtype="float64"), positions) < BOUND
 
@@ -44,7 +44,7 @@ def test_every_convention_is_exact(position, dim, convention):
     assert largest_error(values, [position], **convention) < BOUND
 
 
-def test_explicit_frequencies_are_taken_as_exact(engine):
+def test_explicit_frequencies_are_taken_as_exact(build):
     frequencies = np.array([1, 0.1, -3.7, 0, 1e-200], np.float32)
     positions = [1, 10**14]
     values = sp.encode(positions, 10, frequencies=frequencies, scale=2.5, dtype="float64")
@@ -61,20 +61,20 @@ def test_the_callers_decimal_and_numpy_settings_do_not_matter():
 
 
 @pytest.mark.parametrize("start", [0, -70, 2**53 - 199])
-def test_float64_recurrence_stays_within_its_bound(engine, start):
+def test_float64_recurrence_stays_within_its_bound(build, start):
     values = sp.table(200, 9, start=start, dtype="float64", method="recurrence")
     assert largest_error(values, range(start, start + 200)) < 1e-13
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("base", [1e4, 1e9, 1e44])  # the large ones reach every type's subnormals
-def test_one_rounding_rule(engine, dtype, base):
+def test_one_rounding_rule(build, dtype, base):
     exact = sp.table(700, 130, start=-200, base=base, dtype="float64")
     assert_same_bits(sp.table(700, 130, start=-200, base=base, dtype=dtype), rounded(exact, dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES[2:], ids=str)
-def test_ties_between_half_values_round_to_even(engine, dtype):
+def test_ties_between_half_values_round_to_even(build, dtype):
     # Each sine is a float32 on, or next to, the midpoint of two half values.
     neighbours = np.arange(0x3000, 0x3041, dtype=np.uint16).view(dtype).astype(np.float32)
     ties = (neighbours[:-1] + neighbours[1:]) / 2
@@ -86,7 +86,7 @@ def test_ties_between_half_values_round_to_even(engine, dtype):
 
 @pytest.mark.parametrize("method", ["direct", "recurrence"])
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_values_are_bounded_and_zeros_positive(engine, dtype, method):
+def test_values_are_bounded_and_zeros_positive(build, dtype, method):
     frequencies = [np.pi / 2, -np.pi / 4, np.pi / 8, 0.0, -1e-310]
     values = sp.table(999, 10, start=-37, frequencies=frequencies, dtype=dtype, method=method)
     assert np.abs(values).max() == 1
@@ -105,10 +105,10 @@ def test_values_are_bounded_and_zeros_positive(engine, dtype, method):
         (-3, 8, slice(2), [-0.141120, -0.989992]),
     ],
 )
-def test_known_values(engine, position, dim, channels, expected):
+def test_known_values(build, position, dim, channels, expected):
     assert sp.table(1, dim, start=position)[0, channels] == pytest.approx(expected, abs=1e-6)
 
 
-def test_half_precision_tells_far_neighbours_apart(engine):
+def test_half_precision_tells_far_neighbours_apart(build):
     column = sp.table(2, 8, start=2048, dtype="float16")[:, 0]
     assert column.tolist() == pytest.approx([-0.3131, 0.6300], abs=3e-4)

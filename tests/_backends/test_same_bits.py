@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._engine import dispatch
+from sinpe_fast._compute import dispatch
 from strategies import splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     LAYOUTS,
     assert_same_bits,
     awkward_copies,
@@ -47,8 +47,8 @@ def one_by_one(positions, dim, **options):
 def test_tables_agree(length, dim, start, options, split):
     expected = one_by_one(np.arange(start, start + length), dim, **options)
     methods = ["auto", "direct"] + ["recurrence"] * (options["dtype"] != np.float64)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             for method in methods:
                 actual = sp.table(length, dim, start=start, method=method, **options)
                 assert_same_bits(actual, expected)
@@ -63,12 +63,12 @@ def test_tables_agree(length, dim, start, options, split):
 def test_packed_positions_agree(runs, dim, options, split):
     positions = np.concatenate([start + np.arange(length) for start, length in runs])
     expected = one_by_one(positions, dim, **options)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(sp.encode(positions, dim, **options), expected)
 
 
-def test_near_runs_are_not_taken_for_runs(engine):
+def test_near_runs_are_not_taken_for_runs(build):
     positions = np.tile([2.0**53 - 1, 2.0**53, 2.0**53, -1, 1e-20, 0.1, 1.1, 2.1, 5, 5, 4], 999)
     assert_same_bits(sp.encode(positions, 64), one_by_one(positions, 64))
 
@@ -78,7 +78,7 @@ def test_near_runs_are_not_taken_for_runs(engine):
 @pytest.mark.parametrize(
     ("inverse", "size"), [(np.arcsin, 1), (np.arccos, 1), (np.arcsin, 1e-6), (np.arcsin, 1e-30)]
 )
-def test_the_recurrence_would_be_wrong_without_its_guard(engine, layout, row, inverse, size):
+def test_the_recurrence_would_be_wrong_without_its_guard(build, layout, row, inverse, size):
     # Every seventh pair has a value in this row that falls halfway between two float32s.
     below = (size * np.linspace(0.1, 0.9, 300)).astype(np.float32)
     targets = below + np.where(np.arange(300) % 7, 0.25, 0.5) * np.spacing(below)
@@ -93,7 +93,7 @@ def test_the_recurrence_would_be_wrong_without_its_guard(engine, layout, row, in
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("turns", [0, 0.25, -0.5, 3.75, 2**27, 2**29])
 @pytest.mark.parametrize("dim", [34, 66])
-def test_scattered_positions_on_rounding_boundaries(engine, layout, turns, dim):
+def test_scattered_positions_on_rounding_boundaries(build, layout, turns, dim):
     # At each position, the first pair has a value about halfway between two float32s.
     below = np.geomspace(1e-42, 0.99, 3000).astype(np.float32)
     angles = np.arcsin(below + 0.5 * np.spacing(below).astype(np.float64))
@@ -104,7 +104,7 @@ def test_scattered_positions_on_rounding_boundaries(engine, layout, turns, dim):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("every", [1, 40])
-def test_harmonics_on_rounding_boundaries(engine, order, every):
+def test_harmonics_on_rounding_boundaries(build, order, every):
     # In many rows of a patch or in a few, the ninth sine is about halfway between two float32s.
     below = np.linspace(0.001, 0.9, 8000).astype(np.float32)
     targets = below + np.where(np.arange(8000) % every, 0.25, 0.5) * np.spacing(below)
@@ -113,23 +113,23 @@ def test_harmonics_on_rounding_boundaries(engine, order, every):
     assert_same_bits(sp.periodic(values, 1, harmonics=10, out=out), exact.astype(np.float32))
 
 
-def test_millions_of_scattered_values_agree(engine):
+def test_millions_of_scattered_values_agree(build):
     rng = np.random.default_rng(0)
     positions = rng.uniform(-1, 1, 20000) * 2.0 ** rng.integers(-10, 33, 20000)
     exact = sp.encode(positions, 600, dtype="float64", backend="cython")
     assert np.array_equal(sp.encode(positions, 600), exact.astype(np.float32))
 
 
-def test_millions_of_values_agree(engine):
+def test_millions_of_values_agree(build):
     direct = sp.table(16384, 1024, start=10**6, method="direct", backend="cython")
     assert np.array_equal(sp.table(16384, 1024, start=10**6, method="recurrence"), direct)
 
 
-def test_offset_rows_equal_the_full_table(engine):
+def test_offset_rows_equal_the_full_table(build):
     assert_same_bits(sp.table(3, 16, start=2), sp.table(5, 16)[2:])
 
 
-def test_very_wide_rows(engine):
+def test_very_wide_rows(build):
     assert_same_bits(sp.table(9, 20001, method="recurrence"), one_by_one(range(9), 20001))
 
 
@@ -139,7 +139,7 @@ def test_positions_of_any_dtype(dtype):
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (7,), (2, 3, 5), (3, 3000)])
-def test_positions_of_any_shape_and_layout(engine, shape):
+def test_positions_of_any_shape_and_layout(build, shape):
     positions = np.arange(np.prod(shape, dtype=int), dtype=np.float64).reshape(shape)
     expected = sp.table(positions.size, 6).reshape(*shape, 6)
     for copy in (read_only(positions), *(awkward_copies(positions) if shape else [0, np.int8(0)])):
@@ -149,7 +149,7 @@ def test_positions_of_any_shape_and_layout(engine, shape):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("shape", [(1,), (70,), (3, 4, 9)])
 @pytest.mark.parametrize("odd", ["natural", "zero"])
-def test_out_of_any_layout(engine, dtype, shape, odd):
+def test_out_of_any_layout(build, dtype, shape, odd):
     positions = np.arange(np.prod(shape)).reshape(shape)
     expected = sp.encode(positions, 37, dtype=dtype, odd=odd)
     for out in awkward_copies(np.full_like(expected, 7)):
@@ -158,7 +158,7 @@ def test_out_of_any_layout(engine, dtype, shape, odd):
         assert_same_bits(out.astype(dtype), expected)
 
 
-def test_a_strided_out_leaves_its_neighbours_alone(engine):
+def test_a_strided_out_leaves_its_neighbours_alone(build):
     canvas = np.full((72, 40), 7, np.float32)
     sp.table(70, 37, out=canvas[1:-1, 1:-2])
     assert_same_bits(canvas, np.pad(sp.table(70, 37), ((1, 1), (1, 2)), constant_values=7))
@@ -166,7 +166,7 @@ def test_a_strided_out_leaves_its_neighbours_alone(engine):
     assert_same_bits(canvas[0, ::2], sp.encode(3, 20))
 
 
-def test_positions_may_live_inside_out(engine):
+def test_positions_may_live_inside_out(build):
     out = np.arange(600.0).reshape(100, 6)
     expected = sp.encode(out[::-1, 0].copy(), 6, dtype="float64")
     with split_finely(2, 100):
@@ -188,7 +188,7 @@ def test_a_changed_frequency_array_is_read_again():
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_narrow_width(engine, layout):
+def test_every_narrow_width(build, layout):
     rng = np.random.default_rng(0)
     lone = np.r_[rng.uniform(-1e4, 1e4, 600), rng.integers(0, 24, 99), 1e-310, 2.0**53, 1e12]
     positions = np.r_[np.arange(-300.0, 333), lone]
@@ -205,7 +205,7 @@ def test_every_narrow_width(engine, layout):
 
 
 @pytest.mark.parametrize(("inverse", "size"), [(np.arcsin, 1), (np.arccos, 1), (np.arcsin, 1e-9)])
-def test_narrow_runs_on_rounding_boundaries(engine, inverse, size):
+def test_narrow_runs_on_rounding_boundaries(build, inverse, size):
     # At position 77, each pair has a value about halfway between two float32s.
     below = (size * np.linspace(0.1, 0.9, 1500)).astype(np.float32)
     for targets in (below + 0.5 * np.spacing(below).astype(np.float64)).reshape(-1, 15):
@@ -215,13 +215,13 @@ def test_narrow_runs_on_rounding_boundaries(engine, inverse, size):
 
 
 @pytest.mark.parametrize("frequency", [-(2.0**53) / 20.5, 2.0**53 / 20.5, -(2.0**29)])
-def test_narrow_runs_at_the_largest_frequencies(engine, frequency):
+def test_narrow_runs_at_the_largest_frequencies(build, frequency):
     positions, options = np.tile(np.arange(-20, 21), 9), {"frequencies": [frequency]}
     assert_same_bits(sp.encode(positions, 2, **options), one_by_one(positions, 2, **options))
 
 
 @pytest.mark.parametrize("dim", [2, 7, 34])
-def test_millions_of_narrow_values_agree(engine, dim):
+def test_millions_of_narrow_values_agree(build, dim):
     rows = 4_000_000 // dim
     for positions in (np.arange(rows) - 9999, np.random.default_rng(0).uniform(-1e6, 1e6, rows)):
         exact = sp.encode(positions, dim, dtype="float64", backend="cython")
@@ -231,7 +231,7 @@ def test_millions_of_narrow_values_agree(engine, dim):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("dim", [2, 6, 32, 100, 544])
 @pytest.mark.parametrize("offset", [0, 1, 8])
-def test_streaming_stores_change_no_bit(engine, monkeypatch, dtype, dim, offset):
+def test_streaming_stores_change_no_bit(build, monkeypatch, dtype, dim, offset):
     x, rope = random_array((2, 301, dim), dtype), sp.Rope(dim)
     calls = [functools.partial(sp.add, x, mask=x[..., 0] > -2), functools.partial(rope, x)]
     positions = np.r_[np.arange(500), np.arange(102) / 3].reshape(2, 301)

@@ -28,24 +28,24 @@ def draw(rng, bits):
     return rng.integers(-(2**bits), 2**bits, 200)
 
 
-def assert_exact(engine, ticks, length, edges, places):
+def assert_exact(build, ticks, length, edges, places):
     digits = np.empty((2, len(ticks)), np.int64)
-    kernels = registry.probe(engine.partition("-")[0]).kernels
+    kernels = registry.probe(build.partition("-")[0]).kernels
     kernels.phases_of_ticks(digits, np.array(ticks, np.int64), length, edges)
     phases = [(rest << 2 * DIGIT_BITS) // whole for rest, whole in places]
     assert digits.T.tolist() == [list(divmod(phase, 1 << DIGIT_BITS)) for phase in phases]
 
 
 @pytest.mark.parametrize("length", [1, 3, 24, 16383, DAY * 10**9, 2**53 + 1, MOST_TICKS - 1])
-def test_a_fixed_period(engine, length):
+def test_a_fixed_period(build, length):
     ticks = awkward_ticks(length, range(-3, 3))
     places = [(tick % length, length) for tick in ticks]
-    assert_exact(engine, ticks, length, np.empty(0, np.int64), places)
+    assert_exact(build, ticks, length, np.empty(0, np.int64), places)
 
 
 @pytest.mark.parametrize("day", [1, 24, DAY, DAY * 10**9])
 @pytest.mark.parametrize("months", [1, 3, 12])
-def test_every_edge_of_a_calendar(engine, day, months):
+def test_every_edge_of_a_calendar(build, day, months):
     edges = calendar(months).tolist()
 
     def place(tick):
@@ -54,4 +54,4 @@ def test_every_edge_of_a_calendar(engine, day, months):
         return tick - edges[index] * day, (edges[index + 1] - edges[index]) * day
 
     ticks = awkward_ticks(day, [*edges, *(edge - edges[-1] for edge in edges)])
-    assert_exact(engine, ticks, day, calendar(months), map(place, ticks))
+    assert_exact(build, ticks, day, calendar(months), map(place, ticks))

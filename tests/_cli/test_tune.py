@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+import zlib
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast._backends.numba import kernels as numba_kernels
 from sinpe_fast._cli import main, timing
-from sinpe_fast._engine import cores, costs, dispatch, profile
+from sinpe_fast._compute import cores, costs, dispatch, profile
 from support import (
     ROOT,
     assert_one_line_failure,
@@ -95,7 +96,6 @@ def test_numba_is_taken_where_it_wins_and_its_start_up_is_repaid():
 @pytest.mark.parametrize(
     ("old", "new", "word"),
     [
-        (sp.__version__, "0.0.0", "stale"),
         ('"cpu": "', '"cpu": "another ', "stale"),
         ('"format": 1', '"format": 99', "stale"),
         ("{", "", "unreadable"),
@@ -124,7 +124,8 @@ def test_an_unwritable_folder_leaves_the_built_in_rule(tmp_path, monkeypatch):
 
 def test_a_profile_of_format_1_opens():
     stored = json.loads((ROOT / "tests/stored/profile-1.json").read_text())
-    here = {name: value for name, value in profile._key().items() if name != "format"}
-    profile.path().write_text(json.dumps(stored | here))
+    key = {"format": 1, "version": "0.1.0", "cpu": profile._cpu_model(), "isa": None}
+    name = f"profile-{zlib.crc32(repr(key).encode()):08x}.json"  # as those releases named it
+    profile.path().with_name(name).write_text(json.dumps(stored | key))
     figures, _ = dispatch.rule()
     assert figures["numba"]["add"]._asdict() == stored["costs"]["numba"]["add"]

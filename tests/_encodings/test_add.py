@@ -11,8 +11,8 @@ import sinpe_fast as sp
 from strategies import placements, splits
 from support import (
     BACKENDS,
+    BUILDS,
     DTYPES,
-    ENGINES,
     assert_same_bits,
     awkward_copies,
     random_array,
@@ -46,8 +46,8 @@ def test_add_equals_the_formula(placement, dim, dtype, x_scale, preset, split):
     options = {"x_scale": x_scale, "preset": preset}
     expected = expected_sum(x, positions, real, **options)
     assert_same_bits(sp.add(x, **keywords, **options), expected)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(sp.add(x, **keywords, **options), expected)
             copy = x.copy()
             assert sp.add(copy, out=copy, **keywords, **options) is copy
@@ -55,7 +55,7 @@ def test_add_equals_the_formula(placement, dim, dtype, x_scale, preset, split):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_any_memory_layout(engine, dtype):
+def test_any_memory_layout(build, dtype):
     x = random_array((2, 3, 5, 37), dtype)
     expected = expected_sum(x, np.arange(5))
     for source in awkward_copies(x):
@@ -69,7 +69,7 @@ def test_any_memory_layout(engine, dtype):
 @pytest.mark.parametrize("dtype", DTYPES[2:], ids=str)
 @pytest.mark.parametrize("x_scale", [1.0, 0.5, 1.5, 1.0004883, 3e-5, 777.7])
 @pytest.mark.parametrize("dim", [1, 64])  # the scalar and the vector conversions
-def test_every_half_value_is_loaded_and_rounded_right(engine, dtype, x_scale, dim):
+def test_every_half_value_is_loaded_and_rounded_right(build, dtype, x_scale, dim):
     x = np.arange(2**16, dtype=np.uint16).view(dtype).reshape(-1, dim)
     pads = np.zeros(len(x), bool)
     assert_same_bits(sp.add(x, mask=pads, x_scale=x_scale), expected_sum(x, 0, pads, x_scale))
@@ -85,7 +85,7 @@ def test_every_half_value_is_loaded_and_rounded_right(engine, dtype, x_scale, di
         (np.s_[:], np.s_[:]),
     ],
 )
-def test_an_overlapping_out_gets_the_right_result(engine, source, target):
+def test_an_overlapping_out_gets_the_right_result(build, source, target):
     buffer = random_array((300, 16))
     expected = sp.add(buffer[source].copy())
     with split_finely(2, 500):

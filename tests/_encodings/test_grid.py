@@ -29,7 +29,7 @@ def test_a_keyword_overrides_its_preset():
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_blocks_follow_order_widths_and_step(engine, dtype):
+def test_blocks_follow_order_widths_and_step(build, dtype):
     shape, step = (3, 4, 5), (0.5, -2, 1 / 3)
     points = coordinates(shape) * step
     blocks = [sp.encode(points[:, a], w, dtype=dtype) for a, w in ((2, 7), (0, 4), (1, 9))]

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._engine import dispatch
+from sinpe_fast._compute import dispatch
 from strategies import placements, splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     ROOT,
     assert_same_bits,
     awkward_copies,
@@ -56,8 +56,8 @@ def test_rope_equals_the_formula(placement, pairs, rest, pairing, gain, inverse,
     rope = sp.Rope(2 * pairs + rest, rotary_dim=2 * pairs, pairing=pairing, gain=gain)
     x = read_only(random_array((*shape, rope.head_dim), dtype))
     expected = expected_rotation(x, positions, 2 * pairs, pairing, gain, inverse)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(rope(x, inverse=inverse, **keywords), expected)
             mine = x.copy()
             assert rope(mine, inverse=inverse, out=mine, **keywords) is mine
@@ -71,7 +71,7 @@ def test_rope_equals_the_formula(placement, pairs, rest, pairing, gain, inverse,
         ("half", [-1.984111, 1.959901, 2.462378, 4.019800]),
     ],
 )
-def test_known_values(engine, pairing, expected):
+def test_known_values(build, pairing, expected):
     assert sp.Rope(4, pairing=pairing)([[1.0, 2, 3, 4]], start=1)[0] == pytest.approx(
         expected, abs=1e-6
     )
@@ -79,7 +79,7 @@ def test_known_values(engine, pairing, expected):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("pairing", ["half", "interleaved"])
-def test_any_memory_layout(engine, dtype, pairing):
+def test_any_memory_layout(build, dtype, pairing):
     x, rope = random_array((2, 3, 5, 75), dtype), sp.Rope(75, rotary_dim=70, pairing=pairing)
     expected = expected_rotation(x, np.arange(5), 70, pairing)
     for source in awkward_copies(x):
@@ -101,7 +101,7 @@ def test_inverse_undoes_the_call():
     np.testing.assert_allclose(rope(rope(x, start=99), start=99, inverse=True), x, atol=1e-14)
 
 
-def test_decoding_one_token_matches_the_prefill(engine):
+def test_decoding_one_token_matches_the_prefill(build):
     rope, x = sp.Rope(128, base=5e5), random_array((1, 4, 300, 128))
     assert_same_bits(rope(x[:, :, 277:278], start=277), rope(x)[:, :, 277:278])
 
@@ -175,7 +175,7 @@ def test_bad_input(call, message):
 
 @pytest.mark.parametrize("pairing", ["half", "interleaved"])
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_narrow_heads_in_long_sequences(engine, pairing, dtype):
+def test_narrow_heads_in_long_sequences(build, pairing, dtype):
     for width in (2, 4, 6, 8, 10, 14):
         rope, x = sp.Rope(width, pairing=pairing), random_array((2, 3, 333, width), dtype)
         expected = expected_rotation(x, np.arange(333), width, pairing)
@@ -187,7 +187,7 @@ def test_narrow_heads_in_long_sequences(engine, pairing, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("head", "width"), [(128, 128), (96, 32), (10, 10), (1200, 1200)])
-def test_the_transposed_views_of_attention(engine, dtype, head, width):
+def test_the_transposed_views_of_attention(build, dtype, head, width):
     x = random_array((2, 37, 5, head), dtype)[:, :, :3].swapaxes(1, 2)  # of a fused projection
     x[0, 0, :4, 0] = np.nan, np.inf, -0.0, 1e-39
     x.view(f"u{x.itemsize}")[1, 1, 1, 1] = np.iinfo(f"u{x.itemsize}").max  # a NaN, all bits set
@@ -203,7 +203,7 @@ def test_the_transposed_views_of_attention(engine, dtype, head, width):
 @pytest.mark.parametrize("dtype", DTYPES[2:], ids=str)
 @pytest.mark.parametrize("pairing", ["half", "interleaved"])
 @pytest.mark.parametrize("width", [32, 40])  # whole vectors, and a rest after them
-def test_every_half_value_is_turned_and_rounded_right(engine, dtype, pairing, width):
+def test_every_half_value_is_turned_and_rounded_right(build, dtype, pairing, width):
     values = np.random.default_rng(0).permutation(2**16).astype(np.uint16).view(dtype)
     x = np.resize(values, (2**16 // width + 1, width))
     with np.errstate(all="ignore"):
@@ -211,7 +211,7 @@ def test_every_half_value_is_turned_and_rounded_right(engine, dtype, pairing, wi
     assert_same_bits(sp.Rope(width, pairing=pairing, gain=1.13)(x), expected)
 
 
-def test_a_table_that_is_read_in_several_stretches(engine):
+def test_a_table_that_is_read_in_several_stretches(build):
     x, rope = random_array((3, 2500, 128)), sp.Rope(128)
     for _ in range(3):  # the later calls find their rows kept
         assert_same_bits(rope(x, threads=1), expected_rotation(x, np.arange(2500), 128, "half"))

@@ -11,8 +11,8 @@ import sinpe_fast as sp
 from sinpe_fast._backends import numpy as numpy_kernels
 from strategies import as_points, placements, splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     assert_same_bits,
     fresh_dispatcher,
     random_array,
@@ -35,8 +35,8 @@ def test_qk_has_the_bits_of_two_calls(placement, by_points, q_dtype, k_dtype, he
         keywords["points"] = as_points(keywords.pop("positions"), 2)
     q, k = random_array((*shape, 10), q_dtype), random_array((*k_shape, 10), k_dtype, seed=1)
     expected = ROPE(q, **keywords), ROPE(k, **keywords)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             mine = q.copy(), k.copy()
             written = ROPE.qk(*mine, out=mine, **keywords)
             assert list(map(id, written)) == list(map(id, mine))
@@ -74,7 +74,7 @@ def test_qk_into_each_others_memory():
     assert_same_bits(np.stack([k, q]), np.stack(expected))
 
 
-def test_a_shifted_cache_keeps_its_size(engine):
+def test_a_shifted_cache_keeps_its_size(build):
     keys = random_array((2, 3, 9, 10), np.float64)
     moved = ROPE.shift(ROPE(keys, start=100), -40)
     np.testing.assert_allclose(moved, ROPE(keys, start=60), rtol=0, atol=2e-15)
@@ -94,7 +94,7 @@ def test_shift_turns_as_a_rope_without_gain(placement, dtype, split):
         assert_same_bits(x, expected)
 
 
-def test_a_pruned_cache_has_positions_per_head(engine):
+def test_a_pruned_cache_has_positions_per_head(build):
     keys = random_array((2, 3, 50, 10))
     kept = np.sort(np.random.default_rng(0).random((2, 3, 50)).argsort()[..., :20])
     pruned, expected = (np.take_along_axis(a, kept[..., None], 2) for a in (keys, ROPE(keys)))

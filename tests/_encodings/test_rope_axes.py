@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import sinpe_fast as sp
 from strategies import as_points, placements, splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     STORED,
     assert_same_bits,
     awkward_copies,
@@ -53,15 +53,15 @@ def test_each_pair_follows_its_axis(placement, axes, rest, pairing, gain, invers
     plain = {"head_dim": width + rest, "rotary_dim": width, "pairing": pairing, "gain": gain}
     rope, x = sp.Rope(**plain, axes=axes), random_array((*shape, width + rest), dtype)
     expected = axis_by_axis(x, points, axes, plain, inverse=inverse, **keywords)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(rope(x, points=points, inverse=inverse, **keywords), expected)
             mine = x.copy()
             rope(mine, points=points, inverse=inverse, out=mine, **keywords)
             assert_same_bits(mine, expected)
 
 
-def test_axial_tables_are_exact(engine):
+def test_axial_tables_are_exact(build):
     widths, points = (4, 10, 6), [[0, 1e-310, -3], [2**53, 0.1, 10**15], [7, -(2**40), 1e6 + 0.5]]
     cos, sin = sp.Rope.axial(widths, base=500).tables(points=points, dtype="float64")
     edges = np.cumsum([0, *widths]) // 2
@@ -72,7 +72,7 @@ def test_axial_tables_are_exact(engine):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_tables_round_once(engine, dtype):
+def test_tables_round_once(build, dtype):
     """There are enough values for some to fail the shortcut's guard."""
     rope = sp.Rope(128, axes=[0, 1] * 32)
     points = np.random.default_rng(0).uniform(-1, 1, (30, 100, 2)) * [1e3, 1e9]
@@ -100,7 +100,7 @@ def test_text_puts_every_axis_at_its_position():
     assert_same_bits(sp.Rope(12, gain=1.2)(x, start=7), expected)
 
 
-def test_points_in_any_memory_layout(engine):
+def test_points_in_any_memory_layout(build):
     rope, x = sp.Rope.axial([4, 4, 8]), random_array((2, 3, 5, 16))
     for points in (random_array((2, 5, 3), np.float64), random_array((2, 3, 5, 3), np.float64)):
         for twin in awkward_copies(points):

@@ -16,8 +16,8 @@ from sinpe_fast._columns.gaps import Missing
 from sinpe_fast._features.periodic import PeriodicSettings
 from strategies import splits
 from support import (
+    BUILDS,
     DTYPES,
-    ENGINES,
     assert_same_bits,
     awkward_copies,
     peak_bytes,
@@ -35,8 +35,8 @@ int64s = st.integers(-(2**63), 2**63 - 1)
 def exact(values, periods, **keywords):
     """Return the float64 features, on which every backend must agree."""
     results = []
-    for engine in ENGINES:
-        with running_on(engine):
+    for build in BUILDS:
+        with running_on(build):
             results.append(sp.periodic(values, periods, dtype="float64", **keywords))
         assert_same_bits(results[-1], results[0])
     return results[0]
@@ -268,8 +268,8 @@ def test_rounding_and_splitting_change_no_bit(dtype, split, counts):
     stamps = np.datetime64("1969-12-30", "s") + 450 * np.arange(-3, 597).reshape(2, 3, 100)
     periods = ["day", "week", "year"][: len(counts)]
     expected = rounded(exact(stamps, periods, harmonics=counts), dtype)
-    for engine in ENGINES:
-        with running_on(engine), split_finely(*split):
+    for build in BUILDS:
+        with running_on(build), split_finely(*split):
             assert_same_bits(
                 sp.periodic(read_only(stamps), periods, harmonics=counts, dtype=dtype), expected
             )
@@ -283,7 +283,7 @@ def test_the_guard_on_a_million_values():
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "u8", "f2", "f4", "f8", "m8[s]"])
-def test_any_dtype_and_memory_layout(engine, dtype):
+def test_any_dtype_and_memory_layout(build, dtype):
     values = np.arange(100).reshape(2, 5, 10).astype(dtype)
     period = np.timedelta64(7, "s") if dtype[0] == "m" else 7
     expected = sp.periodic(np.arange(100).reshape(2, 5, 10), 7, harmonics=2)

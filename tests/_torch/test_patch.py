@@ -12,7 +12,7 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import sinpe_fast.torch as st
-from sinpe_fast._engine.tables import SinusoidTable
+from sinpe_fast._compute.tables import SinusoidTable
 from sinpe_fast._torch import calls
 from support import examples_in
 

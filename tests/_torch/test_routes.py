@@ -6,7 +6,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
-from sinpe_fast._engine import apply
+from sinpe_fast._compute import apply
 from sinpe_fast._torch import routes
 from sinpe_fast._torch.routes import Route
 
@@ -50,7 +50,7 @@ def test_a_fault_in_planning_is_not_taken_for_a_refusal(monkeypatch):
     def fail(*_):
         raise TypeError("a bug")
 
-    monkeypatch.setattr("sinpe_fast._engine.native.NativeSweep", fail)
+    monkeypatch.setattr("sinpe_fast._compute.native.NativeSweep", fail)
     with pytest.raises(TypeError, match="a bug"):
         ROTARY(torch.ones(11, 13, 8))
 

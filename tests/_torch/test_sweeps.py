@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._engine import apply, cores, dispatch, native, sweeps
+from sinpe_fast._compute import apply, cores, dispatch, native, sweeps
 from sinpe_fast._interop import tensors
 from sinpe_fast.torch import RotaryEmbedding, SinusoidalEncoding
 from support import DTYPES, ISAS, array, assert_same_bits, fresh_dispatcher, run_python, running_on

@@ -45,7 +45,7 @@ TEXT = {
 
 
 @pytest.mark.parametrize("model", TEXT)
-def test_text(recipes, engine, model):
+def test_text(recipes, build, model):
     code, rotary, config, parameters = TEXT[model]
     config = getattr(transformers, config)(rope_parameters={"rope_type": "default", **parameters})
     q, k = heads(2, 4, 9, 128), heads(2, 2, 9, 128, seed=1)
@@ -54,7 +54,7 @@ def test_text(recipes, engine, model):
     assert_matches(recipes[model].qk(q, k, points=ids.movedim(0, -1)), theirs)
 
 
-def test_the_qwen2_vl_vision_tower(recipes, engine):
+def test_the_qwen2_vl_vision_tower(recipes, build):
     ids = get_vision_position_ids(torch.tensor([[1, 4, 6]]), 2)
     np.testing.assert_array_equal(recipes["patches"], ids)
     q, k = heads(24, 16, 80), heads(24, 16, 80, seed=1)
@@ -63,14 +63,14 @@ def test_the_qwen2_vl_vision_tower(recipes, engine):
     assert_matches(recipes["vision_tower"].qk(q, k, points=ids, axis=0), theirs)
 
 
-def test_flux(recipes, engine):
+def test_flux(recipes, build):
     ids, x = torch.rand(40, 3) * LARGEST, heads(2, 40, 3, 128)
     tables = transformer_flux.FluxPosEmbed(10000, [16, 56, 56])(ids)
     theirs = embeddings.apply_rotary_emb(x, tables, sequence_dim=1)
     assert_matches(recipes["flux_rope"](x, points=ids, axis=1), theirs)
 
 
-def test_wan(recipes, engine):
+def test_wan(recipes, build):
     rotary = transformer_wan.WanRotaryPosEmbed(128, patch_size=(1, 2, 2), max_seq_len=32)
     cos, sin = (table[0, :, 0] for table in rotary(torch.empty(1, 16, 3, 8, 10)))
     x = heads(1, 60, 2, 128)

@@ -52,7 +52,7 @@ SMALL = {"hidden_size": 64, "num_attention_heads": 4, "max_position_embeddings":
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("pairing", ["half", "interleaved"])
 @pytest.mark.parametrize("width", [64, 38])
-def test_onnx_reference_operator(engine, dtype, pairing, width):
+def test_onnx_reference_operator(build, dtype, pairing, width):
     rope, x = sp.Rope(64, pairing=pairing, rotary_dim=width), random_array((2, 3, 9, 64), dtype)
     ids = np.random.default_rng(0).integers(0, 99, (2, 9))
     angles = np.arange(99)[:, None] * 1e4 ** (-np.arange(0, width, 2) / width)

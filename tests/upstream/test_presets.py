@@ -71,7 +71,7 @@ def test_whisper_function():
     )
 
 
-def test_whisper_checkpoint_exactly(engine):
+def test_whisper_checkpoint_exactly(build):
     with safe_open(hf_hub_download("openai/whisper-tiny", "model.safetensors"), "np") as weights:
         stored = weights.get_tensor("model.encoder.embed_positions.weight")
     ours = sp.table(1500, 384, preset="whisper", dtype="float16")

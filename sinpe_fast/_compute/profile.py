@@ -10,11 +10,11 @@ from typing import Any
 
 import platformdirs
 
-from .._version import __version__
 from . import files
 from .costs import BUILT_IN, Cost, Costs
 
-_FORMAT = 1
+#: These go into the file's name, so "version" stays as it was, and an upgrade finds the profile.
+_FORMAT = {"format": 1, "version": "0.1.0"}
 _BUILT_IN_NAME = "the built-in rule"
 
 
@@ -38,7 +38,7 @@ def _cpu_model() -> str:
 def _key() -> dict[str, object]:
     """Return what must match for a profile's figures to hold."""
     isa = os.environ.get("SINPE_ISA") or None
-    return {"format": _FORMAT, "version": __version__, "cpu": _cpu_model(), "isa": isa}
+    return _FORMAT | {"cpu": _cpu_model(), "isa": isa}
 
 
 def path() -> Path:

@@ -10,7 +10,7 @@ import pytest
 
 import sinpe_fast as sp
 from sinpe_fast import _caches
-from sinpe_fast._engine import memory, recycling
+from sinpe_fast._compute import memory, recycling
 from support import BACKENDS, assert_same_bits, random_array, run_python, split_finely
 
 CALLERS = 8

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._engine.tables import SinusoidTable
+from sinpe_fast._compute.tables import SinusoidTable
 from support import (
     BACKENDS,
     DTYPES,
@@ -49,7 +49,7 @@ def computed():
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_later_calls_give_the_bits_of_the_first(engine, dtype):
+def test_later_calls_give_the_bits_of_the_first(build, dtype):
     x, mask = random_array((2, 3, 5, 32), dtype), IDS % 2
     half, neighbours = sp.Rope(32, gain=1.3), sp.Rope(32, gain=1.3, pairing="interleaved")
     calls = [

@@ -48,6 +48,7 @@ Operation: TypeAlias = Add | Rotate
 
 def check_x_scale(x_scale: Any, x: AnyArray) -> float:
     scale = checks.real("x_scale", x_scale)
-    if abs(scale) > dtypes.FLOAT32_MAX and dtypes.name_of(x.dtype) not in ("float64", ">f8"):
+    is_too_large = abs(scale) > dtypes.FLOAT32_MAX and getattr(x.dtype, "itemsize", 0) < 8
+    if is_too_large and dtypes.name_of(x.dtype) != "float64":  # not every dtype tells its size
         raise ValueError(f"x_scale is {scale}, beyond float32's range; use a smaller one")
     return scale
