@@ -133,6 +133,17 @@ def test_an_exported_program_of_format_2():
     assert torch.equal(learned, sp.add(x, preset="marian"))
 
 
+def test_portable_modules_and_a_portable_patch_of_format_4():
+    modules = torch.load(STORED / "modules-4.pt", weights_only=False)
+    x = torch.from_numpy(random_array((3, 8)))
+    for module, plain in zip(modules, (sp.add, ROPE, sp.add), strict=True):
+        assert module.portable
+        torch.testing.assert_close(module(x), plain(x))
+    ropes = pickle.loads((STORED / "patched-ropes-4.pickle").read_bytes())
+    assert ropes.portable
+    assert ropes.angles(torch.arange(3)[None], None).whole.rope == sp.Rope(8, base=100)
+
+
 def test_modules_and_functions_of_format_3():
     stored = torch.load(STORED / "modules-3.pt", weights_only=False)
     x, fresh = (
