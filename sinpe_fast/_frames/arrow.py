@@ -13,9 +13,11 @@ extras.check_version("pyarrow")  # the other adapters need it too
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
-def feature_columns(feature: Feature, request: Request, values: object) -> list[pa.Array]:
+def feature_columns(
+    feature: Feature, request: Request, values: object, is_typed: bool = True
+) -> list[pa.Array]:
     """Return a feature's new columns, which share the memory that it was computed in."""
-    block, nulls = request.compute(feature, values)
+    block, nulls = request.compute(feature, values, is_typed)
     (rows, width), real = block.shape, pa.from_numpy_dtype(block.dtype)
     validity = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
     if feature._is_vector:

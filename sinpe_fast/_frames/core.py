@@ -131,12 +131,15 @@ class Request(NamedTuple):
         return [f"{stem}{i}" for i in range(len(self.features))]
 
     @in_standard_mode
-    def compute(self, feature: Feature, values: object) -> Block:
-        """With no values, this checks a column's type and does nothing more."""
+    def compute(self, feature: Feature, values: object, is_typed: bool = True) -> Block:
+        """Compute a feature of one batch. With no values, this only checks the column's type.
+
+        `is_typed` is false in pandas, where a column of nulls has whatever dtype it was left with.
+        """
         column, settings = reading.read(feature._label, values), feature._settings
         prepared = settings.prepare(feature._label, column)
         nulls = column.missing()
-        if nulls.all():  # nulls fit any feature, so check the type alone, as a lazy frame does
+        if is_typed and nulls.all():  # check the type alone, as a lazy frame does
             settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
         shape, dtype = (len(column.values), settings.width), self.element.dtype
         block = memory.allocate(shape, dtype)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import threading
 from typing import Any, NamedTuple
 
 import duckdb
@@ -13,15 +14,19 @@ from . import arrow
 from .core import Request, require_zone
 
 _MOST_NAMES = 1000  # to try for one function
-_OPTIONS = {"type": "arrow", "null_handling": "special"}
+# "side_effects" stops DuckDB 1 from calling a function on rows that the user has already dropped.
+_OPTIONS = {"type": "arrow", "null_handling": "special", "side_effects": True}
+_REGISTERING = threading.Lock()
 _AS_IT_IS, _AS_DIGITS = "{0}", "CAST({0} AS VARCHAR)"  # Arrow has no integers of 128 bits
 _IF_FINITE = "CASE WHEN isfinite({0}) THEN {0} END"  # an infinity is missing, as in DuckDB's hour()
+_IF_FINITE_INSTANT = "CASE WHEN isfinite({0}::TIMESTAMPTZ) THEN {0} END"
 #: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
 _IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
 _INTEGERS = [
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
 ]
 _DATES = ["date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"]
+_INSTANTS = ["timestamp with time zone", "timestamptz_ns"]
 #: For each type that can be read, the SQL that sends it, and an Arrow type of the same kind.
 _SOURCES = {
     **dict.fromkeys([*_INTEGERS, "float", "double", "decimal"], (_AS_IT_IS, pa.int64())),
@@ -29,11 +34,7 @@ _SOURCES = {
     **dict.fromkeys(_DATES, (_IF_FINITE, pa.timestamp("s"))),
     **dict.fromkeys(["time", "time_ns"], (_AS_IT_IS, pa.time32("s"))),
     "time with time zone": ("CAST({0} AS TIME)", pa.time32("s")),
-    "timestamp with time zone": (_IF_FINITE, pa.timestamp("s", "UTC")),
-    "timestamptz_ns": (
-        "CASE WHEN isfinite({0}::TIMESTAMPTZ) THEN {0} END",
-        pa.timestamp("s", "UTC"),
-    ),
+    **dict.fromkeys(_INSTANTS, (_IF_FINITE_INSTANT, pa.timestamp("s", "UTC"))),
     "interval": (_IN_DAYS, pa.duration("s")),
     "null": (_AS_IT_IS, pa.null()),
 }
@@ -67,6 +68,16 @@ def _is_known(relation: DuckDBPyRelation, name: str) -> bool:
     return False
 
 
+def _is_held(connection: Any, name: str) -> bool:
+    """Return whether an open transaction has added this name. To add it again would abort ours."""
+    with connection.cursor() as trial, contextlib.suppress(duckdb.CatalogException):
+        try:
+            trial.begin().create_function(name, lambda x: x, None, "INT")  # closing rolls it back
+        except duckdb.TransactionException:
+            return True
+    return False
+
+
 def _register(relation: DuckDBPyRelation, connection: Any, function: _Function) -> str:
     """Return a function's name. It follows from the feature, so that calls and views share it."""
     (feature,), keywords = function.request.features, function.request.keywords
@@ -79,6 +90,8 @@ def _register(relation: DuckDBPyRelation, connection: Any, function: _Function) 
         name = f"sinpe_fast_{digest[:16]}_{attempt}"
         if (kept := _functions.setdefault(name, function)) != function:
             continue  # another feature has the same repr
+        if not _is_known(relation, name) and _is_held(connection, name):
+            continue
         # A rollback removes a function, and then only another cursor can register its name again.
         # An open transaction does not see what another cursor adds, and needs the next name.
         for owner in (connection, cursor):
@@ -115,13 +128,14 @@ def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
     structs, fields = [], []
     for feature, place in request.places(names):
         if (kind := types[place].id) in ("varchar", "enum"):
-            raise refuse_text(feature._label, kind, "DuckDB")
+            raise refuse_text(feature._label, kind)
         if kind not in _SOURCES:
             raise refuse_dtype(feature._label, types[place])
         sql, like = _SOURCES[kind]
         alone = request._replace(features=(feature,), connection=None)
         _Function(alone, False)(pa.nulls(0, like))  # checks the type
-        name = _register(relation, connection, _Function(alone, sql == _AS_DIGITS))
+        with _REGISTERING:
+            name = _register(relation, connection, _Function(alone, sql == _AS_DIGITS))
         structs.append(f"{name}({sql.format(own[place])})")
         fields += [f"(#{len(own) + len(structs)}).c{i}" for i in range(len(feature.names))]
     computed = _project(relation, own + structs, names + request.spare_names(names))

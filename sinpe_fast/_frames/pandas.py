@@ -24,11 +24,12 @@ def sources(frame: pd.DataFrame, request: Request) -> "list[pd.Series | pd.Index
 
 
 def _columns(feature: Feature, request: Request, values: object, index: pd.Index) -> pd.DataFrame:
+    is_typed = not len(index)  # Dask passes an empty frame to have its types checked
     if not feature._is_vector:  # a null is NaN here
-        return pd.DataFrame(request.compute(feature, values).values, index, copy=False)
+        return pd.DataFrame(request.compute(feature, values, is_typed).values, index, copy=False)
     from . import arrow  # pandas needs pyarrow for nothing else
 
-    (vectors,) = arrow.feature_columns(feature, request, values)
+    (vectors,) = arrow.feature_columns(feature, request, values, is_typed)
     return pd.DataFrame(pd.arrays.ArrowExtensionArray(vectors), index, copy=False)
 
 

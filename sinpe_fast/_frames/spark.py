@@ -40,7 +40,7 @@ def _source(feature: Feature, column: Column, kind: types.DataType) -> tuple[Col
         case "void":
             return column, pa.null()
         case "string" | "varchar" | "char":
-            raise refuse_text(feature._label, "string", "Spark")
+            raise refuse_text(feature._label, "string")
     raise refuse_dtype(feature._label, kind.simpleString())
 
 
@@ -68,6 +68,8 @@ def _struct(feature: Feature, request: Request, column: Column, kind: types.Data
         function: Callable[..., Column] = functions.arrow_udf(in_arrow, returns)
     else:
         function = functions.pandas_udf(in_pandas, returns)  # type: ignore[attr-defined]
+    if feature._settings.missing.filler is None:  # or it may raise on rows that a join would drop
+        function = function.asNondeterministic()  # type: ignore[attr-defined]
     sent = functions.coalesce(sent, functions.lit(0)) if is_integer else sent
     return function(sent, column.isNull())
 
@@ -76,9 +78,14 @@ def extend(frame: DataFrame, request: Request) -> DataFrame:
     names, schema = frame.columns, frame.schema
     request.check_for_sql("Spark", names)
     structs, fields, spare = {}, {}, request.spare_names(names)
-    for (feature, place), struct in zip(request.places(names), spare, strict=True):
-        column = functions.col("`" + names[place].replace("`", "``") + "`")
+    places, own = request.places(names), names
+    lowered = [name.lower() for name in names]
+    if any(lowered.count(lowered[place]) > 1 for _, place in places):  # Spark ignores case
+        frame = frame.toDF(*(own := [f"{spare[0]}_{place}" for place in range(len(names))]))
+    for (feature, place), struct in zip(places, spare, strict=True):
+        column = functions.col("`" + own[place].replace("`", "``") + "`")
         structs[struct] = _struct(feature, request, column, schema[place].dataType)
         for i, name in enumerate(feature.names):
             fields[name] = functions.col(struct)[f"c{i}"]
-    return frame.withColumns(structs).withColumns(fields).drop(*structs)
+    result = frame.withColumns(structs).withColumns(fields).drop(*structs)
+    return result if own is names else result.toDF(*names, *request.names)

@@ -119,6 +119,22 @@ def test_a_transaction_older_than_another_cursors_function(db):
     early.commit()
 
 
+def test_two_open_transactions_both_keep_their_writes(db):
+    first, second = db.cursor().begin(), db.cursor().begin()
+    second.execute("INSERT INTO t VALUES (1)")
+    assert extended(first).fetchall() == extended(db).fetchall() == ROWS
+    assert extended(second).fetchall() == [*ROWS, ROWS[0]]
+    first.commit(), second.commit()
+    assert extended(db).fetchall() == [*ROWS, ROWS[0]]
+
+
+def test_a_later_filter_computes_no_row_that_a_join_has_dropped(db):
+    db.execute("INSERT INTO t VALUES (NULL); CREATE TABLE u AS SELECT 1 i")
+    strict = frames.Periodic("i", 4, missing="raise")
+    result = extended(db, "SELECT t.i FROM t JOIN u USING (i)", strict)
+    assert result.filter("i_4_sin1 > 0").fetchall() == ROWS[:1]
+
+
 def test_a_stored_view_needs_the_same_call_again(tmp_path):
     with duckdb.connect(tmp_path / "a.db") as db:
         extended(db, "SELECT range i FROM range(1, 3)").create_view("v")

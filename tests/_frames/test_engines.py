@@ -165,8 +165,12 @@ def test_an_empty_frame(name):
 
 
 def test_a_column_that_is_all_null_is_judged_by_its_type(name):
-    with pytest.raises(TypeError, match="column 'n' holds numbers"):
-        extended(name, pa.table({"n": pa.nulls(3, pa.int64())}), frames.Periodic("n", "day"))
+    table, feature = pa.table({"n": pa.nulls(3, pa.int64())}), frames.Periodic("n", "day")
+    if name.startswith("pandas"):  # there the dtype of nulls is an accident
+        assert extended(name, table, feature)["n_day_sin1"].null_count == 3
+    else:
+        with pytest.raises(TypeError, match="column 'n' holds numbers"):
+            extended(name, table, feature)
 
 
 @pytest.mark.parametrize("missing", ["null", "zero"])
@@ -216,7 +220,7 @@ def test_odd_names_stay_names(name):
         (
             frames.Periodic("note", "day"),
             TypeError,
-            "column 'note'.*parse it first.*(ISO8601|%Y-%m|yyyy-MM)",
+            "column 'note'.*parse it first.*ISO8601",
         ),
         (frames.Sinusoidal("note", 2), TypeError, "column 'note'.*parse it first"),
         (frames.Periodic("id", "day"), TypeError, "column 'id' holds numbers"),
@@ -319,6 +323,18 @@ def test_spark_keeps_its_plan(tmp_path, capsys):
     assert re.search(r"PartitionFilters: .*\(part#\d+ = 1\)", plan)
     assert re.search(r"PushedFilters: .*GreaterThan\(i,3\)", plan)
     assert "ReadSchema: struct<i:bigint>" in plan
+
+
+def test_spark_tells_names_apart_by_case():
+    result = with_features(spark().sql("SELECT 2 I, 1 i"), frames.Periodic("i", 4))
+    assert (result.columns[:2], result.collect()) == (["I", "i"], [(2, 1, 1, 0)])
+
+
+def test_spark_raises_on_no_row_that_a_join_has_dropped():
+    rows = spark().sql("SELECT id, nullif(id, 0) i FROM range(3)")
+    joined = rows.join(spark().sql("SELECT id * id id FROM range(1, 2)"), "id")
+    result = with_features(joined, frames.Periodic("i", 4, missing="raise"))
+    assert result.filter("i_4_sin1 > 0").collect() == [(1, 1, 1, 0)]
 
 
 def test_spark_reads_only_its_sources():

@@ -13,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, get_tags
+from statsmodels.datasets import co2
 
 import sinpe_fast as sp
 from sinpe_fast import frames
@@ -335,3 +336,14 @@ def test_offsets_on_either_side_of_a_clock_change_are_one_zone():
         assert encoder.transform(rows[:1]).tolist() == [[1, 0]]
     with pytest.warns(UserWarning, match="pass the zone's name as tz"):
         encoder.transform(rows[2:])
+
+
+def test_the_sinusoidal_encoder_carries_no_trend_forward():
+    """These are the figures in docs/pipelines.md."""
+    weeks = co2.load().data.dropna().rename_axis("when").reset_index()
+    weeks["days"] = (weeks["when"] - weeks["when"].min()).dt.days
+    past, future, errors = weeks[weeks["when"] < "1997"], weeks[weeks["when"] >= "1997"], []
+    for step, column in [("passthrough", "days"), (SinusoidalEncoder(16, unit="D"), "when")]:
+        model = make_pipeline(step, Ridge()).fit(past[[column]], past["co2"])
+        errors.append(np.abs(model.predict(future[[column]]) - future["co2"]).mean())
+    assert errors == pytest.approx([3.6, 19], rel=0.03)
