@@ -51,7 +51,7 @@ class Suite:
 
     def assert_close(self, result, exact, bound):
         assert self.values(result).dtype == np.float32
-        np.testing.assert_allclose(self.values(result), exact, rtol=0, atol=bound, strict=False)
+        np.testing.assert_allclose(self.values(result), exact, rtol=0, atol=bound)
         assert tuple(result.shape) == exact.shape
 
     def test_the_bound_holds_at_every_size(self):

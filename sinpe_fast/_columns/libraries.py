@@ -33,8 +33,8 @@ def _refuse_nested(name: str, dtype: Any) -> ValueError:
     return ValueError(f"{name} has the nested type {dtype}; flatten it, or pass its fields")
 
 
-def _of_list(name: str, items: list[Any]) -> Column:
-    return of_objects(name, np.fromiter(items, object, len(items)))
+def _of_list(name: str, items: list[Any], library: str) -> Column:
+    return of_objects(name, np.fromiter(items, object, len(items)), library)
 
 
 def _of_times(values: Array, nulls: Array, bits: int, zone: str | None) -> Column:
@@ -84,7 +84,7 @@ def _of_intervals(name: str, column: Any) -> Column:
     return Column(DURATIONS, ticks.view(f"m8[{unit}]"), nulls)
 
 
-def _of_arrow(name: str, column: Any) -> Column:
+def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
     pa = sys.modules["pyarrow"]
     types, dtype = pa.types, column.type
     while types.is_dictionary(dtype) or types.is_run_end_encoded(dtype):
@@ -92,11 +92,11 @@ def _of_arrow(name: str, column: Any) -> Column:
     if types.is_nested(dtype) or isinstance(dtype, pa.BaseExtensionType):
         raise _refuse_nested(name, dtype)
     if str(dtype) in ("string", "large_string", "string_view"):
-        raise refuse_text(name, dtype)
+        raise refuse_text(name, dtype, library)
     if types.is_null(dtype):
-        return _of_list(name, [None] * len(column))
+        return _of_list(name, [None] * len(column), library)
     if types.is_decimal(dtype):
-        return _of_list(name, column.to_pylist())._replace(kind=NUMBERS)
+        return _of_list(name, column.to_pylist(), library)._replace(kind=NUMBERS)
     if not (types.is_integer(dtype) or types.is_floating(dtype) or types.is_temporal(dtype)):
         raise refuse_dtype(name, dtype)
     column = _decoded(column)
@@ -120,11 +120,11 @@ def _of_polars(name: str, column: Any) -> Column:
     if dtype.is_nested():
         raise _refuse_nested(name, dtype)
     if dtype in (pl.String, pl.Categorical, pl.Enum):
-        raise refuse_text(name, dtype.base_type())
+        raise refuse_text(name, dtype.base_type(), "Polars")
     if dtype in (pl.Null, pl.Object):
-        return _of_list(name, column.to_list())
+        return _of_list(name, column.to_list(), "Python")
     if dtype.is_decimal() or str(dtype).endswith("Int128"):  # NumPy has no such dtypes
-        return _of_list(name, column.to_list())._replace(kind=NUMBERS)
+        return _of_list(name, column.to_list(), "Polars")._replace(kind=NUMBERS)
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
         bits, zone = 32 if dtype == pl.Date else 64, getattr(dtype, "time_zone", None)
         return _of_times(column.to_numpy(), column.is_null().to_numpy(), bits, zone)
@@ -154,11 +154,11 @@ def _of_categorical(name: str, array: Any) -> Column:
 def _of_pandas(name: str, array: Any) -> Column:
     pd, dtype = sys.modules["pandas"], array.dtype
     if isinstance(dtype, pd.ArrowDtype):
-        return _of_arrow(name, array.__arrow_array__())
+        return _of_arrow(name, array.__arrow_array__(), "pandas")
     if isinstance(dtype, pd.CategoricalDtype):
         return _of_categorical(name, array)
     if isinstance(dtype, pd.StringDtype):
-        raise refuse_text(name, dtype)
+        raise refuse_text(name, dtype, "pandas")
     if isinstance(dtype, pd.BooleanDtype | pd.IntervalDtype):
         raise refuse_dtype(name, dtype)
     if isinstance(dtype, pd.PeriodDtype):
@@ -168,7 +168,7 @@ def _of_pandas(name: str, array: Any) -> Column:
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
         return of_array(name, array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())
     plain = np.asarray(array)
-    return of_objects(name, plain) if plain.dtype == object else of_array(name, plain)
+    return of_objects(name, plain, "pandas") if plain.dtype == object else of_array(name, plain)
 
 
 def is_a(value: Any, module: str, *types: str) -> bool:

@@ -16,10 +16,16 @@ from .times import DATES, DURATIONS, NUMBERS, SECONDS
 
 NAT = np.iinfo(np.int64).min
 _MOST_EXPONENT = 5000  # of a Decimal, whose fraction takes that many digits
-_PARSE_FIRST = (
-    "parse it first, stating its format, since a guess can swap the day and the month; for ISO "
-    "text, pass format='ISO8601' to pandas' to_datetime, or in another engine cast to a timestamp"
-)
+#: How each library parses text in a stated format. Left to guess a format, some take 01.02. for January.
+_PARSERS = {
+    "Python": "[datetime.datetime.fromisoformat(text) for text in column]",
+    "pandas": "pd.to_datetime(column, format='ISO8601')",
+    "Polars": "column.cast(pl.String).str.to_datetime('%Y-%m-%d %H:%M:%S')",
+    "Arrow": "pyarrow.compute.strptime(column.cast('string'), '%Y-%m-%d %H:%M:%S', 's')",
+    "Dask": "dd.to_datetime(column, format='ISO8601')",
+    "DuckDB": "strptime(column, '%Y-%m-%d %H:%M:%S')",
+    "Spark": "to_timestamp(column, 'yyyy-MM-dd HH:mm:ss')",
+}
 
 
 class Column(NamedTuple):
@@ -49,8 +55,12 @@ class Column(NamedTuple):
         return absent if self.nulls is None else absent | self.nulls
 
 
-def refuse_text(name: str, dtype: object) -> TypeError:
-    return TypeError(f"{name} holds text (dtype {dtype}); {_PARSE_FIRST}")
+def _parse_first(library: str) -> str:
+    return f"parse it first, stating its own format, as in {_PARSERS[library]}"
+
+
+def refuse_text(name: str, dtype: object, library: str) -> TypeError:
+    return TypeError(f"{name} holds text (dtype {dtype}); {_parse_first(library)}")
 
 
 def refuse_dtype(name: str, dtype: object) -> TypeError:
@@ -69,7 +79,7 @@ def of_array(name: str, array: Array, nulls: Any = None) -> Column:
     if kind == "O":
         return of_objects(name, array if nulls is None else np.where(nulls, None, array))  # type: ignore[call-overload]
     if kind in "SUT":
-        raise refuse_text(name, array.dtype)
+        raise refuse_text(name, array.dtype, "Python")
     raise refuse_dtype(name, array.dtype)
 
 
@@ -101,7 +111,7 @@ def _times(name: str, found: list[times.Time]) -> tuple[Array, Array | None]:
     return values, np.array(shifts, np.int64) if shifts else None
 
 
-def of_objects(name: str, objects: Array) -> Column:
+def of_objects(name: str, objects: Array, library: str = "Python") -> Column:
     nulls = np.fromiter(map(times.is_missing, objects.flat), bool).reshape(objects.shape)
     items, found, kinds = objects[~nulls].tolist(), [], set()
     for index, item in zip(np.flatnonzero(~nulls), items, strict=True):
@@ -109,7 +119,7 @@ def of_objects(name: str, objects: Array) -> Column:
             found.append(time)
         elif not is_number(item):
             is_text = isinstance(item, str | bytes)
-            cure = _PARSE_FIRST if is_text else "pass a number or a time"
+            cure = _parse_first(library) if is_text else "pass a number or a time"
             where = arrays.element_name(name, objects.shape, index)
             raise TypeError(f"{where} is {checks.brief(item)}; {cure}")
         kinds.add(time.kind if time else NUMBERS)

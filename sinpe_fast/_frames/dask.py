@@ -23,6 +23,6 @@ def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
         if dtype == "category" and UNKNOWN_CATEGORIES in dtype.categories:
             raise TypeError(f"{feature._label} has unknown categories; call .cat.as_known() on it")
         if is_string_dtype(dtype):
-            raise refuse_text(feature._label, dtype)
+            raise refuse_text(feature._label, dtype, "Dask")
     step = functools.partial(engines.on_batch, request.features, **request.keywords)
     return frame.map_partitions(step, meta=pandas.extend(empty, request))

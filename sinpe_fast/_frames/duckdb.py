@@ -128,7 +128,7 @@ def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
     structs, fields = [], []
     for feature, place in request.places(names):
         if (kind := types[place].id) in ("varchar", "enum"):
-            raise refuse_text(feature._label, kind)
+            raise refuse_text(feature._label, kind, "DuckDB")
         if kind not in _SOURCES:
             raise refuse_dtype(feature._label, types[place])
         sql, like = _SOURCES[kind]

@@ -40,7 +40,7 @@ def _source(feature: Feature, column: Column, kind: types.DataType) -> tuple[Col
         case "void":
             return column, pa.null()
         case "string" | "varchar" | "char":
-            raise refuse_text(feature._label, "string")
+            raise refuse_text(feature._label, "string", "Spark")
     raise refuse_dtype(feature._label, kind.simpleString())
 
 

@@ -52,7 +52,7 @@ def _constant(text: str, part: str, precision: str, xp: Any, device: Any) -> tup
 
     It comes in a tuple, since Dynamo would give all of this function's bare tensors one name.
     """
-    spec, key = specs.load(text), (part, precision, xp, device)
+    spec, key = specs.load(text), (part, precision, xp and xp.__name__, device)
     if key not in spec.arrays:
         values = _make(spec, part, precision)
 
@@ -60,7 +60,7 @@ def _constant(text: str, part: str, precision: str, xp: Any, device: Any) -> tup
             spec.arrays[key] = values if xp is None else xp.asarray(values, device=device)
 
         loading.uninterrupted(upload)  # on another thread, so that no tracer records it
-        _caches.keep((text, key), spec.arrays[key])
+        _caches.keep((text, id(spec.arrays[key])), spec.arrays[key])  # counts it in the budget
     return (spec.arrays[key],)
 
 

@@ -47,7 +47,7 @@ class Target:
     def put(self, array: AnyArray) -> AnyArray:
         """Return an array of this library, or one of NumPy's, on the device."""
         if tensors.is_tensor(array):  # `asarray` would cut it off from autograd
-            return array.to(self.device)
+            return array if array.device == self.device else array.to(self.device)
         return self.xp.asarray(array, device=self.device)
 
     def where(self, condition: AnyArray, array: AnyArray, other: float) -> AnyArray:

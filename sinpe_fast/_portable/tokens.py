@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes, check_no_start
+from .._interop import tensors
 from .target import Target
 
 
@@ -25,7 +26,8 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
     axes, real, valid = TokenAxes(tuple(x.shape), placement.axis, role), None, None
     axes.check_shapes(placement)
     if placement.has_starts():
-        start = xp.reshape(target.numbers("start", target.put(start), whole=True), (-1, 1))
+        start = target.numbers("start", target.put(start), whole=True)
+        start = start[:, None] if start.ndim else start[None, None, ...]
     if mask is not None:
         real = mask = target.put(mask if mask.ndim == 2 else mask[None, :])
         if mask.dtype != xp.bool:
@@ -40,7 +42,9 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
         else:
             check_no_start(int(start), role.name)
     elif real is not None:
-        counts = xp.cumulative_sum(xp.astype(real, target.integer), axis=-1)
+        ones = xp.astype(real, target.integer)
+        # torch 2.9 cannot compile array-api-compat's `cumulative_sum`.
+        counts = ones.cumsum(-1) if tensors.is_tensor(ones) else xp.cumulative_sum(ones, axis=-1)
         places = axes.spread(counts - 1 + start)
     else:
         places = axes.spread(xp.arange(axes.length, device=target.device)[None, :] + start)

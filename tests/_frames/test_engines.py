@@ -220,7 +220,7 @@ def test_odd_names_stay_names(name):
         (
             frames.Periodic("note", "day"),
             TypeError,
-            "column 'note'.*parse it first.*ISO8601",
+            "column 'note'.*parse it first.*(ISO8601|%Y-%m|yyyy-MM)",
         ),
         (frames.Sinusoidal("note", 2), TypeError, "column 'note'.*parse it first"),
         (frames.Periodic("id", "day"), TypeError, "column 'id' holds numbers"),

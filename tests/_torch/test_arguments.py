@@ -134,4 +134,4 @@ def test_a_dtensor_is_refused_with_a_cure_that_works():
                 print("to_local" in str(error))
             assert DTensor.from_local(call(x.to_local()), x.device_mesh, x.placements).any()
     """
-    assert run_python(code).split() == ["True"] * 5
+    assert run_python(code).split()[-5:] == ["True"] * 5

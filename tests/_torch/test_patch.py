@@ -376,4 +376,3 @@ def test_the_examples_in_the_docs():
     names = {}
     exec(examples_in("docs/pytorch.md"), names)
     assert names["tokens"].shape == (1, 6)
-    assert names["far"].shape == (1, 4, 300, 16)

@@ -89,10 +89,13 @@ def test_onnx_runtime_after_a_conversion_to_float16(files):
 
 
 @pytest.mark.parametrize("portable", [False, True])
-@pytest.mark.parametrize("way", ["onnx", "convert_model"])
+@pytest.mark.parametrize("way", ["onnx", "export", "trace"])
 def test_openvino(files, openvino, way, portable):
     if way == "onnx":
         result = openvino(files[portable], inputs(IDS))
+    elif way == "export":
+        program = torch.export.export(Pairs(portable), EXAMPLE, dynamic_shapes=SHAPES)
+        result = openvino(program, inputs(IDS))
     else:
         result = openvino(Pairs(portable), inputs(IDS), example_input=EXAMPLE)
     # The default form is computed in float32 there, and so errs as a float32 angle does.
