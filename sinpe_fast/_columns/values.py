@@ -16,7 +16,7 @@ from .times import DATES, DURATIONS, NUMBERS, SECONDS
 
 NAT = np.iinfo(np.int64).min
 _MOST_EXPONENT = 5000  # of a Decimal, whose fraction takes that many digits
-#: How each library parses text in a stated format. Left to guess a format, some take 01.02. for January.
+#: How each library parses text. Left to guess a format, some take 01.02. for January.
 _PARSERS = {
     "Python": "[datetime.datetime.fromisoformat(text) for text in column]",
     "pandas": "pd.to_datetime(column, format='ISO8601')",
