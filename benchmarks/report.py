@@ -61,9 +61,10 @@ MODULES = [
     Row("`RelativeBias`, 2048 tokens", "T5 8x2048", "transformers$", "RelativeBias"),
 ]
 PORTABLE = [
-    Row(f"{runtime}, {title}", f"{runtime} {tokens}", "the usual code", "portable")
-    for runtime in ("JAX", "ONNX Runtime")
-    for title, tokens in (("2048 tokens", 2048), ("one token", 1))
+    Row("JAX, 2048 tokens", "JAX 2048", "the usual code", "portable"),
+    Row("JAX, one token", "JAX 1", "the usual", "portable"),
+    Row("ONNX Runtime, 2048 tokens", "ONNX Runtime 2048", "the usual", "portable"),
+    Row("ONNX Runtime, one token", "ONNX Runtime 1", "the usual", "portable"),
 ]
 FRAMES = [
     Row("a NumPy array", "frame", "naive", "array"),

@@ -23,18 +23,18 @@ def inputs(shape):
     return x, ids, EXACT(x.astype(np.float64), positions=ids)
 
 
-def usual_at_its_best(x, ids):
-    """Without the barrier, XLA takes the sines again for each head."""
-    angles = ids[:, None] * usual.frequencies(x.shape[-1])
+def written_as_ours(x, ids):
+    """The usual angles, with the barrier and the stacking that help ours."""
+    angles = ids[None, None, :, None] * usual.frequencies(x.shape[-1])
     cos, sin = jax.lax.optimization_barrier((jnp.cos(angles), jnp.sin(angles)))
     u, v = jnp.split(x, 2, -1)
-    return jnp.concatenate([u * cos - v * sin, u * sin + v * cos], -1)
+    return jnp.stack([u * cos - v * sin, u * sin + v * cos], -2).reshape(x.shape)
 
 
 IN_JAX = {
     "portable": lambda x, ids: portable.rotate(EXACT, x, positions=ids),
     "the usual code": lambda x, ids: usual.rotate(jnp, x, ids, usual.frequencies(x.shape[-1])),
-    "the usual code, with a barrier": usual_at_its_best,
+    "the usual code, written as ours": written_as_ours,
 }
 
 

@@ -21,8 +21,12 @@ def composed(first: CosSin, second: CosSin) -> CosSin:
     return u * cos - v * sin, u * sin + v * cos
 
 
-def _interleaved(even: AnyArray, odd: AnyArray, xp: Any) -> AnyArray:
-    return xp.reshape(xp.stack((even, odd), axis=-1), (*even.shape[:-1], 2 * even.shape[-1]))
+def _joined(first: AnyArray, second: AnyArray, layout: int, xp: Any) -> AnyArray:
+    """Put the two halves of each pair in their channels."""
+    if layout != contract.INTERLEAVED and xp.__name__ != "jax.numpy":  # XLA stacks 6 times as fast
+        return xp.concat((first, second), axis=-1)
+    stacked = xp.stack((first, second), axis=-1 if layout == contract.INTERLEAVED else -2)
+    return xp.reshape(stacked, (*first.shape[:-1], 2 * first.shape[-1]))
 
 
 def first_channels(array: AnyArray, count: int) -> AnyArray:
@@ -50,19 +54,16 @@ def turned(x: AnyArray, angles: CosSin, spec: Constants) -> AnyArray:
     """Do what the `rotate` kernel does."""
     xp, slices = namespace(x), contract.channel_slices(spec.width, spec.layout)
     u, v = (_cast(x[..., channels], angles[0].dtype, xp) for channels in slices)
-    parts = [_cast(part, x.dtype, xp) for part in composed((u, v), angles)]
-    if spec.layout == contract.INTERLEAVED:
-        parts = [_interleaved(parts[0], parts[1], xp)]
-    if spec.dim > spec.width:
-        parts.append(x[..., spec.width :])
-    return xp.concat(parts, axis=-1) if len(parts) > 1 else parts[0]
+    u, v = (_cast(part, x.dtype, xp) for part in composed((u, v), angles))
+    joined = _joined(u, v, spec.layout, xp)
+    return xp.concat([joined, x[..., spec.width :]], axis=-1) if spec.dim > spec.width else joined
 
 
 def encode(spec: Constants, tokens: Located, target: Target, evaluate: Evaluate) -> AnyArray:
     """Return each token's row of a sinusoid, in the working type."""
     xp, (cos, sin) = target.xp, evaluate(spec, tokens, target, False)
     if spec.layout == contract.INTERLEAVED:
-        parts = [first_channels(_interleaved(sin, cos, xp), spec.width)]
+        parts = [first_channels(_joined(sin, cos, spec.layout, xp), spec.width)]
     else:
         cos = first_channels(cos, spec.width // 2)
         parts = [sin, cos] if spec.layout == contract.SIN_COS else [cos, sin]
