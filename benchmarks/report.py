@@ -69,7 +69,6 @@ PORTABLE = [
 FRAMES = [
     Row("a NumPy array", "frame", "naive", "array"),
     Row("pandas", "frame", "naive", "pandas"),
-    Row("`PeriodicEncoder`, to pandas", "frame", "naive", "PeriodicEncoder to pandas"),
     Row("Arrow", "frame", "Polars exp", "Arrow"),
     FRAME._replace(title="Polars, eager"),
     Row("Polars, lazy", "frame", "Polars exp", "Polars, lazy"),
@@ -147,7 +146,7 @@ def encodings(groups):
     def gain(name, contender="auto"):
         group = groups[name]
         value = group["the usual module"].seconds / group[contender].seconds
-        return f"{value:.2f}" if value >= 1 else f"**{value:.2f}**"
+        return f"{value:.2f}" if round(value, 2) >= 1 else f"**{value:.2f}**"
 
     rows = [
         [title, *(f"{gain(f'{form} {s} float32')}, {gain(f'{form} {s} bfloat16')}" for s in shapes)]

@@ -12,6 +12,7 @@ from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens, as_arrays
 from . import executor, lookups, memory, recipes
 from .executor import Split
+from .native import Repeat
 from .operations import Operation
 from .recipes import Recipe
 from .sweeps import Lookup, Sweep
@@ -41,6 +42,18 @@ def apply(
         return outs
     _fill(operation, recipe, lookup or tokens, outs, as_arrays(xs))
     return list(map(arrays.like, xs, outs))
+
+
+def repeater(
+    operation: Operation, xs: tuple[AnyArray, ...], placement: Placement, execution: Execution
+) -> Repeat | None:
+    """Check a short call on tensors once, so that each layer of a model can repeat it within C."""
+    recipe = recipes.find(operation.form, xs, placement, execution)
+    if not recipe.native:
+        return None
+    (tokens,) = recipe.locate(placement, operation.table.limits)
+    lookup = lookups.find(operation.table, recipe, tokens)
+    return recipe.native.repeater(lookup, operation) if lookup else None
 
 
 def _apply_into(

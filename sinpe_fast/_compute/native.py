@@ -1,7 +1,7 @@
 """Sweep CPU tensors into new ones with one call into C. A short call is mostly overhead."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
@@ -13,6 +13,9 @@ from .operations import Operation
 from .sweeps import Lookup, Sweep
 
 _TEAM_VALUES = 1 << 16  # the fewest values that are worth another of torch's threads
+
+#: Repeats one call on other tensors, or returns None if they have another form.
+Repeat: TypeAlias = Callable[[tuple[AnyArray, ...]], Sequence[AnyArray] | None]
 
 
 def describe(xs: tuple[AnyArray, ...], execution: Execution) -> bytes | None:
@@ -64,6 +67,11 @@ class NativeSweep:
         # C declines a tensor that is more than its memory, such as a negated view.
         results = self._in_c.run(xs, lookup.table, lookup.rows, operation, count)
         return results or self._on_arrays(xs, lookup, operation)
+
+    def repeater(self, lookup: Lookup, operation: Operation) -> Repeat | None:
+        """Return a `Repeat`, unless the sweep is long enough for threads."""
+        run, table, rows = self._in_c.run, lookup.table, lookup.rows
+        return None if self._most_threads > 1 else lambda xs: run(xs, table, rows, operation, 1)
 
     def _on_arrays(
         self, xs: tuple[AnyArray, ...], lookup: Lookup, operation: Operation

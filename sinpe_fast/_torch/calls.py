@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._compute import apply
+from .._compute.native import Repeat
 from .._compute.operations import Add, Rotate, check_x_scale
 from .._compute.tables import SinusoidTable
 from .._inputs.placement import SHIFT, Placement, Role
@@ -158,6 +159,12 @@ def _in_graph(
 def on_kernels(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> Sequence[Tensor]:
     operation = call.operation(xs[0], placement.role)
     return apply.apply(operation, xs, arguments.on_cpu(placement), call.spec.execution())
+
+
+@in_standard_mode
+def repeater(call: Call, xs: tuple[Tensor, ...], placement: Placement) -> Repeat | None:
+    operation = call.operation(xs[0], placement.role)
+    return apply.repeater(operation, xs, arguments.on_cpu(placement), call.spec.execution())
 
 
 @in_standard_mode

@@ -63,7 +63,13 @@ def tiny(name="llama", **more):
 @pytest.fixture
 def kernel_calls(monkeypatch):
     """Count the calls of our RoPE on q and k."""
-    made, run = [], calls.on_kernels
+    made, run, prepare = [], calls.on_kernels, calls.repeater
+
+    def counted_repeater(*arguments):
+        repeat = prepare(*arguments)
+        return repeat and (lambda xs: (made.append(1), repeat(xs))[1])
+
+    monkeypatch.setattr(calls, "repeater", counted_repeater)
     monkeypatch.setattr(calls, "on_kernels", lambda *a: (made.append(1), run(*a))[1])
     return made
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ..._compute.native import Repeat
 from ..._configs import NEED_LENGTH
 from ..._inputs.placement import POSITIONS, Placement, Role
 from ..._interop.torch_internals import is_exporting
@@ -17,7 +18,7 @@ from ..._portable.specs import RopeSpec
 from ..._portable.target import Target
 from ..._portable.tokens import Located
 from ...rope import Rope
-from .. import calls
+from .. import calls, routes
 from ..arguments import quiet
 from ..calls import RotateCall
 
@@ -33,7 +34,11 @@ class Angles(NamedTuple):
     narrow: RopeSpec  # for a model that passes only the channels that turn
     role: Role
     places: Tensor
+    repeats: dict[int, Repeat | None]  # what the layers of one step share, by sequence axis
     cos_sin: CosSin | None = None  # a portable patch makes them once for all layers
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Angles, (*self[:4], {}, self.cos_sin)  # a `Repeat` cannot be copied
 
 
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
@@ -89,11 +94,11 @@ class Ropes:
             whole, narrow = self._specs[layer_type]
         position_ids = position_ids.clone()  # the model may later change them in place
         if position_ids.ndim < 3:
-            return Angles(whole, narrow, POSITIONS, position_ids)
+            return Angles(whole, narrow, POSITIONS, position_ids, {})
         if position_ids.shape[0] == 1:
-            return Angles(whole, narrow, POSITIONS, position_ids[0])
+            return Angles(whole, narrow, POSITIONS, position_ids[0], {})
         points = whole.rotary.place(None, position_ids.movedim(0, -1))
-        return Angles(whole, narrow, points.role, points.positions)
+        return Angles(whole, narrow, points.role, points.positions, {})
 
     def __reduce__(self) -> tuple[object, ...]:
         return new_ropes, (*self._arguments, self.portable)
@@ -119,19 +124,24 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
         if ropes.portable:
             tokens, target = Located(angles.places, angles.role), Target(x, x.dtype)
             cos_sin = digits.cos_sin(angles.whole.constants, tokens, target, False)
-            angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, cos_sin)
+            angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, {}, cos_sin)
         return angles, angles
 
     return forward
 
 
-@quiet
 def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
     spec = angles.whole if xs[0].shape[-1] == angles.whole.dim else angles.narrow
     if angles.cos_sin is not None:
         cos, sin = (part.unsqueeze(unsqueeze_dim).to(xs[0].device) for part in angles.cos_sin)
         return [formulas.turned(x, (cos, sin), spec.constants) for x in xs]
     placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
+    # A layer's weights empty the CPU's caches, so repeating our checks would double the time.
+    if routes.choose(xs, placement) is routes.Route.KERNELS:
+        if placement.axis not in angles.repeats:
+            angles.repeats[placement.axis] = calls.repeater(RotateCall(spec), xs, placement)
+        if (repeat := angles.repeats[placement.axis]) and (results := repeat(xs)):
+            return results
     return calls.run(RotateCall(spec), xs, placement)
 
 
