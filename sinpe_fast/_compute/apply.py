@@ -49,7 +49,7 @@ def repeater(
 ) -> Repeat | None:
     """Check a short call on tensors once, so that each layer of a model can repeat it within C."""
     recipe = recipes.find(operation.form, xs, placement, execution)
-    if not recipe.native:
+    if not (recipe.native and recipe.native.is_short):
         return None
     (tokens,) = recipe.locate(placement, operation.table.limits)
     lookup = lookups.find(operation.table, recipe, tokens)

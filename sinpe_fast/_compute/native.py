@@ -68,10 +68,15 @@ class NativeSweep:
         results = self._in_c.run(xs, lookup.table, lookup.rows, operation, count)
         return results or self._on_arrays(xs, lookup, operation)
 
-    def repeater(self, lookup: Lookup, operation: Operation) -> Repeat | None:
-        """Return a `Repeat`, unless the sweep is long enough for threads."""
+    @property
+    def is_short(self) -> bool:
+        """Whether the sweep always runs on one thread."""
+        return self._most_threads <= 1
+
+    def repeater(self, lookup: Lookup, operation: Operation) -> Repeat:
+        """Return a `Repeat` of a short sweep."""
         run, table, rows = self._in_c.run, lookup.table, lookup.rows
-        return None if self._most_threads > 1 else lambda xs: run(xs, table, rows, operation, 1)
+        return lambda xs: run(xs, table, rows, operation, 1)
 
     def _on_arrays(
         self, xs: tuple[AnyArray, ...], lookup: Lookup, operation: Operation

@@ -26,7 +26,7 @@ class Element(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.dtype.name
+        return self.dtype.type.__name__
 
     @property
     def working(self) -> "Element":

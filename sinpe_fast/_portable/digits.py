@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import _caches
-from .._backends import contract, loading
+from .._backends import loading
 from .._backends.contract import Array
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import POSITIONS, SHIFT
@@ -36,7 +36,7 @@ _LIMIT = _BASE**3
 def _make(spec: specs.Spec, part: str, precision: str) -> Array:
     constants, working = spec.constants, np.dtype(precision)
     if part == "radians":
-        return np.array([turns * contract.TWO_PI for turns in constants.high], working)
+        return np.array(constants.radians(), working)
     if part == "axes":  # each pair's place among all the pairs of all the coordinates
         return np.array([axis * len(constants.axes) + k for k, axis in enumerate(constants.axes)])
     place, gain = int(part[0]), part[1:]

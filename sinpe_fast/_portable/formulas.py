@@ -7,7 +7,7 @@ from .._backends import contract
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import Placement
 from .._spec.constants import Constants
-from .target import Target, namespace, precision_of
+from .target import Target, is_jax, namespace, precision_of
 from .tokens import Located, locate
 
 CosSin: TypeAlias = tuple[AnyArray, AnyArray]
@@ -23,7 +23,7 @@ def composed(first: CosSin, second: CosSin) -> CosSin:
 
 def _joined(first: AnyArray, second: AnyArray, layout: int, xp: Any) -> AnyArray:
     """Put the two halves of each pair in their channels."""
-    if layout != contract.INTERLEAVED and xp.__name__ != "jax.numpy":  # XLA stacks 6 times as fast
+    if layout != contract.INTERLEAVED and not is_jax(xp):  # XLA stacks 6 times as fast
         return xp.concat((first, second), axis=-1)
     stacked = xp.stack((first, second), axis=-1 if layout == contract.INTERLEAVED else -2)
     return xp.reshape(stacked, (*first.shape[:-1], 2 * first.shape[-1]))

@@ -18,6 +18,10 @@ def namespace(array: AnyArray) -> Any:
     return array_namespace(array)
 
 
+def is_jax(xp: Any) -> bool:
+    return bool(xp.__name__ == "jax.numpy")
+
+
 def precision_of(dtype: Any) -> str:
     """Return the name of the type in which an x of this dtype is computed."""
     if (name := dtypes.name_of(dtype)) not in dtypes.CODES:
@@ -31,7 +35,7 @@ class Target:
         self.xp = xp = namespace(beside)
         self.precision = precision_of(dtype)
         self.working = getattr(xp, self.precision)
-        self.is_jax = xp.__name__ == "jax.numpy"
+        self.is_jax = is_jax(xp)
         if self.is_jax:
             extras.check_version("jax")
         #: Whether a tracer wants to make its own constants of NumPy's arrays.

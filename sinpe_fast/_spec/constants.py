@@ -19,6 +19,10 @@ class Constants(NamedTuple):
     gain: float = 1.0
     axes: tuple[int, ...] = ()
 
+    def radians(self) -> list[float]:
+        """Return the radians per position for each pair."""
+        return [turns * contract.TWO_PI for turns in self.high]
+
 
 def constants_of(text: str, sinusoid: Sinusoid) -> Constants:
     high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))

@@ -77,7 +77,7 @@ def _evaluated(spec: Constants, places: Tensor, role: Role, divide: bool) -> Cos
 
 
 def radians(spec: Constants, dtype: torch.dtype, beside: Tensor) -> Tensor:
-    return _constant([turns * contract.TWO_PI for turns in spec.high], dtype, beside)
+    return _constant(spec.radians(), dtype, beside)
 
 
 def with_derivatives(pairs: CosSin, positions: Tensor, radians: Tensor) -> CosSin:
