@@ -88,11 +88,8 @@ def wavelengths(
     ----------
     dim
         The width of an encoding.
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
 
     Examples
     --------
@@ -128,11 +125,8 @@ def rotation(
     ----------
     dim
         The width of an encoding.
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
 
     Examples
     --------
@@ -168,11 +162,8 @@ def shift(
 
     Parameters
     ----------
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
     """
     array, element = _check_encodings(encodings)
     convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
@@ -214,11 +205,8 @@ def similarity(
     ----------
     dim
         The width of an encoding.
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
 
     Examples
     --------
@@ -255,11 +243,8 @@ def min_distance(
     ----------
     dim
         The width of an encoding.
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
 
     Examples
     --------
@@ -322,11 +307,8 @@ def decode(
 
     Parameters
     ----------
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        The convention, the backend and the most threads, as in `sinpe_fast.table`.
 
     Examples
     --------

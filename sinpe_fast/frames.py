@@ -91,8 +91,7 @@ class Sinusoidal(Feature):
     into
         The name of one column that holds each row's features as a vector, in place of many.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
 
     Examples
     --------

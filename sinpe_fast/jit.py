@@ -95,8 +95,7 @@ def prepare(
     dim
         The width of an encoding.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
 
     Examples
     --------

@@ -51,20 +51,8 @@ def add(
 
     Parameters
     ----------
-    positions
-        Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
-    start
-        The first position, if `positions` is left out: an integer, or one for each sample.
-    axis
-        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
-    mask
-        Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for a pad, which is not counted.
-    x_scale
-        Multiplies x first; it is often the square root of the width.
-    out
-        An array of the result's shape and dtype to fill and return.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    positions, start, axis, mask, x_scale, out, backend, threads
+        As in `sinpe_fast.add`.
 
     Examples
     --------

@@ -50,15 +50,10 @@ def explain(
 
     Parameters
     ----------
-    length, dim, start, method
-        The shape of the table, its first position, and the method that is asked for.
-    dtype
-        float32 (the default), float64, float16 or bfloat16.
+    length, dim, start, method, dtype, backend, threads
+        As in `sinpe_fast.table`.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
 
     Examples
     --------

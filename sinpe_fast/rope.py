@@ -236,18 +236,10 @@ class Rope:
         ----------
         q, k
             They have the same tokens, and may differ in their number of heads.
-        positions
-            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
-        start
-            The first position, if `positions` is left out: an integer, or one for each sample.
-        points
-            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
-        axis
-            The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
+        positions, start, points, axis, backend, threads
+            As in a call of the Rope itself.
         out
             A pair of arrays to fill and return; ``out=(q, k)`` works in place.
-        backend, threads
-            The backend to use, and the most threads to use. Neither changes a bit of the result.
         """
         execution, xs = Execution.parse(backend, threads), (read_x(q, "q"), read_x(k, "k"))
         placement = self._rotary.place(positions, points, start, axis)
@@ -286,12 +278,8 @@ class Rope:
         by
             How far each token moves: a number, or any shape that `positions` may have. With
             several axes, every coordinate moves.
-        axis
-            The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
-        out
-            An array of the result's shape and dtype to fill and return.
-        backend, threads
-            The backend to use, and the most threads to use. Neither changes a bit of the result.
+        axis, out, backend, threads
+            As in a call of the Rope itself.
         """
         execution, array = Execution.parse(backend, threads), read_x(x)
         operation = self._rotary.operation(SHIFT)

@@ -141,8 +141,7 @@ class SinusoidalEncoder(ColumnEncoder):
     dtype
         float32 (the default), float64, float16 or bfloat16.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
 

@@ -68,15 +68,8 @@ def encode(
     ----------
     positions
         Integers or reals of any sign, in any shape. The result has one more axis.
-    dim
-        The width of an encoding.
-    dtype
-        float32 (the default), float64, float16 or bfloat16.
-    preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+    dim, dtype, preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+        As in `sinpe_fast.encode`.
     portable
         Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
@@ -109,19 +102,10 @@ def encode_points(
     ----------
     points
         Integers or reals of shape (..., axes). The result has the shape (..., dim).
-    dim
-        The width of an encoding.
-    order
-        The axis that each block of channels encodes; by default, the axes in order.
-    widths
-        The width of each block. By default they are equal and even, and cut to `dim`.
-    dtype
-        float32 (the default), float64, float16 or bfloat16.
+    dim, order, widths, dtype, backend, threads
+        As in `sinpe_fast.grid`.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     portable
         Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
@@ -263,8 +247,7 @@ class SinusoidalEncoding(_Fixed):
     x_scale
         Multiplies x first; it is often the square root of the width.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
     portable
@@ -381,14 +364,7 @@ class RotaryEmbedding(_Fixed):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Return `q` and `k` turned, as two calls would. Their numbers of heads may differ.
 
-        Parameters
-        ----------
-        positions
-            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
-        start
-            The first position, if `positions` is left out: an integer, or one for each sample.
-        points
-            For a Rope with axes: shaped as `positions`, with a last axis of coordinates.
+        `positions`, `start` and `points` are as in `forward`.
         """
         placement = self._encoding.rotary.place(positions, points, start, self.axis)
         q, k = calls.run(self._call(), (q, k), placement)
@@ -411,17 +387,12 @@ class LearnedEncoding(_Encoding):
         The shape of the table.
     init
         "normal" (standard deviation 0.02), or "sinusoidal", which takes the convention keywords.
-    axis
-        The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
-    x_scale
-        Multiplies x first; it is often the square root of the width.
+    axis, x_scale, portable
+        As in `SinusoidalEncoding`.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
-    portable
-        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
     weight: torch.nn.Parameter
@@ -478,14 +449,7 @@ class LearnedEncoding(_Encoding):
     ) -> torch.Tensor:
         """Return ``x * x_scale + weight[positions]``.
 
-        Parameters
-        ----------
-        positions
-            Of shape (S,), (1, S) or (B, S), or with three or more axes that broadcast against x.
-        start
-            The first position, if `positions` is left out: an integer, or one for each sample.
-        mask
-            Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
+        `positions`, `start` and `mask` are as in `SinusoidalEncoding.forward`.
         """
         placement = Placement(positions, start, mask, self.axis)
         return learned.add(x, self.weight, placement, self.x_scale, self._is_portable())

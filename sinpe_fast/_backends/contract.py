@@ -167,14 +167,6 @@ class Backend(Protocol):
         A narrow or column-major float64 `out` may get direct values.
         """
 
-    def at_points(
-        self, out: Array, points: Array, waves: Array, axes: Array, element: int, /
-    ) -> None:
-        """Do as `direct` in the COS_SIN layout, with pair k of row i at `points[i, axes[k]]`.
-
-        All are contiguous. `out` is float32 or float64, `points` float64 and `axes` intp.
-        """
-
     def phases_of_ticks(self, out: Array, ticks: Array, length: int, edges: Array, /) -> None:
         """Write the two digits of each phase into the two rows of `out`; all are contiguous int64.
 
@@ -190,12 +182,6 @@ class Backend(Protocol):
         """Fill each row with a sine and a cosine for harmonics 1 to `counts[p]` of each period p.
 
         `digits` has shape (periods, 2, rows). It and `counts` are contiguous int64.
-        """
-
-    def scale(self, out: Array, table: Array, gain: float, divide: bool, /) -> None:
-        """Multiply or divide a float64 table by `gain`, and round it once into `out`.
-
-        Both are contiguous matrices of one shape, and `out` is float32 or float64.
         """
 
     def add(

@@ -139,15 +139,6 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
                 _step_runs(columns, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
 
 
-def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int) -> None:
-    height = max(BLOCK_PAIRS // len(axes), 1)
-    columns = _columns(out, contract.COS_SIN, element)
-    with np.errstate(all="ignore"):
-        for top in range(0, len(out), height):
-            rows = slice(top, top + height)
-            columns.store(rows, *sincos(points[rows].take(axes, axis=1), waves))
-
-
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:
     place = phases.into_era(ticks, length, edges) if len(edges) else (ticks % length, length)
     with np.errstate(all="ignore"):
@@ -170,11 +161,6 @@ def harmonics(out: Array, digits: Array, counts: Array, element: int) -> None:
             first, second = digits[periods, :, rows].transpose(1, 2, 0)
             pairs = _in_quadrant(*phases.harmonic_sincos(first, second, numbers))
             columns.store(rows, *pairs)
-
-
-def scale(out: Array, table: Array, gain: float, divide: bool) -> None:
-    with np.errstate(all="ignore"):
-        (np.divide if divide else np.multiply)(table, gain, out=out)
 
 
 def add(out: Array, x: Array, table: Array, rows: Array, operation: Adding, element: int) -> None:

@@ -29,27 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     convention.add_flags(parser)
 
 
-def _heat_map(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
-    image = axes.imshow(
-        table(length, dim, **options), aspect="auto", cmap="RdBu_r", vmin=-1, vmax=1
-    )
-    axes.figure.colorbar(image, ax=axes, ticks=[-1, 0, 1])
-    axes.set(title="The encoding", xlabel="channel", ylabel="position")
-
-
-def _wavelengths(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
-    axes.semilogy(analysis.wavelengths(dim, **options), ".")
-    axes.set(title="Wavelengths", xlabel="pair", ylabel="positions per cycle")
-
-
-def _similarity(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
-    offsets = np.arange(1 - length, length)
-    axes.plot(offsets, analysis.similarity(offsets, dim, **options))
-    axes.set(title="Similarity depends on the offset alone", xlabel="offset k")
-    axes.set_ylabel("PE(pos) · PE(pos + k)")
-
-
-def _errors(axes: "Axes", length: int, dim: int, options: dict[str, Any]) -> None:
+def _draw_errors(axes: "Axes", dim: int, options: dict[str, Any]) -> None:
     changes = {key: value for key, value in options.items() if key != "preset"}
     sinusoid = conventions.sinusoid(presets.find(options["preset"]).override(**changes), dim)
     positions = np.unique(np.geomspace(1, min(_FARTHEST, sinusoid.limits.reach), 200) // 1)
@@ -72,10 +52,20 @@ def run(arguments: argparse.Namespace) -> None:
     with extras.needing("plot"):
         from matplotlib.figure import Figure
     figure = Figure((11, 7.5), layout="constrained")
-    panels = _heat_map, _wavelengths, _similarity, _errors
-    for axes, draw in zip(figure.subplots(2, 2).flat, panels, strict=True):
-        draw(axes, length, dim, convention.keywords(arguments))
-        axes.grid(draw is not _heat_map)
+    (heat_map, wavelengths), (similarity, errors) = figure.subplots(2, 2)
+    options, offsets = convention.keywords(arguments), np.arange(1 - length, length)
+    values = table(length, dim, **options)
+    image = heat_map.imshow(values, aspect="auto", cmap="RdBu_r", vmin=-1, vmax=1)
+    figure.colorbar(image, ax=heat_map, ticks=[-1, 0, 1])
+    heat_map.set(title="The encoding", xlabel="channel", ylabel="position")
+    wavelengths.semilogy(analysis.wavelengths(dim, **options), ".")
+    wavelengths.set(title="Wavelengths", xlabel="pair", ylabel="positions per cycle")
+    similarity.plot(offsets, analysis.similarity(offsets, dim, **options))
+    similarity.set(title="Similarity depends on the offset alone", xlabel="offset k")
+    similarity.set_ylabel("PE(pos) · PE(pos + k)")
+    _draw_errors(errors, dim, options)
+    for axes in (wavelengths, similarity, errors):
+        axes.grid()
     with files.replacing(arguments.output) as file:
         figure.savefig(file, format=form, dpi=90)
     report.success(f"wrote {arguments.output}")

@@ -4,8 +4,6 @@ from typing import NamedTuple, TypeAlias
 
 METHODS = ("direct", "recurrence")
 KERNELS = (*METHODS, "add", "rotate")
-#: Kernels that are not measured, and the one that each costs as much as.
-PRICED_AS = {"at_points": "direct", "harmonics": "direct"}
 
 
 class Cost(NamedTuple):

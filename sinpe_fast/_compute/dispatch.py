@@ -94,7 +94,7 @@ def _choose(task: str, element: int, size_class: int, backend: str) -> Runner:
     values = (1 << min(size_class, 64)) >> 1
 
     def cost_of(name: str, kernel: str) -> costs.Cost:
-        return figures[name][costs.PRICED_AS.get(kernel, kernel)]
+        return figures[name]["direct" if kernel == "harmonics" else kernel]  # they cost alike
 
     def most_threads(name: str, kernel: str) -> int:
         share = cost_of(name, kernel).thread_values

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,11 @@ from .._caches import cached
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
-from .._inputs.positions import Limits, bounds
 from .._spec.conventions import Sinusoid
 from . import dispatch, executor, memory
 from .dispatch import Runner
 from .executor import Job, Split
 from .memory import Form
-
-_CHECK_VALUES = 1 << 17
 
 
 class Fill(NamedTuple):
@@ -29,7 +26,6 @@ class Fill(NamedTuple):
     job: Job
     runner: Runner
     code: int
-    allocate: Callable[[], Array]
 
 
 def _adapt(
@@ -42,7 +38,7 @@ def _adapt(
     if not width:
         return
     if not isinstance(positions, range):
-        positions = memory.as_doubles(positions)
+        positions = positions.astype(np.float64, "C", copy=not positions.flags.aligned).ravel()
     if direct:
         kernel(out if out.ndim == 2 else out.reshape(-1, width), positions, *rest)
     else:
@@ -76,21 +72,12 @@ def plan(form: Form, width: int, kind: str | None, method: str, execution: Execu
     # Pieces of whole runs need no extra restarts.
     split = Split(most, runner.most_threads, execution, contract.RUN_ROWS)
     job = executor.job(step, shape[:-1] if shape[-1] else (0,), (0, 1), split)
-    return Fill(job, runner, code, memory.allocator(shape, dtype))
+    return Fill(job, runner, code)
 
 
-@cached
-def plan_points(shape: tuple[int, int], dtype: DType, execution: Execution) -> Fill:
-    """Plan a new table in which each pair follows one coordinate of its row's point."""
-    rows, dim = shape
-    code = dtypes.of_array("out", dtype).code
-    runner = dispatch.choose("at_points", code, rows * dim, execution.backend)
-    split = Split(executor.rows_per_piece(dim * dtype.itemsize), runner.most_threads, execution)
-    job = executor.job(runner.run, (rows,), (0, 1), split)
-    return Fill(job, runner, code, memory.allocator(shape, dtype))
-
-
-def fill(out: Array, positions: Positions, sinusoid: Sinusoid, execution: Execution) -> Array:
+def fill(
+    out: Array, positions: Positions, sinusoid: Sinusoid, execution: Execution, method: str = "auto"
+) -> Array:
     """Encode checked positions, of any dtype and strides, into `out`, of any strides.
 
     An `out` narrower than the encoding gets its first channels.
@@ -100,7 +87,7 @@ def fill(out: Array, positions: Positions, sinusoid: Sinusoid, execution: Execut
     if sinusoid.layout == contract.INTERLEAVED and out.shape[-1] < width:
         width = out.shape[-1]  # the rest need not be computed
         waves = waves[:, : (width + 1) // 2].copy()
-    planned = plan(memory.form(out), width, kind, "auto", execution)
+    planned = plan(memory.form(out), width, kind, method, execution)
     planned.job(out, positions, waves, sinusoid.layout, planned.code)
     return out
 
@@ -108,17 +95,6 @@ def fill(out: Array, positions: Positions, sinusoid: Sinusoid, execution: Execut
 def encodings(positions: Array, sinusoid: Sinusoid, dtype: DType, execution: Execution) -> Array:
     out = memory.allocate((*positions.shape, sinusoid.dim), dtype)
     return fill(out, positions, sinusoid, execution)
-
-
-def check_positions(name: str, array: Array, limits: Limits, execution: Execution) -> None:
-    """Do as `limits.check`, on several threads. With narrow rows it is much of a call's work."""
-    if array.size > _CHECK_VALUES and (array.flags.forc or all(array.strides)):  # not broadcast
-        found: list[float] = []
-        split = Split(_CHECK_VALUES, dispatch.copy_threads(array.size), execution)
-        executor.job(lambda part: found.extend(bounds(part)), array.shape, (0,), split)(array)
-        if all(abs(value) <= limits.reach for value in found):
-            return
-    limits.check(name, array)
 
 
 def copy_blocks(out: Array, blocks: Sequence[tuple[slice, Array]], execution: Execution) -> None:

@@ -39,7 +39,7 @@ def first_rows(
     if rows is not None and tokens.extent <= len(rows):
         return rows
 
-    dim = max(table.form.dim, 1)
+    dim = max(table.dim, 1)
     row_bytes, most_bytes = dim * working.itemsize, _MOST_DEVICE_BYTES if device else _MOST_BYTES
     most = min(most_bytes // row_bytes, int(table.limits.reach) + 1)
     if tokens.extent > most:

@@ -1,6 +1,7 @@
 """Lazy calls on Dask arrays. Each block gets its own positions, so chunking changes no bit."""
 
 import copy
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
@@ -114,13 +115,11 @@ def positions_from_mask(mask: Lazy, start: Any) -> Lazy:
 
 def _per_token(x: Lazy, axes: TokenAxes, placement: Placement) -> list[Lazy]:
     """Return the positions, and the mask if there is one, as Dask arrays with the axes of x."""
-    start, mask, role = _start(placement.start, (axes.samples,)), placement.mask, placement.role
-    if mask is not None:
-        mask = _checked("mask", mask)
-        axes.check_mask_shape(mask.shape)
-    if placement.positions is not None:
-        positions = _checked(role.name, placement.positions)
-        axes.check_places_shape(positions.shape)
+    start, role = _start(placement.start, (axes.samples,)), placement.role
+    placement = dataclasses.replace(placement, start=None).converted(_checked)
+    axes.check_shapes(placement)
+    positions, mask = placement.positions, placement.mask
+    if positions is not None:
         check_no_start(arrays.as_array("start", start), role.name)
     elif mask is not None:
         positions = count_real(mask, start)

@@ -90,12 +90,6 @@ def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
     return functools.partial(np.empty if is_small else allocate, shape, dtype)
 
 
-def as_doubles(positions: Array, point: tuple[int, ...] = ()) -> Array:
-    """Return positions as the kernels' vector, or points as their matrix; a copy only if needed."""
-    flat = positions.astype(np.float64, "C", copy=not positions.flags.aligned).ravel()
-    return flat.reshape(-1, *point) if point else flat
-
-
 def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:
     given, strides, dtype, _ = form
     if given != shape:
@@ -153,18 +147,13 @@ def result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
     return array
 
 
-def check_encodings(shape: tuple[int, ...], dtype: DType, is_new: bool) -> None:
-    """Refuse encodings that are too wide, or if `is_new`, too large to allocate."""
-    nbytes, dim = is_new * math.prod(shape) * dtype.itemsize, shape[-1]
-    if not capacity.fits(nbytes):
-        too_wide = f"; {checks.past_limit('dim', dim)}" * (dim > checks.MOST_WIDTH)
-        raise MemoryError(f"{_refuse(shape, dtype)}{too_wide}")
-    checks.width("dim", dim)
-    checks.array_axes("the result", len(shape))
-
-
 def encodings_result(out: Any, shape: tuple[int, ...], element: Element) -> Array:
-    check_encodings(shape, element.dtype, out is None)
+    """Do as `result`, and refuse encodings that are too wide."""
+    if out is None and not capacity.fits(math.prod(shape) * element.dtype.itemsize):
+        too_wide = f"; {checks.past_limit('dim', shape[-1])}" * (shape[-1] > checks.MOST_WIDTH)
+        raise MemoryError(f"{_refuse(shape, element.dtype)}{too_wide}")
+    checks.width("dim", shape[-1])
+    checks.array_axes("the result", len(shape))
     return result(out, shape, element)
 
 

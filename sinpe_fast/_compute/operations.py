@@ -6,14 +6,14 @@ from .._inputs import checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import DType, Element
 from .._inputs.placement import Shape, check_channels
-from .tables import SinusoidTable, Table, TableForm
+from .tables import SinusoidTable, Table
 
 
 class OperationForm(NamedTuple):
-    """All that a plan knows of an operation."""
+    """All that a plan knows of an operation. A new base therefore needs no new plan."""
 
     kernel: str
-    table: TableForm
+    dim: int  # of the table
     channels: int  # of x
     on_heads: bool = False
 
@@ -30,7 +30,7 @@ class Add:
 
     def __init__(self, table: Table, scale: float) -> None:
         self.table, self.scale = table, scale
-        self.form = OperationForm(self.kernel, table.form, table.form.dim)
+        self.form = OperationForm(self.kernel, table.dim, table.dim)
 
 
 class Rotate:
@@ -40,7 +40,7 @@ class Rotate:
 
     def __init__(self, table: SinusoidTable, pairing: int, head_dim: int) -> None:
         self.table, self.pairing = table, pairing
-        self.form = OperationForm(self.kernel, table.form, head_dim, on_heads=True)
+        self.form = OperationForm(self.kernel, table.dim, head_dim, on_heads=True)
 
 
 Operation: TypeAlias = Add | Rotate

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,24 +10,15 @@ from .._backends.contract import Array
 from .._inputs import checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
-from .._inputs.placement import Placement, Shape, Tokens, as_arrays, axes_of, names_of
+from .._inputs.placement import Placement, Tokens, as_arrays, axes_of, names_of
 from .._inputs.positions import Limits
-from . import memory, native, rows
-from .fill import Fill
+from . import memory, native
 from .operations import OperationForm
 from .sweeps import Operand, Sweep
 
 _TABLE_BYTES = 512 << 10  # such a table stays in the cache
 _MOST_REUSE = 8  # a table that serves many rows of x may be this many times larger
-_FEW_TOKENS = 64  # computing this many rows is quicker than looking for repeats among them
 MOST_TOKENS = 1 << 18  # bounds the index arrays
-
-
-class RowPerToken(NamedTuple):
-    """The plan of a small table that has a row for each token."""
-
-    rows: Array
-    fill: Fill
 
 
 class Recipe:
@@ -57,25 +47,11 @@ class Recipe:
             self.native = native.NativeSweep(self.sweeps, description, execution)
 
         # Past `most_rows`, each stretch of tokens gets a table of its own.
-        row_bytes = operation.table.dim * max(sweep.working.itemsize for sweep in self.sweeps)
+        row_bytes = operation.dim * max(sweep.working.itemsize for sweep in self.sweeps)
         stretch = max(1, _TABLE_BYTES // max(row_bytes, 1))
         worth = math.isqrt(stretch * math.prod(axes.shape[:-1]))
         self.stretch_rows = min(stretch, MOST_TOKENS)
         self.most_rows = min(max(stretch, min(worth, _MOST_REUSE * stretch)), MOST_TOKENS)
-
-        def row_per_token(samples: int, most: int) -> RowPerToken | None:
-            if not 0 < (count := samples * axes.length) <= min(most, self.most_rows):
-                return None
-            fill = operation.table.plan(count, self.working, execution)
-            return RowPerToken(rows.counting(axes, samples), fill)
-
-        self.for_run = row_per_token(1, rows.READY)
-        # Repeated positions are worth looking for only across samples, or in a shift.
-        most_alone = _FEW_TOKENS if axes.role.is_shift else rows.READY
-        self.for_shape: dict[Shape, RowPerToken | None] = {
-            (axes.samples, axes.length, *axes.role.point): row_per_token(axes.samples, _FEW_TOKENS),
-            (1, axes.length, *axes.role.point): row_per_token(1, most_alone),
-        }
 
     def locate(self, placement: Placement, limits: Limits) -> list[Tokens]:
         """Return the tokens of each sweep. A shared recipe returns one entry for all."""

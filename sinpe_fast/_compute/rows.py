@@ -6,19 +6,13 @@ from .._backends import contract
 from .._backends.contract import Array, Positions
 from .._inputs.placement import TokenAxes, Tokens
 from .._inputs.positions import bounds
-from . import memory
-
-#: Up to this many row numbers are a view of `_COUNT`, so recipes hold them at no cost in memory.
-READY = 4096
-_COUNT = np.arange(READY, dtype=np.intp)
 
 
-def counting(axes: TokenAxes, samples: int) -> Array:
-    """Return the rows in a table that has one for each token."""
-    count = samples * axes.length
-    rows = _COUNT[:count] if count <= READY else np.arange(count, dtype=np.intp)
-    spread: Array = axes.spread(rows.reshape(samples, axes.length))
-    return spread
+def counting(axes: TokenAxes) -> Array:
+    """Return the rows in a table that has one for each token of a sequence."""
+    shape = [1] * (len(axes.shape) - 1)
+    shape[axes.sequence] = axes.length
+    return np.arange(axes.length, dtype=np.intp).reshape(shape)
 
 
 def by_position(axes: TokenAxes, tokens: Tokens) -> Array:
@@ -37,9 +31,9 @@ def fewest(axes: TokenAxes, tokens: Tokens) -> tuple[Positions, Array]:
     """Return the fewest positions that a table needs, and the rows in that table."""
     positions, real = tokens.positions, tokens.real
     if isinstance(positions, range):
-        return positions, counting(axes, 1)
+        return positions, counting(axes)
     if point := axes.role.point:
-        points = memory.as_doubles(positions, point)
+        points = positions.reshape(-1, *point)
         each = np.arange(len(points), dtype=np.intp).reshape(positions.shape[:-1])
         return points, axes.spread(each)
     used = positions.reshape(-1) if real is None else positions[real]

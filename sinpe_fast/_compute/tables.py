@@ -1,7 +1,7 @@
 """The tables that operations take their rows from. A call makes only the rows that it needs."""
 
 import functools
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,23 +13,8 @@ from .._inputs.execution import Execution
 from .._inputs.placement import Role
 from .._inputs.positions import TableLimits
 from .._spec.conventions import Sinusoid
-from . import fill, memory
-from .fill import Fill
-
-
-class TableForm(NamedTuple):
-    """All that a plan knows of a table. It has no frequencies, so a new base needs no new plan."""
-
-    dim: int
-    width: int = 0  # the channels that hold a sine or a cosine
-    in_float64: bool = False  # they are computed in float64, whatever x is
-    at_points: bool = False
-
-    def plan(self, rows: int, working: DType, execution: Execution) -> Fill:
-        shape, dtype = (rows, self.dim), dtypes.FLOAT64.dtype if self.in_float64 else working
-        if self.at_points:
-            return fill.plan_points(shape, dtype, execution)
-        return fill.plan(memory.new_form(shape, dtype), self.width, None, "auto", execution)
+from . import memory
+from .fill import fill
 
 
 class SinusoidTable:
@@ -48,44 +33,63 @@ class SinusoidTable:
         divide: bool = False,
         backward: bool = False,
     ) -> None:
-        self.form = TableForm(sinusoid.dim, sinusoid.width, gain != 1, axes is not None)
-        self.limits = sinusoid.limits
-        self._waves = sinusoid.waves
-        self._arrangement = sinusoid.layout if axes is None else np.array(axes, np.intp)
+        self.dim, self.limits, self._sinusoid = sinusoid.dim, sinusoid.limits, sinusoid
+        self._by_axis = _ByAxis(sinusoid, axes) if axes else None
         self._gain, self._divide, self._backward = gain, divide, backward
 
     @functools.cached_property
     def identity(self) -> bytes:
         """The key of the kept rows. Equal Ropes, as in a model's layers, share it."""
-        settings = self.form, self._arrangement, self._gain, self._divide, self._backward
-        return repr(settings).encode() + self._waves[: contract.STEP_SIN].tobytes()
-
-    def make(self, plan: Fill, positions: Positions, working: DType) -> Array:
-        """Return a contiguous row for each position, in the working dtype."""
-        table = plan.allocate()
-        plan.job(table, positions, self._waves, self._arrangement, plan.code)
-        if self._gain != 1:  # apply the gain in float64, so that each value is rounded once
-            exact, table = table, np.empty(table.shape, working)
-            plan.runner.loaded.kernels.scale(table, exact, self._gain, self._divide)
-        if self._backward:
-            sines = table[:, self.form.width // 2 :]
-            np.negative(sines, sines)
-        return table
+        waves, _, layout, width, dim, _ = self._sinusoid
+        settings = layout, width, dim, self._gain, self._divide, self._backward
+        return repr(settings).encode() + waves[: contract.STEP_SIN].tobytes()
 
     def rows(self, positions: Positions, working: DType, execution: Execution) -> Array:
-        """Plan and make the rows of checked positions, which are in the kernels' form."""
-        return self.make(self.form.plan(len(positions), working, execution), positions, working)
+        """Return a contiguous row for each checked position, in the working dtype."""
+        # The gain is applied in float64, so that each value is rounded once.
+        dtype = working if self._gain == 1 else dtypes.FLOAT64.dtype
+        table = memory.allocate((len(positions), self.dim), dtype)
+        if self._by_axis:
+            table = self._by_axis.rows(table, np.asarray(positions), execution)
+        else:
+            fill(table, positions, self._sinusoid, execution)
+        if self._gain != 1:
+            scale = np.divide if self._divide else np.multiply
+            with np.errstate(all="ignore"):
+                table = scale(table, self._gain, out=np.empty(table.shape, working))
+        if self._backward:
+            sines = table[:, self.dim // 2 :]
+            np.negative(sines, sines)
+        return table
 
     def at(self, places: Array, role: Role, working: DType, execution: Execution) -> Array:
         """Check positions or points of any shape, and return a row for each in row-major order."""
         self.limits.check(role.name, places)
-        return self.rows(memory.as_doubles(places, role.point), working, execution)
+        return self.rows(places.reshape(-1, *role.point), working, execution)
+
+
+class _ByAxis:
+    """The pairs of a Rope, gathered into one sinusoid for each coordinate that they follow."""
+
+    def __init__(self, sinusoid: Sinusoid, axes: tuple[int, ...]) -> None:
+        order, (used, counts) = np.argsort(axes), np.unique(axes, return_counts=True)
+        parts = map(sinusoid.some_pairs, np.split(order, counts.cumsum()[:-1]))
+        self._parts = dict(zip(used.tolist(), parts, strict=True))
+        sines = 2 * np.argsort(order)
+        self._channels = np.concatenate((sines + 1, sines))
+
+    def rows(self, staged: Array, points: Array, execution: Execution) -> Array:
+        """Fill `staged` one coordinate at a time, and return its channels in a Rope's order."""
+        first = 0
+        for axis, part in self._parts.items():
+            fill(staged[:, first : first + part.dim], points[:, axis], part, execution)
+            first += part.dim
+        return staged.take(self._channels, axis=1, mode="wrap")
 
 
 class LearnedTable:
     def __init__(self, weights: Array) -> None:
-        self.form, self.limits = TableForm(weights.shape[1]), TableLimits(len(weights))
-        self._weights = weights
+        self.dim, self.limits, self._weights = weights.shape[1], TableLimits(len(weights)), weights
 
     def as_it_is(self, working: DType) -> Array | None:
         """Return the whole table, if the kernels can read it without a copy."""
@@ -94,7 +98,7 @@ class LearnedTable:
             weights if weights.dtype == working and flags.c_contiguous and flags.aligned else None
         )
 
-    def make(self, plan: Fill, positions: Positions, working: DType) -> Array:
+    def rows(self, positions: Positions, working: DType, execution: Execution) -> Array:
         if isinstance(positions, range):
             rows = self._weights[positions.start : positions.stop]
         else:

@@ -1,10 +1,10 @@
 """How many threads a call may use."""
 
+import os
 import sys
 from typing import NamedTuple
 
 from .._inputs.execution import Execution
-from .._interop import environment
 from . import cores
 
 _UNSET = Execution("auto", None)
@@ -28,7 +28,7 @@ def _in_worker() -> bool:
 def _surroundings() -> Limit:
     if _in_worker():
         return Limit(1, "being in a worker process")
-    text = environment.read("OMP_NUM_THREADS")
+    text = os.environ.get("OMP_NUM_THREADS")
     if text and (outermost := cores.positive_integer(text.split(",")[0])):
         return _within_cores(outermost, "OMP_NUM_THREADS")
     return _within_cores(cores.cgroup_quota() or sys.maxsize, "the cgroup's CPU quota")
@@ -54,7 +54,7 @@ def limit(execution: Execution = _UNSET) -> Limit:
     """Return the most threads to use right now."""
     if execution.threads is not None:
         return _within_cores(execution.threads, f"threads={execution.threads}")
-    if text := environment.read("SINPE_NUM_THREADS").strip():
+    if text := os.environ.get("SINPE_NUM_THREADS", "").strip():
         if not (count := cores.positive_integer(text)):
             raise ValueError(f"SINPE_NUM_THREADS is {text!r}; unset it or use a positive integer")
         return _within_cores(count, "SINPE_NUM_THREADS")

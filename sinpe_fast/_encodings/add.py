@@ -63,8 +63,7 @@ def add(
     out
         An array of the result's shape and dtype to fill and return.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
 

@@ -7,8 +7,7 @@ import numpy as np
 from .._backends import contract
 from .._backends.contract import Array
 from .._caches import cached
-from .._compute import dispatch, executor, memory
-from .._compute.executor import Split
+from .._compute import fill, memory
 from .._inputs import arrays, checks, dtypes
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
@@ -109,14 +108,6 @@ def diagonals(bias: Bias, element: Element) -> Array:
     return lines
 
 
-def _copy(dense: Array, view: Array, execution: Execution) -> None:
-    row_bytes = dense.shape[-1] * dense.itemsize
-    split = Split(executor.rows_per_piece(row_bytes), dispatch.copy_threads(dense.size), execution)
-    if dense.strides[-1] == dense.itemsize and dense.dtype.isnative:
-        dense, view = dense.view(f"V{row_bytes}"), view.view(f"V{row_bytes}")  # these copy faster
-    executor.job(np.copyto, dense.shape[:-1], (0, 1), split)(dense, view)
-
-
 @public
 def alibi(
     heads: int,
@@ -172,7 +163,7 @@ def alibi(
         result = np.ndarray(bias.shape, element.dtype, lines, offset, strides)
         result.flags.writeable = False
         if dense is not None:
-            _copy(dense, result, execution.on(out))
+            fill.copy_blocks(dense, [(slice(None), result)], execution.on(out))
             result = dense
     filled: Array = arrays.like(out, result, out)
     return filled

@@ -125,8 +125,7 @@ def grid(
     dtype
         float32 (the default), float64, float16 or bfloat16.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
 
@@ -187,21 +186,10 @@ def encode_points(
 
     Parameters
     ----------
-    dim
-        The width of an encoding.
-    order
-        The axis that each block of channels encodes; by default, the axes in order.
-    widths
-        The width of each block. By default they are equal and even, and cut to `dim`.
-    out
-        An array of the result's shape and dtype to fill and return.
-    dtype
-        float32 (the default), float64, float16 or bfloat16.
+    dim, order, widths, out, dtype, backend, threads
+        As in `sinpe_fast.grid`.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
-    backend, threads
-        The backend to use, and the most threads to use. Neither changes a bit of the result.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
 
     Examples
     --------
@@ -235,7 +223,7 @@ def encode_points(
     blocks = channel_blocks(array.shape[-1], dim, order, widths, preset, convention)
     limits = (block.sinusoid.limits for block in blocks)
     tightest = min(limits, key=lambda limit: limit.reach, default=EXACT)
-    fill.check_positions("points", array, tightest, execution)
+    tightest.check("points", array)
     if out is not None:
         array = memory.apart_from(array, result)
     for axis, channels, _, sinusoid in blocks:

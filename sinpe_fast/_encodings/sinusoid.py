@@ -6,38 +6,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
-from .._caches import cached
-from .._compute import dispatch, fill, lazy, memory
+from .._compute import dispatch, lazy, memory
 from .._compute.dispatch import Method
-from .._compute.fill import Fill
-from .._compute.memory import Form
+from .._compute.fill import fill
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
-from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
 from .._spec import conventions, presets
-from .._spec.conventions import Convention, Layout, OddRule
+from .._spec.conventions import Layout, OddRule
 from .public import public
-
-
-@cached
-def _plan(
-    shape: tuple[int, ...],
-    kind: str | None,
-    out: Form | None,
-    convention: Convention,
-    element: Element,
-    execution: Execution,
-    method: str,
-) -> Fill:
-    """Plan the call, after checking everything but the values of the positions."""
-    memory.check_encodings(shape, element.dtype, out is None)
-    if out is not None:
-        memory.check_out(out, shape, element)
-    sinusoid = conventions.sinusoid(convention, shape[-1])
-    form = out or memory.new_form(shape, element.dtype)
-    return fill.plan(form, sinusoid.width, kind, method, execution)
 
 
 @public
@@ -102,13 +80,10 @@ def table(
     execution = Execution.parse(backend, threads).on(out)
     checks.choice("method", method, dispatch.METHOD_CHOICES)
     length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
-    target = None if out is None else memory.writable(out)
-    form, element = None if target is None else memory.form(target), dtypes.parse(dtype)
-    plan = _plan((length, dim), None, form, convention, element, execution, method)
+    result = memory.encodings_result(out, (length, dim), dtypes.parse(dtype))
     sinusoid = conventions.sinusoid(convention, dim)
     positions = sinusoid.limits.check_run(checks.integer("start", start), length)
-    result = plan.allocate() if target is None else target
-    plan.job(result, positions, sinusoid.waves, sinusoid.layout, plan.code)
+    fill(result, positions, sinusoid, execution, method)
     return result if out is None else arrays.like(out, result, out)
 
 
@@ -142,8 +117,7 @@ def encode(
     dtype
         float32 (the default), float64, float16 or bfloat16.
     preset, base, layout, freq_shift, odd, scale, frequencies
-        The convention: a model's by name, and changes to its frequencies or to the order of its
-        channels. `sinpe_fast.table` explains each.
+        The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
 
@@ -162,29 +136,8 @@ def encode(
         )
         return lazy.map_rows(call, "positions", positions, out)
     array = as_numbers("positions", positions)
-    target = None if out is None else memory.writable(out)
-    result = encode_array(array, dim, convention, element, execution, target)
-    return arrays.like(positions, result, out)
-
-
-def encode_array(
-    positions: Array,
-    dim: int,
-    convention: Convention,
-    element: Element,
-    execution: Execution,
-    out: Array | None = None,
-    *,
-    name: str = "positions",
-) -> Array:
-    form = None if out is None else memory.form(out)
-    shape, kind = (*positions.shape, dim), positions.dtype.kind
-    plan = _plan(shape, kind, form, convention, element, execution, "auto")
+    result = memory.encodings_result(out, (*array.shape, dim), element)
     sinusoid = conventions.sinusoid(convention, dim)
-    fill.check_positions(name, positions, sinusoid.limits, execution)
-    if out is None:
-        out = plan.allocate()
-    else:
-        positions = memory.apart_from(positions, out)
-    plan.job(out, positions, sinusoid.waves, sinusoid.layout, plan.code)
-    return out
+    sinusoid.limits.check("positions", array)
+    fill(result, array if out is None else memory.apart_from(array, result), sinusoid, execution)
+    return arrays.like(positions, result, out)

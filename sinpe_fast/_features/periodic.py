@@ -56,6 +56,7 @@ class PeriodicSettings:
 
     @property
     def follows_own_zone(self) -> bool:
+        """Whether the features follow the wall clock of the zone that the values carry."""
         return self.follows_wall_clock and self.tz is None
 
     def check_distinct(self) -> None:

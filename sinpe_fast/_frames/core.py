@@ -10,7 +10,7 @@ from .._backends import contract
 from .._backends.contract import Array
 from .._columns import reading
 from .._compute import memory
-from .._features.protocols import FeatureSettings
+from .._features.kinds import FeatureSettings
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode

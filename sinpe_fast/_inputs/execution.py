@@ -1,9 +1,10 @@
 """The backend and the thread limit of a call. Neither changes a result."""
 
+import os
 from typing import Any, NamedTuple
 
 from .._backends import registry
-from .._interop import environment, tensors
+from .._interop import tensors
 from . import checks
 
 BACKEND_CHOICES = ("auto", *registry.NAMES)
@@ -18,7 +19,7 @@ class Execution(NamedTuple):
     @staticmethod
     def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":
         if backend is None:  # the dispatcher checks this one, since not every call needs it
-            backend = environment.read("SINPE_BACKEND") or "auto"
+            backend = os.environ.get("SINPE_BACKEND") or "auto"
         else:
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:

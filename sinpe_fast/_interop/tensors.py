@@ -21,7 +21,6 @@ _USE_THE_FACE = "use the modules, `encode_points` or `encode` of sinpe_fast.torc
 class Exchange(Protocol):
     """Reads tensors in C. native/dlpack.pxi explains each method."""
 
-    def share(self, tensor: "Tensor", /) -> Array | None: ...
     def are_plain(self, values: tuple[object, ...], /) -> bool: ...
     def describe(self, tensors: tuple[object, ...], /) -> bytes | None: ...
     def first_of_run(self, ids: object, samples: int, length: int, /) -> int | None: ...
@@ -47,7 +46,7 @@ def _numpy_dtype(dtype: "torch.dtype") -> np.dtype[Any] | None:
 
 def exchange_of(build: Any) -> Exchange:
     """Return the C reader of tensors from one build of the Cython kernels."""
-    found: Exchange = build.Exchange(sys.modules["torch"], _numpy_dtype, wrap)
+    found: Exchange = build.Exchange(sys.modules["torch"], wrap)
     return found
 
 
@@ -66,6 +65,11 @@ def refuse_special(name: str, tensor: "Tensor") -> None:
         raise TypeError(f"{name} is a nested tensor; pad it, with {name}.to_padded_tensor(0)")
     if type(tensor).__name__ == "MaskedTensor":
         raise TypeError(f"{name} is a masked tensor; fill it first, with {name}.to_tensor(...)")
+    if type(tensor).__name__ == "DTensor":
+        raise TypeError(
+            f"{name} is a DTensor; pass {name}.to_local() with the positions of this rank's "
+            "tokens, and wrap the result with DTensor.from_local"
+        )
     if tensor.layout != sys.modules["torch"].strided:
         raise TypeError(f"{name} has the layout {tensor.layout}; pass {name}.to_dense()")
 
@@ -96,8 +100,6 @@ def share(name: str, tensor: "Tensor") -> Array:
 
     A negated view is copied, so it cannot be written through the array.
     """
-    if (quick := exchange()) and (array := quick.share(tensor)) is not None:
-        return array
     if tensor.is_neg():
         return share(name, _resolved(tensor))
     if (dtype := _numpy_dtype(tensor.dtype)) is None:

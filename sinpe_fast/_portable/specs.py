@@ -54,8 +54,7 @@ class SinusoidSpec(Spec):
     def __init__(self, text: str, dim: int, options: dict[str, Any]) -> None:
         super().__init__(text, dim)
         self.backend, self.threads = options.pop("backend"), options.pop("threads")
-        self.convention = Convention().override(**options)
-        self.sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
+        self.sinusoid = sinusoid = conventions.sinusoid(Convention().override(**options), dim)
         self.table, self.constants = SinusoidTable(sinusoid), constants_of(text, sinusoid)
         self.radians = sinusoid.waves[contract.HIGH] * contract.TWO_PI
         self.channels = contract.channel_slices(sinusoid.width, sinusoid.layout)

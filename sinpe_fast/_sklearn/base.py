@@ -13,7 +13,7 @@ from .._backends.contract import Array
 from .._columns import libraries
 from .._columns.values import Column
 from .._compute import memory
-from .._features.protocols import FeatureSettings, Prepared
+from .._features.kinds import CheckedColumn, FeatureSettings
 from .._inputs import dtypes
 from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode
@@ -83,7 +83,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             read[i] = name, column.as_nulls()
         return read
 
-    def _side_by_side(self, prepared: Sequence[Prepared], rows: int, width: int) -> Array:
+    def _side_by_side(self, prepared: Sequence[CheckedColumn], rows: int, width: int) -> Array:
         """Return each column's features. For `set_output`, a frame can adopt them as they lie."""
         element, execution = dtypes.parse(self.dtype), Execution.parse(self.backend, self.threads)
         chosen = getattr(self, "_sklearn_output_config", {}).get("transform")

@@ -83,6 +83,12 @@ class Sinusoid(NamedTuple):
         width = 2 * self.waves.shape[1]
         return self._replace(layout=layout, width=width, dim=width)
 
+    def some_pairs(self, pairs: Array) -> "Sinusoid":
+        """Return the pairs at these indices, interleaved."""
+        turns = Exact([self.turns.mantissas[k] for k in pairs], self.turns.exponents[pairs])
+        chosen = self._replace(waves=self.waves.take(pairs, axis=1), turns=turns)
+        return chosen.whole_pairs(contract.INTERLEAVED)
+
 
 def _check_frequencies(values: Any) -> tuple[float, ...]:
     if not checks.is_scalar(values):

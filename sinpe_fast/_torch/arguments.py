@@ -32,15 +32,6 @@ def quiet(function: Callable[Parameters, Result]) -> Callable[Parameters, Result
     return call
 
 
-def refuse_special(name: str, value: Tensor) -> None:
-    tensors.refuse_special(name, value)
-    if type(value).__name__ == "DTensor":
-        raise TypeError(
-            f"{name} is a DTensor; pass {name}.to_local() with the positions of this rank's "
-            "tokens, and wrap the result with DTensor.from_local"
-        )
-
-
 def check_each(
     xs: tuple[Any, ...], dim: int, placement: Placement, are_heads: bool
 ) -> list[TokenAxes]:
@@ -49,7 +40,7 @@ def check_each(
         if not isinstance(x, Tensor):
             kind = type(x).__name__
             raise TypeError(f"{name} must be a tensor, got {kind}; use torch.as_tensor({name})")
-        refuse_special(name, x)
+        tensors.refuse_special(name, x)
         check_channels(name, tuple(x.shape), dim, are_heads)
     return axes_of([tuple(x.shape) for x in xs], placement)
 
@@ -112,12 +103,13 @@ def tensor(name: str, value: Any) -> Any:
     if holds_tensors(value):
         value = torch.stack([torch.as_tensor(tensor(name, item)) for item in value])
     if isinstance(value, Tensor):
-        refuse_special(name, value)
+        tensors.refuse_special(name, value)
         if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():
             raise ValueError(
                 f"{name} requires gradients, and none flow to it; pass {name}.detach()"
             )
-        return value.long() if name == "start" and _is_flag(value) else value
+        is_flag = value.dtype == torch.bool and not value.ndim  # the kernels take it for an integer
+        return value.long() if name == "start" and is_flag else value
     is_symbolic = torch.compiler.is_dynamo_compiling() or _holds_symbols(value)
     if is_symbolic and name == "start" and type(value) in _INTEGERS:
         return value
@@ -125,11 +117,6 @@ def tensor(name: str, value: Any) -> Any:
         return _compiled(name, value)
     found = read(name, value)  # through NumPy, since torch would round reals to float32
     return found if isinstance(found, int) else torch.from_numpy(np.array(found, order="C"))
-
-
-def _is_flag(value: Tensor) -> bool:
-    """Return whether this is a single boolean, which the kernels' checks take for an integer."""
-    return value.dtype == torch.bool and not value.ndim
 
 
 def _holds_symbols(value: Any) -> bool:

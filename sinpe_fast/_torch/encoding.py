@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .._compute import memory
+from .._compute.fill import fill
 from .._encodings import grid
-from .._encodings.sinusoid import encode_array
 from .._inputs import checks, dtypes
 from .._inputs.placement import Placement
 from .._inputs.positions import as_numbers
@@ -63,10 +64,9 @@ def on_kernels(
     positions: Tensor, spec: SinusoidSpec, dtype: torch.dtype, name: str = "positions"
 ) -> Tensor:
     array = as_numbers(name, tensors.share(name, arguments.cpu_value(name, positions)))
-    element, execution = dtypes.parse(dtype), spec.execution()
-    result = tensors.wrap(
-        encode_array(array, spec.dim, spec.convention, element, execution, name=name)
-    )
+    rows = memory.encodings_result(None, (*array.shape, spec.dim), dtypes.parse(dtype))
+    spec.sinusoid.limits.check(name, array)
+    result = tensors.wrap(fill(rows, array, spec.sinusoid, spec.execution()))
     return result if positions.is_cpu else result.to(positions.device)
 
 

@@ -38,13 +38,13 @@ PLACEMENTS = [
 @pytest.fixture
 def computed():
     """Start with no rows, and list how many each later computation makes."""
-    counts, make = [], SinusoidTable.make
+    counts, rows = [], SinusoidTable.rows
 
-    def counting(table, plan, positions, dtype):
+    def counting(table, positions, *rest):
         counts.append(len(positions))
-        return make(table, plan, positions, dtype)
+        return rows(table, positions, *rest)
 
-    with fresh_dispatcher(), mock.patch.object(SinusoidTable, "make", counting):
+    with fresh_dispatcher(), mock.patch.object(SinusoidTable, "rows", counting):
         yield counts
 
 

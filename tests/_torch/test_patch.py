@@ -125,7 +125,7 @@ def test_the_layers_come_to_share_their_rows(ids, backend, monkeypatch):
     st.patch(model)
     with torch.inference_mode():
         expected = model(ids).logits
-        monkeypatch.delattr(SinusoidTable, "make")
+        monkeypatch.delattr(SinusoidTable, "rows")
         assert torch.equal(model(ids).logits, expected)
 
 

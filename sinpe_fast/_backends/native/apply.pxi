@@ -1,4 +1,4 @@
-# The `add` and `rotate` kernels, which set up a sweep, and `scale`.
+# The `add` and `rotate` kernels, which set up a sweep.
 
 
 cdef inline Sweep new_sweep(
@@ -85,27 +85,3 @@ def apply(out, x, table, rows, operation, int element, bint stream=False, /):
 
 
 add = rotate = apply  # `apply` reads the kernel's name from `operation`
-
-
-cdef void scale_values(
-    reals out, doubles table, double gain, bint divide, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t k
-    if divide:
-        for k in range(n):
-            out[k] = table[k] / gain
-    else:
-        for k in range(n):
-            out[k] = table[k] * gain
-
-
-def scale(out, table, double gain, bint divide, /):
-    cdef char* target = PyArray_BYTES(fields(out))
-    cdef double* source = <double*>PyArray_BYTES(fields(table))
-    cdef Py_ssize_t n = PyArray_DIM(fields(out), 0) * PyArray_DIM(fields(out), 1)
-    if out.itemsize == 8:
-        scale_values[doubles](<double*>target, source, gain, divide, n)
-    elif out.itemsize == 4:
-        scale_values[floats](<float*>target, source, gain, divide, n)
-    else:
-        raise TypeError(f"out has dtype {out.dtype}; scale writes float64 or float32")

@@ -1,4 +1,4 @@
-# Tensors as arrays and back, by DLPack.
+# Read tensors, and make new ones, by DLPack.
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
@@ -8,17 +8,6 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 cdef extern from "Python.h" nogil:
     bint Py_IsInitialized()
     void PyErr_Clear()
-
-cdef extern from "numpy/arrayobject.h":
-    ctypedef struct PyArray_Descr
-    ctypedef Py_ssize_t npy_intp
-    PyTypeObject PyArray_Type
-    int NPY_ARRAY_WRITEABLE
-    int _import_array() except -1
-    object PyArray_NewFromDescr(
-        PyTypeObject*, PyArray_Descr*, int, npy_intp*, npy_intp*, void*, int, PyObject*
-    )
-    int PyArray_SetBaseObject(PyArrayObject*, PyObject*) except -1
 
 # These numbers and structures are fixed for all of DLPack's major version 1.
 cdef enum:
@@ -79,19 +68,17 @@ cdef class Exchange:
     """Reads and makes tensors. A method returns None for a tensor that it cannot read."""
 
     cdef ExchangeTable* functions  # NULL if torch has none that we know, as in 2.9
-    cdef object tensor_type, to_capsule, numpy_dtype, slow_wrap
+    cdef object tensor_type, to_capsule, slow_wrap
 
-    def __cinit__(self, torch, numpy_dtype, slow_wrap):
-        """`numpy_dtype` translates a tensor's dtype, or returns None. `slow_wrap` makes a tensor of
-        an array, for a torch without the functions."""
+    def __cinit__(self, torch, slow_wrap):
+        """`slow_wrap` makes a tensor of an array, for a torch without the functions."""
         self.tensor_type, self.to_capsule = torch.Tensor, torch.utils.dlpack.to_dlpack
-        self.numpy_dtype, self.slow_wrap = numpy_dtype, slow_wrap
+        self.slow_wrap = slow_wrap
         capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         if PyCapsule_IsValid(capsule, "dlpack_exchange_api"):
             self.functions = <ExchangeTable*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
             if self.functions.major != DL_VERSION or self.functions.read == NULL:
                 self.functions = NULL
-        _import_array()
 
     cdef int append(self, Description* described, int index, tensor) except -1:
         """Describe one more tensor, if it is a plain one with aligned values on the CPU."""
@@ -136,34 +123,14 @@ cdef class Exchange:
                 return False
         return True
 
-    cpdef share(self, tensor):
-        """Return an array on a tensor's memory, which keeps its storage alive."""
-        cdef Description described
-        cdef npy_intp lengths[2 * MOST_TENSOR_AXES]
-        described.length = 0
-        if not self.append(&described, 0, tensor):
-            return None
-        cdef int a, ndim = described.words[1], size = (described.words[0] & 255) // 8
-        for a in range(2 * ndim):
-            lengths[a] = described.words[2 + a]
-        if (dtype := self.numpy_dtype(tensor.dtype)) is None or dtype.itemsize != size:
-            return None
-        if (storage := checked_storage(tensor, described.span[0], size)) is None:
-            return None
-        Py_INCREF(dtype)  # NumPy steals this reference, and that to the storage below
-        array = PyArray_NewFromDescr(
-            &PyArray_Type, <PyArray_Descr*>dtype, ndim, lengths, lengths + ndim,
-            described.data[0], NPY_ARRAY_WRITEABLE, NULL,
-        )
-        Py_INCREF(storage)
-        PyArray_SetBaseObject(<PyArrayObject*>array, <PyObject*>storage)
-        return array
-
     def are_plain(self, tuple values not None, /):
-        """Return whether `share` takes every tensor among the values."""
+        """Return whether every tensor among the values is one that a sweep can read."""
+        cdef Description described
         for value in values:
             if PyObject_TypeCheck(value, <PyTypeObject*>self.tensor_type):
-                if self.share(value) is None:
+                if not self.fill(&described, (value,)):
+                    return False
+                if checked_storage(value, described.span[0], value.itemsize) is None:
                     return False
         return True
 

@@ -5,7 +5,7 @@ import numpy as np
 from .. import phases
 from ..arithmetic import Number
 from ..contract import DIGIT_BITS, DRIFT, GUARD_BIT, MOST_GUESS, ROUNDER, RUN_ROWS, Array
-from .columns import column_for, has_fma, in_quadrant, is_column_major, spread, transpose
+from .columns import column_for, in_quadrant, is_column_major, spread, transpose
 from .elements import narrow
 from .machine import Pointer, bits_of, double_of, inlined, keep_alive, pointer
 from .machine import multiply_add as fma
@@ -69,23 +69,9 @@ def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None
     keep_alive(memory)
 
 
-@inlined
-def _nearest_multiple(value: float, length: float) -> tuple[int, float]:
-    """Do as `phases.nearest_multiple` with an FMA, and scale the rest for the next digit."""
-    rounded = value / length + ROUNDER
-    return bits_of(rounded) - bits_of(ROUNDER), fma(ROUNDER - rounded, length, value) * RADIX
-
-
 def phases_of_reals(out: Array, values: Array, length: float) -> None:
-    if not has_fma():
-        for i in range(len(values)):
-            out[0, i], out[1, i] = digits_of_reals(values[i], length)
-        return
     for i in range(len(values)):
-        _, rest = _nearest_multiple(values[i], length)
-        out[0, i], rest = _nearest_multiple(rest, length)
-        second, rest = _nearest_multiple(rest, length)
-        out[1, i] = second - (rest < 0)
+        out[0, i], out[1, i] = digits_of_reals(values[i], length)
 
 
 @inlined
