@@ -11,13 +11,6 @@ from .._version import __version__
 from . import bench, info, plot, report, table, tune
 
 PROGRAM = "sinpe-fast"
-_COMMANDS = {
-    "info": info,
-    "table": table,
-    "bench": bench,
-    "tune": tune,
-    "plot": plot,
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,8 +22,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog=PROGRAM, description="Exact Transformer position encodings on the CPU.")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in _COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY))
+    for module in (info, table, bench, tune, plot):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        command.set_defaults(run=module.run)
+        module.configure(command)
     return parser
 
 
@@ -52,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             signal.signal(number, _stop)
         with warnings.catch_warnings():
             warnings.showwarning = _say  # type: ignore[assignment]
-            _COMMANDS[arguments.command].run(arguments)
+            arguments.run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
         stopped_by = signal.Signals(interrupt.args[0] if interrupt.args else signal.SIGINT)

@@ -1,9 +1,8 @@
 """Allocate results, check `out`, and tell which arrays the kernels can use as they are."""
 
-import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from .._inputs.dtypes import DType, Element
 from .._interop import tensors
 from . import recycling
 
-_SMALL_BYTES = 1 << 20
 _FRESH_BYTES = 32 << 20  # from here on glibc seldom reuses memory, so every page faults
 
 
@@ -82,12 +80,6 @@ def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
         if nbytes:  # an empty array fails only if an axis is too long, which is refused below
             raise
     raise _refuse(shape, dtype)
-
-
-def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
-    """Return a function that allocates this array. A small one skips the checks of `allocate`."""
-    is_small = 0 < math.prod(shape) * dtype.itemsize < _SMALL_BYTES
-    return functools.partial(np.empty if is_small else allocate, shape, dtype)
 
 
 def check_out(form: Form, shape: tuple[int, ...], element: Element) -> None:

@@ -7,7 +7,7 @@ from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens, as_arrays
 from .._inputs.positions import Limits
-from .._interop import team, tensors, torch_internals
+from .._interop import team, tensors
 from . import threads
 from .operations import Operation
 from .sweeps import Lookup, Sweep
@@ -18,10 +18,8 @@ _TEAM_VALUES = 1 << 16  # the fewest values that are worth another of torch's th
 Repeat: TypeAlias = Callable[[tuple[AnyArray, ...]], Sequence[AnyArray] | None]
 
 
-def describe(xs: tuple[AnyArray, ...], execution: Execution) -> bytes | None:
+def describe(xs: tuple[AnyArray, ...]) -> bytes | None:
     """Return bytes that stand for the forms of plain CPU tensors; for anything else, None."""
-    if not execution.in_module and torch_internals.is_observed():
-        return None  # a tracer would not notice results that are made in C
     return exchange.describe(xs) if (exchange := tensors.exchange()) else None
 
 
@@ -41,7 +39,7 @@ class NativeSweep:
         build: Any = sweeps[0].runner.loaded.kernels
         self._exchange = tensors.exchange_of(build)
         plans = [(s.order, s.code, s.runner.streams(s.nbytes), s.allocate) for s in sweeps]
-        self._in_c = build.TensorSweep(self._exchange, description, plans, loop)
+        self._in_c = build.TensorSweep(self._exchange, description, plans, tensors.wrap, loop)
 
     def locate(self, placement: Placement, limits: Limits) -> Tokens:
         """Check a placement. A model's ids mostly count up, and are then read as a start."""

@@ -76,7 +76,7 @@ def find(
     if type(xs[0]) is type(xs[-1]) is np.ndarray:
         arrays: Sequence[Array] = (*xs, *outs)
     else:
-        description = native.describe(xs, execution)
+        description = native.describe(xs)
         arrays = () if description else as_arrays(xs)
         execution = execution.on(*xs)
     axis = checks.integer("axis", placement.axis)

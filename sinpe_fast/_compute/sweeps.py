@@ -66,7 +66,7 @@ class Sweep:
             memory.check_fits(x.shape, element.dtype)
         else:
             memory.check_out(out, x.shape, element)
-        self.allocate = memory.allocator(x.shape, element.dtype)
+        self.allocate = functools.partial(memory.allocate, x.shape, element.dtype)
         self.code, self.working = element.code, element.working.dtype
         self.values = math.prod(x.shape)
         self.nbytes = whole_bytes or self.values * element.dtype.itemsize

@@ -46,7 +46,7 @@ def _numpy_dtype(dtype: "torch.dtype") -> np.dtype[Any] | None:
 
 def exchange_of(build: Any) -> Exchange:
     """Return the C reader of tensors from one build of the Cython kernels."""
-    found: Exchange = build.Exchange(sys.modules["torch"], wrap)
+    found: Exchange = build.Exchange(sys.modules["torch"])
     return found
 
 

@@ -63,9 +63,9 @@ def test_a_tensor_sweep_refuses_unknown_codes():
     # Both refusals come before a tensor is looked at, so they need no torch.
     dlpack = SimpleNamespace(to_dlpack=None)
     torch = SimpleNamespace(Tensor=object, utils=SimpleNamespace(dlpack=dlpack))
-    exchange = baseline.Exchange(torch, None)
+    exchange = baseline.Exchange(torch)
     with pytest.raises(ValueError, match="unknown element 99"):
-        baseline.TensorSweep(exchange, b"", [([0], 99, False, None)], 0)
-    sweep = baseline.TensorSweep(exchange, b"", [([0], contract.FLOAT64, False, None)], 0)
+        baseline.TensorSweep(exchange, b"", [([0], 99, False, None)], None, 0)
+    sweep = baseline.TensorSweep(exchange, b"", [([0], contract.FLOAT64, False, None)], None, 0)
     with pytest.raises(ValueError, match="unknown pairing 99"):
         sweep.run((None,), TABLE, ROWS, SimpleNamespace(kernel="rotate", pairing=99), 1)

@@ -55,7 +55,6 @@ def test_callers_share_the_caches_the_pool_and_the_kept_memory(backend, monkeypa
     expected, barrier = [calls(i, "numpy") for i in range(12)], threading.Barrier(CALLERS)
     # The caches are emptied again and again, and even small results take kept blocks.
     monkeypatch.setattr(_caches, "_MOST_BYTES", 100_000)
-    monkeypatch.setattr(memory, "_SMALL_BYTES", 0)
     monkeypatch.setattr(memory, "_FRESH_BYTES", 4096)
     monkeypatch.setattr(recycling, "_HUGE_PAGE", mmap.PAGESIZE)
     with split_finely(3, 2048), ThreadPoolExecutor(CALLERS) as callers:

@@ -13,7 +13,7 @@ cdef inline Sweep new_sweep(
     sweep.table, sweep.rows = PyArray_BYTES(table), PyArray_BYTES(rows)
     sweep.width = PyArray_DIM(table, 1)
     sweep.channels = sweep.values = PyArray_DIM(out, PyArray_NDIM(out) - 1)
-    sweep.item_bytes = format_of(element).item_bytes
+    sweep.item_bytes = bytes_of(element)
     sweep.row_bytes = sweep.channels * sweep.item_bytes
     return sweep
 

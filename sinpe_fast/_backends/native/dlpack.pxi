@@ -1,18 +1,16 @@
-# Read tensors, and make new ones, by DLPack.
+# Read tensors by DLPack.
 
-from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
-from cpython.ref cimport Py_DECREF, Py_INCREF
 
 cdef extern from "Python.h" nogil:
-    bint Py_IsInitialized()
     void PyErr_Clear()
 
 # These numbers and structures are fixed for all of DLPack's major version 1.
 cdef enum:
     DL_VERSION = 1
     DL_CPU = 1
+    DL_INT = 0
 
 cdef struct Tensor:
     char* data
@@ -23,19 +21,12 @@ cdef struct Tensor:
     int64_t* steps
     uint64_t byte_offset
 
-cdef struct OwnedTensor:
-    uint32_t major, minor
-    void* owner
-    void (*release)(OwnedTensor*) noexcept nogil
-    uint64_t flags
-    Tensor tensor
-
 cdef struct ExchangeTable:
     uint32_t major, minor
     void* older
     void* allocate
     void* read_owned
-    int (*adopt)(OwnedTensor*, PyObject**) except -1
+    void* adopt
     int (*read)(PyObject*, Tensor*) noexcept
 
 cdef enum:
@@ -50,13 +41,6 @@ cdef struct Description:
     int64_t span[MOST_TENSORS]  # in bytes
 
 
-cdef void release_array(OwnedTensor* owned) noexcept nogil:
-    if Py_IsInitialized():  # C++ may drop a tensor after Python has ended
-        with gil:
-            Py_DECREF(<object>owned.owner)
-        PyMem_RawFree(owned)
-
-
 cdef checked_storage(tensor, int64_t span, int size):
     """Return the storage, or None if it is too short or the view is negated. DLPack hides both."""
     storage = tensor.untyped_storage()
@@ -65,15 +49,13 @@ cdef checked_storage(tensor, int64_t span, int size):
 
 
 cdef class Exchange:
-    """Reads and makes tensors. A method returns None for a tensor that it cannot read."""
+    """Reads tensors. A method returns None for a tensor that it cannot read."""
 
     cdef ExchangeTable* functions  # NULL if torch has none that we know, as in 2.9
-    cdef object tensor_type, to_capsule, slow_wrap
+    cdef object tensor_type, to_capsule
 
-    def __cinit__(self, torch, slow_wrap):
-        """`slow_wrap` makes a tensor of an array, for a torch without the functions."""
+    def __cinit__(self, torch):
         self.tensor_type, self.to_capsule = torch.Tensor, torch.utils.dlpack.to_dlpack
-        self.slow_wrap = slow_wrap
         capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         if PyCapsule_IsValid(capsule, "dlpack_exchange_api"):
             self.functions = <ExchangeTable*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
@@ -166,34 +148,3 @@ cdef class Exchange:
             if differs:
                 return None
         return <int64_t>first
-
-    cdef wrap(self, array, Format format):
-        """Return a tensor on a new array.
-
-        No tracer may be watching: unlike `torch.from_numpy`, this does not tell it of a new tensor.
-        """
-        if self.functions == NULL:
-            return self.slow_wrap(array)
-        cdef PyArrayObject* source = fields(array)
-        cdef int a, ndim = PyArray_NDIM(source)
-        owned = <OwnedTensor*>PyMem_RawMalloc(sizeof(OwnedTensor) + 2 * ndim * sizeof(int64_t))
-        if owned == NULL:
-            raise MemoryError
-        cdef int64_t* shape = <int64_t*>(owned + 1)
-        cdef int64_t step = 1
-        for a in range(ndim - 1, -1, -1):
-            shape[a], shape[ndim + a] = PyArray_DIM(source, a), step
-            step *= shape[a]
-        owned[0] = OwnedTensor(
-            DL_VERSION, 0, <void*>array, release_array, 0,
-            Tensor(
-                PyArray_BYTES(source), DL_CPU, 0, ndim, format.dlpack_code, 8 * format.item_bytes,
-                1, shape, shape + ndim, 0,
-            ),
-        )
-        Py_INCREF(array)
-        cdef PyObject* adopted
-        self.functions.adopt(owned, &adopted)
-        tensor = <object>adopted
-        Py_DECREF(tensor)  # the cast took a reference of its own
-        return tensor

@@ -12,25 +12,15 @@ cdef int FLOAT32 = contract.FLOAT32
 cdef int FLOAT16 = contract.FLOAT16
 cdef int BFLOAT16 = contract.BFLOAT16
 
-cdef enum:  # DLPack's codes
-    DL_INT = 0
-    DL_FLOAT = 2
-    DL_BFLOAT = 4
 
-cdef struct Format:
-    int item_bytes, dlpack_code
-
-
-cdef Format format_of(int element) except *:
-    """Return an element's format. Kernels call this first, so no later code checks the element."""
+cdef int bytes_of(int element) except -1:
+    """Return an element's size. Kernels call this first, so no later code checks the element."""
     if element == FLOAT64:
-        return Format(8, DL_FLOAT)
+        return 8
     if element == FLOAT32:
-        return Format(4, DL_FLOAT)
-    if element == FLOAT16:
-        return Format(2, DL_FLOAT)
-    if element == BFLOAT16:
-        return Format(2, DL_BFLOAT)
+        return 4
+    if element == FLOAT16 or element == BFLOAT16:
+        return 2
     raise ValueError(f"unknown element {element}; use one of those in contract.py")
 
 

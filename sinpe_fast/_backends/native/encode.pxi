@@ -127,7 +127,7 @@ cdef void fill(Encoding* encoding, char* block, Py_ssize_t longest_run) noexcept
 
 
 cdef set_rows(Encoding* encoding, PyArrayObject* out, int element):
-    encoding.element, encoding.item_bytes = element, format_of(element).item_bytes
+    encoding.element, encoding.item_bytes = element, bytes_of(element)
     encoding.out, encoding.row_bytes = PyArray_BYTES(out), PyArray_STRIDE(out, 0)
     encoding.rows, encoding.width = PyArray_DIM(out, 0), PyArray_DIM(out, 1)
     encoding.column_bytes = PyArray_STRIDE(out, 1) if encoding.width > 1 else encoding.item_bytes

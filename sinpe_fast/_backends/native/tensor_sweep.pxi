@@ -2,8 +2,7 @@
 
 
 cdef struct SweepPlan:
-    int ndim, element
-    Format format
+    int ndim, element, item_bytes
     bint stream
     int order[MOST_TENSOR_AXES]  # of the sweep over all axes but the last
 
@@ -12,26 +11,28 @@ cdef class TensorSweep:
     """Applies one table to tensors that fit a description.
 
     Each of `plans` is the order of a sweep, an element format, whether to stream, and a function
-    that allocates the result. `loop` is the address of torch's parallel loop, or 0.
+    that allocates the result, of which `wrap` makes a tensor. `loop` is the address of torch's
+    parallel loop, or 0.
     """
 
     cdef Exchange exchange
     cdef bytes description
     cdef SweepPlan plans[MOST_TENSORS]
     cdef list allocators
+    cdef object wrap
     cdef ParallelFor loop
 
     def __cinit__(
-        self, Exchange exchange not None, bytes description not None, plans, uintptr_t loop
+        self, Exchange exchange not None, bytes description not None, plans, wrap, uintptr_t loop
     ):
         cdef int i, a
         self.exchange, self.description = exchange, description
-        self.allocators = []
+        self.allocators, self.wrap = [], wrap
         self.loop = <ParallelFor>loop
         for i, (order, element, stream, allocate) in enumerate(plans):
             self.plans[i].ndim = len(order) + 1
             self.plans[i].element, self.plans[i].stream = element, stream
-            self.plans[i].format = format_of(element)
+            self.plans[i].item_bytes = bytes_of(element)
             for a, axis in enumerate(order):
                 self.plans[i].order[a] = axis
             self.allocators.append(allocate)
@@ -62,7 +63,7 @@ cdef class TensorSweep:
         storages = []  # keeps the memory alive if another thread replaces a tensor's storage
         for i in range(count):
             plan = &self.plans[i]
-            storages.append(checked_storage(xs[i], described.span[i], plan.format.item_bytes))
+            storages.append(checked_storage(xs[i], described.span[i], plan.item_bytes))
             if storages[i] is None:
                 return None
             sweeps[i] = new_sweep(
@@ -75,7 +76,7 @@ cdef class TensorSweep:
             words += 2 + 2 * plan.ndim
 
         sweep_together(sweeps, count, self.loop, parts)
-        return tuple([self.exchange.wrap(outs[i], self.plans[i].format) for i in range(count)])
+        return tuple([self.wrap(out) for out in outs])
 
 
 cdef bint add_axes(
