@@ -9,10 +9,12 @@ import pytest
 import sinpe_fast as sp
 from support import run_python
 
+# A learned table needs only the `add` kernel, which is the quickest to compile.
 CACHE_HITS = """
-import sinpe_fast as sp
+import numpy as np, sinpe_fast as sp
 from sinpe_fast._backends.numba import kernels
-assert (sp.table(99, 8, backend="numba") == sp.table(99, 8, backend="numpy")).all()
+x = np.arange(24.0).reshape(3, 8)
+assert (sp.learned.add(x, x, backend="numba") == 2 * x).all()
 (kernel,) = kernels._compiled.values()
 print(len(kernel.stats.cache_hits), kernel.stats.cache_path is not None)
 """
@@ -41,16 +43,11 @@ def test_a_damaged_cache_is_replaced(tmp_path):
 
 def test_the_cache_notices_a_change_in_any_source(package):
     assert run_python(CACHE_HITS, cwd=package.parent) == "0 True"
-    changes = {
-        "arithmetic": ("- 0.5 * z)", "- 0.4999 * z)"),
-        "contract": ("-0.16666666666666666", "-0.1666"),
-        "numba/elements": ("import numpy as np", "import numpy as np  # changed"),
-    }
-    for name, (old, new) in changes.items():
+    assert run_python(CACHE_HITS, cwd=package.parent) == "1 True"
+    for name in ("arithmetic", "contract", "numba/elements"):
         source = package / "_backends" / f"{name}.py"
-        source.write_text(source.read_text().replace(old, new))
-        code = CACHE_HITS.replace("99, 8,", "99, 8, method='direct',")
-        assert run_python(code, cwd=package.parent) == "0 True"
+        source.write_text(source.read_text() + "# changed\n")
+        assert run_python(CACHE_HITS, cwd=package.parent) == "0 True"
 
 
 def test_it_works_with_nowhere_to_cache(package):
