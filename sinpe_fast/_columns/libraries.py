@@ -58,9 +58,13 @@ def _decoded(column: Any) -> Any:
         return _decoded(column.cast(column.type.value_type))
     if not pa.types.is_run_end_encoded(column.type):
         return column
-    import pyarrow.compute
-
-    return _decoded(pyarrow.compute.run_end_decode(column))
+    chunks = []
+    for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
+        rows = np.arange(chunk.offset, chunk.offset + len(chunk))
+        first = chunk.find_physical_offset()  # a slice still holds the runs of the whole column
+        ends = chunk.run_ends.slice(first, chunk.find_physical_length())
+        chunks.append(chunk.values.take(first + np.searchsorted(ends, rows, "right")))
+    return _decoded(pa.chunked_array(chunks, column.type.value_type))
 
 
 def _of_intervals(name: str, column: Any) -> Column:

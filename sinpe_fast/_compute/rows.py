@@ -4,20 +4,15 @@ import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array, Positions
-from .._caches import cached
 from .._inputs.placement import TokenAxes, Tokens
 from .._inputs.positions import bounds
 
 
-@cached
-def _counting(length: int, ndim: int, sequence: int) -> Array:
-    shape = [length if axis == sequence else 1 for axis in range(ndim - 1)]
-    return np.arange(length, dtype=np.intp).reshape(shape)
-
-
 def counting(axes: TokenAxes) -> Array:
-    """Return the rows in a table that has one for each token of a sequence. Calls share them."""
-    return _counting(axes.length, len(axes.shape), axes.sequence)
+    """Return the rows in a table that has one for each token of a sequence."""
+    shape = [1] * (len(axes.shape) - 1)
+    shape[axes.sequence] = axes.length
+    return np.arange(axes.length, dtype=np.intp).reshape(shape)
 
 
 def by_position(axes: TokenAxes, tokens: Tokens) -> Array:

@@ -156,7 +156,7 @@ def periodic(
         the wall clock.
     harmonics
         How many multiples of each period's frequency to use: a count, or one for each period.
-        A count of 0 leaves its period out.
+        A count of 0 leaves its period out. The week's seventh harmonic repeats the day's first.
     origin
         Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
     tz

@@ -178,11 +178,18 @@ def check_readable(name: str, tensor: "Tensor") -> None:
 
 def wrap(array: Array) -> "Tensor":
     torch = sys.modules["torch"]
-    is_bfloat16 = array.dtype.kind == "V"  # which torch cannot take from NumPy
-    tensor: Tensor = torch.from_numpy(array.view(np.int16) if is_bfloat16 else array)
-    return tensor.view(torch.bfloat16) if is_bfloat16 else tensor
+    tensor: Tensor
+    if array.dtype.kind != "V":  # torch cannot take bfloat16 from NumPy
+        tensor = torch.from_numpy(array)
+    elif torch_internals.is_jit_tracing():  # which fails on a view as another dtype
+        tensor = torch.from_numpy(array.astype(np.float32)).bfloat16()
+    else:
+        tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return tensor
 
 
 def mark_written(tensor: "Tensor") -> None:
-    """Let autograd notice that a tensor it saved was overwritten."""
+    """Let autograd and any tracer notice that we have overwritten a tensor."""
+    if torch_internals.is_recording():
+        tensor.copy_(wrap(share("out", tensor).copy()))
     sys.modules["torch"].autograd.graph.increment_version(tensor)

@@ -88,6 +88,12 @@ def is_jit_tracing() -> bool:
     return bool(sys.modules["torch"].jit.is_tracing())
 
 
+def is_recording() -> bool:
+    """Return whether `torch.jit.trace` or `make_fx` is recording a graph."""
+    finders = (getattr(sys.modules.get(_PROXIES), name, None) for name in _MODE_FINDERS)
+    return is_jit_tracing() or any(find() for find in finders if find)
+
+
 def is_exporting() -> bool:
     """Return whether the graph being recorded must run without this package."""
     compiler = sys.modules["torch"].compiler
@@ -178,5 +184,4 @@ def follows_traced_inputs(value: "Tensor") -> bool:
         has_mode = state._len_torch_dispatch_stack() or state._is_torch_function_mode_enabled()
         return bool(has_mode) and _varies_in_fx(value)
     except AttributeError:  # then whatever is being traced counts as varying
-        finders = (getattr(sys.modules.get(_PROXIES), name, None) for name in _MODE_FINDERS)
-        return is_jit_tracing() or any(find() for find in finders if find)
+        return is_recording()

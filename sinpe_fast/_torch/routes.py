@@ -1,4 +1,4 @@
-"""Choose how a call on tensors runs. Every route gives the same bits."""
+"""Choose how a call on tensors runs. Every route gives its result the same bits."""
 
 import enum
 

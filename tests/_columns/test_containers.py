@@ -102,6 +102,16 @@ def test_nanoseconds_survive(dtype):
         assert found.reshape(3, 2).tolist() == expected
 
 
+@pytest.mark.parametrize(
+    "values",
+    [pa.array([1, None, 3]).dictionary_encode(), pa.array(np.float16([1, np.nan, 3]))],
+    ids=["dictionary", "float16"],
+)
+def test_runs_that_arrow_itself_cannot_decode(values):
+    runs = pa.RunEndEncodedArray.from_arrays(pa.array([2, 3, 4], pa.int32()), values)
+    assert sp.periodic(runs[1:], 4, missing="zero").tolist() == [[1, 0], [0, 0], [-1, 0]]
+
+
 def test_the_encoder_rounds_no_integer_beside_a_boolean_or_a_null():
     encoder = PeriodicEncoder(4, missing="zero")
     objects = np.array([[True], [2**60 + 1], [None]], object)

@@ -275,9 +275,25 @@ def test_a_setting_that_needs_a_derivative_is_refused(call):
     assert call(value).isfinite().all()
 
 
-@pytest.mark.parametrize(
+each_tracer = pytest.mark.parametrize(
     "trace", [lambda f, x: torch.jit.trace(f, x), lambda f, x: make_fx(f)(x)], ids=["jit", "fx"]
 )
+
+
+@each_tracer
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_graph_holds_what_was_written_to_out(trace, dtype):
+    def call(x):
+        rows, q = torch.zeros(4, 8, dtype=dtype), torch.ones(3, 8, dtype=dtype)
+        sp.table(3, 8, dtype=dtype, out=rows[1:])
+        q, k = sp.Rope(8).qk(q, q, out=(q, torch.empty_like(q)))
+        return x + rows[1:] + q + sp.add(k)
+
+    assert torch.equal(trace(call, X)(-X), call(-X))
+
+
+@each_tracer
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 def test_constants_may_be_recorded(trace):
     def call(x):

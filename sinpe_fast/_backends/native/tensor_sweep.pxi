@@ -1,4 +1,4 @@
-# The sweeps of a module's call, from its tensors to new ones, with no Python between.
+# The sweeps of a module's call, from its tensors to new ones, in one call from Python.
 
 
 cdef struct SweepPlan:
