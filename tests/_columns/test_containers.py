@@ -108,7 +108,7 @@ def test_nanoseconds_survive(dtype):
     ids=["dictionary", "float16"],
 )
 def test_runs_that_arrow_itself_cannot_decode(values):
-    runs = pa.RunEndEncodedArray.from_arrays(pa.array([2, 3, 4], pa.int32()), values)
+    runs = pa.RunEndEncodedArray.from_arrays([2, 3, 4], values)
     assert sp.periodic(runs[1:], 4, missing="zero").tolist() == [[1, 0], [0, 0], [-1, 0]]
 
 
