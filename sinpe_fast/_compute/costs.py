@@ -19,7 +19,7 @@ Costs: TypeAlias = dict[str, dict[str, Cost]]
 #: Numba's import and one compile. A cached compile is quicker, but cannot be counted on.
 NUMBA_START_US = 5e6
 
-#: Rounded from benchmarks/ and `sinpe-fast tune`, on the machine of docs/performance.md.
+#: Rounded from benchmarks/ and `sinpe-fast tune`, on two cores with AVX-512.
 BUILT_IN: Costs = {
     "cython": {
         "direct": Cost(1.0, 0.45, 1 << 17),

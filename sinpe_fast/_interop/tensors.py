@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import numpy as np
@@ -178,14 +179,12 @@ def check_readable(name: str, tensor: "Tensor") -> None:
 
 def wrap(array: Array) -> "Tensor":
     torch = sys.modules["torch"]
-    tensor: Tensor
+    from_numpy: Callable[[Array], Tensor] = torch.from_numpy
     if array.dtype.kind != "V":  # torch cannot take bfloat16 from NumPy
-        tensor = torch.from_numpy(array)
-    elif torch_internals.is_jit_tracing():  # which fails on a view as another dtype
-        tensor = torch.from_numpy(array.astype(np.float32)).bfloat16()
-    else:
-        tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return tensor
+        return from_numpy(array)
+    if torch_internals.is_jit_tracing():  # which fails on a view as another dtype
+        return from_numpy(array.astype(np.float32)).bfloat16()
+    return from_numpy(array.view(np.int16)).view(torch.bfloat16)
 
 
 def mark_written(tensor: "Tensor") -> None:
