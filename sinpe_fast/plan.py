@@ -67,7 +67,8 @@ def explain(
     length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
     sinusoid = conventions.sinusoid(convention, dim)
     sinusoid.limits.check_run(checks.integer("start", start), length)
-    form = memory.new_form((length, dim), element.dtype)
+    size = element.dtype.itemsize
+    form = memory.Form((length, dim), (dim * size, size), element.dtype, aligned=True)
     runner = fill.plan(form, sinusoid.width, None, method, execution).runner
     if method != "auto":
         why_method = f"{method} was asked for"

@@ -23,7 +23,8 @@ def find(table: Table, recipe: Recipe, tokens: Tokens) -> Lookup | None:
         return computed(table, recipe, tokens)
     if not isinstance(positions, range):
         return Lookup(ready, rows.by_position(recipe.axes, tokens))
-    return Lookup(ready[positions.start : positions.stop], rows.counting(recipe.axes))
+    counting = rows.counting(recipe.axes) if recipe.counting is None else recipe.counting
+    return Lookup(ready[positions.start : positions.stop], counting)
 
 
 def computed(table: Table, recipe: Recipe, tokens: Tokens) -> Lookup | None:

@@ -47,11 +47,6 @@ def form(array: Array) -> Form:
     return Form(array.shape, array.strides, array.dtype, array.flags.aligned)
 
 
-def new_form(shape: tuple[int, ...], dtype: DType) -> Form:
-    strides = tuple(math.prod(shape[a + 1 :]) * dtype.itemsize for a in range(len(shape)))
-    return Form(shape, strides, dtype, True)
-
-
 def _refuse(shape: tuple[int, ...], dtype: DType) -> MemoryError:
     needed = (math.prod(shape) or max(shape)) * dtype.itemsize
     return MemoryError(

@@ -12,12 +12,13 @@ from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens, as_arrays, axes_of, names_of
 from .._inputs.positions import Limits
-from . import memory, native
+from . import memory, native, rows
 from .operations import OperationForm
 from .sweeps import Operand, Sweep
 
 _TABLE_BYTES = 512 << 10  # such a table stays in the cache
 _MOST_REUSE = 8  # a table that serves many rows of x may be this many times larger
+_SHORT_RUN = 1024
 MOST_TOKENS = 1 << 18  # bounds the index arrays
 
 
@@ -45,6 +46,9 @@ class Recipe:
         self.native = None
         if description and self.is_shared and native.can_run(self.sweeps):
             self.native = native.NativeSweep(self.sweeps, description, execution)
+
+        #: The rows of a short run of tokens. A long one's would crowd the cache.
+        self.counting = rows.counting(axes) if axes.length <= _SHORT_RUN else None
 
         # Past `most_rows`, each stretch of tokens gets a table of its own.
         row_bytes = operation.dim * max(sweep.working.itemsize for sweep in self.sweeps)

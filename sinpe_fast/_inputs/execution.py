@@ -10,6 +10,15 @@ from . import checks
 BACKEND_CHOICES = ("auto", *registry.NAMES)
 
 
+def _default_backend() -> str:
+    # For an unset name `os.environ.get` raises and catches twice, which takes a tenth of a short
+    # call. So we first look in the private dict behind it; without that, we only lose the time.
+    known = getattr(os.environ, "_data", None)
+    if known is not None and b"SINPE_BACKEND" not in known and "SINPE_BACKEND" not in known:
+        return "auto"
+    return os.environ.get("SINPE_BACKEND") or "auto"
+
+
 class Execution(NamedTuple):
     backend: str
     threads: int | None  # None leaves the limit to the environment
@@ -19,7 +28,7 @@ class Execution(NamedTuple):
     @staticmethod
     def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":
         if backend is None:  # the dispatcher checks this one, since not every call needs it
-            backend = os.environ.get("SINPE_BACKEND") or "auto"
+            backend = _default_backend()
         else:
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:
