@@ -209,8 +209,12 @@ def headline(groups, threads):
 
 
 def chart(groups, path):
-    names = [name for name in groups if name.startswith("table ")]
-    values = [int(a) * int(b) for a, b in (name.split()[1].split("x") for name in names)]
+    def size(name):
+        rows, width = name.split()[1].split("x")
+        return int(rows) * int(width)
+
+    names = sorted((name for name in groups if name.startswith("table ")), key=size)
+    values = [size(name) for name in names]
     figure = Figure((8, 4.5), layout="constrained")
     axes = figure.subplots()
     series = {
