@@ -1,4 +1,10 @@
-"""All that exists only because a release stored it. tests/stored holds an example of each."""
+"""All that exists only because a release stored it. tests/stored holds an example of each.
+
+Lazy Polars frames of format 3 also name three private records where they live today, and hold their
+fields by place: `Execution` in `_inputs.execution`, `Element` in `_inputs.dtypes`, and `Request` in
+`_frames.core`. A new field must come last and have a default. To move or rename one of them, list
+its present name in `_FORMER_NAMES`.
+"""
 
 import pkgutil
 import sys

@@ -26,9 +26,10 @@ def test_functions_and_plans_of_format_1_open():
     assert stored["plan"][:4] == ("numpy", "direct", "generic", 1)
 
 
-def test_functions_methods_and_plans_of_format_2_open():
-    stored, rope, x = load("calls-2.pickle"), sp.Rope.axial([2, 6], base=100), random_array((3, 8))
-    assert len(stored["names"]) == 34
+@pytest.mark.parametrize(("file", "count"), [("calls-2.pickle", 34), ("calls-4.pickle", 40)])
+def test_functions_methods_and_plans_of_later_formats_open(file, count):
+    stored, rope, x = load(file), sp.Rope.axial([2, 6], base=100), random_array((3, 8))
+    assert len(stored["names"]) == count
     for name, value in stored["names"].items():
         assert value == operator.attrgetter(name)(sp)
     methods, points = stored["methods"], [[0, 1], [2, 3], [5, 4]]
@@ -40,10 +41,10 @@ def test_functions_methods_and_plans_of_format_2_open():
     assert stored["plan"][:4] == ("numpy", "direct", "generic", 1)
 
 
-def test_a_prepared_convention_of_format_2_opens():
-    row = np.empty(7, np.float32)
-    sp.jit.encode(12.5, load("prepared-2.pickle"), row)
-    assert_same_bits(row, sp.encode(12.5, 7, preset="whisper"))
+def test_prepared_conventions_open():
+    for prepared in (load("prepared-2.pickle"), load("calls-4.pickle")["prepared"]):
+        sp.jit.encode(12.5, prepared, row := np.empty(7, np.float32))
+        assert_same_bits(row, sp.encode(12.5, 7, preset="whisper"))
 
 
 def test_they_open_before_the_package_is_imported():

@@ -61,6 +61,35 @@ def test_the_tasks_of_a_dask_graph_of_format_2():
     assert_same_bits(tasks["learned"](x, positions), sp.learned.add(x, weights))
 
 
+def test_dask_arrays_of_format_4():
+    stored, x = (
+        pickle.loads((STORED / "dask-arrays-4.pickle").read_bytes()),
+        random_array((2, 3, 8)),
+    )
+    expected = {
+        "add": sp.add(x, mask=[0, 1, 1], x_scale=2),
+        "points": AXIAL(x, points=POINTS),
+        "shift": ROPE.shift(x, 4),
+        "learned": sp.learned.add(x, np.arange(40.0).reshape(5, 8)),
+        "encode": sp.table(3, 6),
+        "tables": AXIAL.tables(points=POINTS)[1],
+        "periodic": sp.periodic(np.arange(3), 24),
+    }
+    for name, array in expected.items():
+        assert_same_bits(stored[name].compute(), array)
+
+
+@pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=lambda module: module.__name__)
+def test_methods_of_format_4(pickler):
+    stored = pickler.loads((STORED / f"methods-4.{pickler.__name__}").read_bytes())
+    x = torch.from_numpy(random_array((3, 8)))
+    assert (stored["package"], stored["add"]) == (sp, sp.add)
+    assert stored["from_config"]({"head_dim": 4, "rope_theta": 7}) == sp.Rope(4, base=7)
+    assert stored["axial"]([2, 6], base=100) == AXIAL
+    assert torch.equal(stored["qk"](x, x, points=POINTS)[1], AXIAL(x, points=POINTS))
+    assert torch.equal(stored["forward"](x), ROPE(x))
+
+
 @pytest.mark.parametrize("pickler", [cloudpickle, dill], ids=lambda module: module.__name__)
 @pytest.mark.filterwarnings("ignore:can't resolve package")  # dill did not store __package__
 def test_picklers_that_copy_a_class_method(pickler):
@@ -92,6 +121,12 @@ def test_an_old_checkpoint_opens_whichever_is_imported_first(first):
     assert run_python(code) == "True True"
 
 
+def test_a_checkpoint_of_format_4():
+    with torch.serialization.safe_globals([sp.Rope, sp.Plan]):
+        stored = torch.load(STORED / "checkpoint-4.pt", weights_only=True)
+    assert (stored["rope"], type(stored["plan"])) == (AXIAL, sp.Plan)
+
+
 def test_a_new_checkpoint_under_an_allow_list():
     torch.save(values := [AXIAL, sp.explain(2, 4)], file := io.BytesIO())
     file.seek(0)
@@ -111,8 +146,9 @@ def test_modules_and_functions_of_format_2():
     assert (stored["encode"], stored["patch"], stored["table"]) == (st.encode, st.patch, st.table)
 
 
-def test_a_patched_model_and_its_handle():
-    stored = torch.load(STORED / "patched-model-2.pt", weights_only=False)
+@pytest.mark.parametrize("file", ["patched-model-2.pt", "patched-model-4.pt"])
+def test_a_patched_model_and_its_handle(file):
+    stored = torch.load(STORED / file, weights_only=False)
     model, ids = stored["model"], stored["ids"]
 
     def rotary_output():
@@ -142,6 +178,36 @@ def test_portable_modules_and_a_portable_patch_of_format_4():
     ropes = pickle.loads((STORED / "patched-ropes-4.pickle").read_bytes())
     assert ropes.portable
     assert ropes.angles(torch.arange(3)[None], None).whole.rope == sp.Rope(8, base=100)
+
+
+def test_plain_modules_and_functions_of_format_4():
+    stored = torch.load(STORED / "plain-modules-4.pt", weights_only=False)
+    x = torch.from_numpy(random_array((3, 2, 8)))
+    assert torch.equal(stored["rotary"](x, points=POINTS), AXIAL(x, points=POINTS, axis=0))
+    assert torch.equal(stored["sinusoidal"](x), sp.add(x, x_scale=2))
+    assert torch.equal(stored["bias"](1)[:, 0, 0], stored["bias"].weight[0])
+    assert len(stored["names"]) == 8
+    assert all(value is getattr(st, name) for name, value in stored["names"].items())
+
+
+def test_an_exported_program_of_format_4():
+    x, ids = torch.from_numpy(random_array((2, 5, 8))), torch.tensor([4, 0, 1, 800, 2])
+    added, turned = torch.export.load(STORED / "exported-4.pt2").module()(x, ids)
+    torch.testing.assert_close(added, sp.add(x, positions=ids, x_scale=2))
+    assert torch.equal(turned, ROPE(x[:1], positions=ids))
+
+
+def test_a_graph_of_operators_of_format_4():
+    """`make_fx` records the operators, with their specs."""
+    x, ids = torch.from_numpy(random_array((2, 5, 8))), torch.tensor([4, 0, 1, 800, 2])
+    expected = (
+        *ROPE.qk(x, x[:1], positions=ids),
+        ROPE(x, start=3, inverse=True),
+        sp.add(x, positions=ids, x_scale=2),
+        sp.encode(ids, 6),
+    )
+    graph = pickle.loads((STORED / "graph-4.pickle").read_bytes())
+    torch.testing.assert_close(graph(x, ids), expected, rtol=0, atol=0)
 
 
 def test_modules_and_functions_of_format_3():
@@ -181,8 +247,19 @@ def test_encoders_of_format_3():
     )
 
 
-def test_a_dask_frame_of_format_3():
-    stored = pickle.loads((STORED / "dask-frame-3.pickle").read_bytes())
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_encoders_of_format_4():
+    stored = pickle.loads((STORED / "encoders-4.pickle").read_bytes())
+    in_utc = EVENTS.assign(when=EVENTS["when"].dt.tz_localize(None))
+    assert stored["periodic"].transform(in_utc).tolist() == [[1, 0], [-1, 0]]
+    np.testing.assert_allclose(
+        stored["sinusoidal"].transform(EVENTS), sp.encode([0, 35 / 24], 4), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("file", ["dask-frame-3.pickle", "dask-frame-4.pickle"])
+def test_a_dask_frame(file):
+    stored = pickle.loads((STORED / file).read_bytes())
     pd.testing.assert_frame_equal(stored.compute(), frames.with_features(EVENTS, *FEATURES))
 
 
@@ -202,6 +279,17 @@ def test_the_steps_of_a_lazy_polars_frame_of_format_4():
     when = pl.from_pandas(EVENTS)["when"]
     assert daily(when).struct.unnest().rows() == [(1, 0), (-1, 0)]
     assert_same_bits(vector(when).to_numpy()[1:], sp.encode([19813 + 2 / 3], 4))
+
+
+def test_a_duckdb_view_of_format_4():
+    code = f"""
+        import duckdb
+        from sinpe_fast import frames
+        with duckdb.connect({str(STORED / "views-4.duckdb")!r}, read_only=True) as db:
+            frames.with_features(db.sql("SELECT 0 i"), frames.Periodic("i", 4), connection=db)
+            print(db.sql("FROM v").fetchall())
+    """
+    assert run_python(code) == "[(1, 1.0, 0.0), (2, 0.0, -1.0)]"
 
 
 def test_an_exported_program():

@@ -82,7 +82,7 @@ class Block(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A checked call of `with_features`. Released lazy Polars frames hold its first four fields."""
+    """A checked call of `with_features`. Stored pickles name this class; see `_compat`."""
 
     features: tuple[Feature, ...]
     element: dtypes.Element

@@ -21,6 +21,8 @@ FLOAT32_MAX = 2.0**128 - 2.0**104
 
 
 class Element(NamedTuple):
+    """Stored pickles name this class and hold its fields; see `_compat`."""
+
     dtype: DType  # in native byte order
     code: int
 

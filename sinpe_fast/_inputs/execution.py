@@ -20,6 +20,8 @@ def _default_backend() -> str:
 
 
 class Execution(NamedTuple):
+    """Stored pickles name this class and hold its fields; see `_compat`."""
+
     backend: str
     threads: int | None  # None leaves the limit to the environment
     on_tensors: bool = False  # then torch's own limit counts too
