@@ -1,4 +1,4 @@
-"""Compile the Cython kernels once per instruction set; pyproject.toml holds the rest."""
+"""Compile the runner, and the kernels once per instruction set; pyproject.toml holds the rest."""
 
 import os
 import sysconfig
@@ -10,6 +10,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 NATIVE = Path("sinpe_fast/_backends/native")
+RUNNER = Path("sinpe_fast/_backends/runner")
 
 # A fused or reordered operation would change bits. These come after CFLAGS, so they win.
 # machine.h holds the pragma that older versions of MSVC need too.
@@ -35,28 +36,32 @@ def targets_x86_64() -> bool:
 class BuildKernels(build_ext):
     def build_extension(self, ext: Extension) -> None:
         family = "msvc" if self.compiler.compiler_type == "msvc" else "gnu"
-        isa = ext.name.rpartition(".")[2]
-        ext.extra_compile_args = EXACT[family] + INSTRUCTION_SETS[isa][family]
+        flags = INSTRUCTION_SETS.get(ext.name.rpartition(".")[2], INSTRUCTION_SETS["baseline"])
+        ext.extra_compile_args = EXACT[family] + flags[family]
         super().build_extension(ext)
 
 
+def extension_of(source: Path) -> Extension:
+    folders = sorted({source.parent, NATIVE})
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[*(folder.as_posix() for folder in folders), numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        depends=[header.as_posix() for folder in folders for header in folder.glob("*.h")],
+    )
+
+
+builds = [NATIVE / f"{isa}.pyx" for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])]
 extensions = cythonize(
-    [
-        Extension(
-            ".".join((*NATIVE.parts, isa)),
-            [(NATIVE / f"{isa}.pyx").as_posix()],
-            include_dirs=[NATIVE.as_posix(), numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-            depends=[header.as_posix() for header in NATIVE.glob("*.h")],
-        )
-        for isa in (INSTRUCTION_SETS if targets_x86_64() else ["baseline"])
-    ],
+    [extension_of(source) for source in (*builds, RUNNER / "compiled.pyx")],
+    include_path=[".", NATIVE.as_posix()],
     build_dir="build/cython",
     compiler_directives={
         "language_level": 3,
         "cdivision": True,
         "auto_pickle": False,
-        # The kernels' globals and objects are written once, at import or when they are made.
+        # Globals and objects are written once: at import, under a lock, or when they are made.
         "freethreading_compatible": True,
     },
 )

@@ -7,7 +7,7 @@ from ._interop.float_mode import default_floats
 
 with default_floats():  # Python reads a decimal constant in the rounding mode of the moment
     from . import _compat, analysis, learned
-    from ._compute import threadpoolctl_hook
+    from ._compute.machine import threadpoolctl_hook
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.buckets import relative_buckets

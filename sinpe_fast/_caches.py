@@ -8,6 +8,7 @@ leave held; a race at worst makes an entry twice, or leaves one uncounted.
 import functools
 import sys
 from collections.abc import Callable, Hashable
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -16,6 +17,7 @@ Value = TypeVar("Value")
 _MOST_BYTES = 96 << 20  # the docs promise 128 MiB, which leaves room for what `_weigh` misses
 _ENTRY_BYTES = 8 << 10  # covers the closures and other small parts of a plan
 _SAMPLE = 32  # a longer sequence is taken to hold more items like its first ones
+_SMALL, _SMALL_BYTES = frozenset((int, float, bool, type(None), FunctionType)), 32
 
 _entries: dict[Hashable, Any] = {}
 _spent = 0
@@ -38,10 +40,15 @@ def _weigh(value: Any) -> int:
     """Estimate the bytes in arrays, in sequences, and in objects of our own classes."""
     if isinstance(value, tuple | list):
         sample = value[:_SAMPLE]
-        return sys.getsizeof(value) + sum(map(_weigh, sample)) * len(value) // (len(sample) or 1)
-    if type(value).__module__.startswith("sinpe_fast") and hasattr(value, "__dict__"):
+        large = [item for item in sample if type(item) not in _SMALL]
+        nbytes = sum(map(_weigh, large)) + _SMALL_BYTES * (len(sample) - len(large))
+        return sys.getsizeof(value) + nbytes * len(value) // (len(sample) or 1)
+    if isinstance(value, functools.partial):
+        return _weigh(value.args)
+    if hasattr(value, "__dict__") and type(value).__module__.startswith("sinpe_fast"):
         return _weigh(tuple(vars(value).values()))
-    return max(sys.getsizeof(value), int(getattr(value, "nbytes", 0)))
+    nbytes = getattr(value, "nbytes", 0)  # on a class, such as `np.float32`, it is no number
+    return max(sys.getsizeof(value), nbytes if isinstance(nbytes, int) else 0)
 
 
 def keep(key: Hashable, value: Value) -> Value:

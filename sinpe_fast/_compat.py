@@ -12,9 +12,9 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from ._encodings.rotary import Rotary
 from ._interop.imports import after_import
 from ._interop.torch_internals import UNDER_VMAP
+from ._spec.rope_settings import RopeSettings
 from .plan import Plan
 from .rope import Rope
 
@@ -22,10 +22,10 @@ from .rope import Rope
 #: New pickles use these names too, so a home can move.
 _LENT_NAMES = {
     "sinpe_fast": {
-        "_check_block": "_compute.lazy:_check_block",
-        "_run_block": "_compute.lazy:_run_block",
+        "_check_block": "_compute.running.lazy:_check_block",
+        "_run_block": "_compute.running.lazy:_run_block",
         "_of_chunk": "_features.periodic:_of_chunk",
-        "_call_by_name": "_compute.lazy:_call_by_name",
+        "_call_by_name": "_compute.running.lazy:_call_by_name",
     },
     "sinpe_fast.frames": {
         "_on_batch": "_frames.engines:on_batch",
@@ -79,21 +79,21 @@ def keep_names(*modules: str) -> None:
 # dill and cloudpickle stored the code of `Rope.from_config` and `Rope.axial`, which calls these.
 
 
-def _read(config: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, Rotary]:
+def _read(config: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, RopeSettings]:
     rope = Rope.from_config(config, length=length, pairing=pairing, layer_type=layer_type)
-    return {"rotary": rope._rotary}
+    return {"settings": rope._settings}
 
 
-def _set_up(rope: Rope, rotary: Rotary, frequencies: None = None) -> None:
-    rope._rotary = rotary
+def _set_up(rope: Rope, settings: RopeSettings, frequencies: None = None) -> None:
+    rope._adopt(settings)
 
 
 def _read_config(rope: Rope, *arguments: Any) -> None:
-    rope._rotary = _read(*arguments)["rotary"]
+    rope._adopt(_read(*arguments)["settings"])
 
 
 def _set_up_axial(rope: Rope, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
-    rope._rotary = Rope.axial(widths, base=base, pairing=pairing, head_dim=head_dim)._rotary
+    rope._adopt(Rope.axial(widths, base=base, pairing=pairing, head_dim=head_dim)._settings)
 
 
 def _in_former_module(name: str) -> object:

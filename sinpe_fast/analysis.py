@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from ._backends import contract
 from ._backends.contract import Array
-from ._compute import fill, memory
+from ._compute.machine import memory
+from ._compute.running import fill
 from ._encodings.public import public, public_module
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray

@@ -7,10 +7,12 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._backends.contract import Array
-from ._compute import lazy, memory
-from ._compute.apply import apply
-from ._compute.operations import Add, check_x_scale
-from ._compute.tables import LearnedTable
+from ._compute.machine import memory
+from ._compute.running import lazy
+from ._compute.running.apply import apply
+from ._compute.running.operations import Add, check_x_scale
+from ._compute.running.runner import Outcome, entry
+from ._compute.running.tables import LearnedTable
 from ._encodings import bicubic
 from ._encodings.public import public, public_module
 from ._inputs import arrays, checks, dtypes
@@ -60,7 +62,23 @@ def add(
     array([[21.],
            [31.]])
     """
-    execution, array = Execution.parse(backend, threads), read_x(x)
+    return _add.run((x,), weights, positions, start, axis, mask, x_scale, out, backend, threads)[0]
+
+
+@entry
+def _add(
+    xs: tuple[Any],
+    weights: Any,
+    positions: Any,
+    start: Any,
+    axis: Any,
+    mask: Any,
+    x_scale: Any,
+    out: Any,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
+    execution, array = Execution.parse(backend, threads), read_x(xs[0])
     table = _as_rows(arrays.as_array("weights", weights))
     dtypes.of_array("weights", table.dtype)
     if table.shape[1] != checks.integer("dim", array.shape[-1], is_dim=True) or not len(table):
@@ -73,10 +91,10 @@ def add(
         call = functools.partial(
             add, weights=table, x_scale=scale, backend=backend, threads=threads
         )
-        return lazy.apply(call, Add(LearnedTable(table), scale), array, placement, out)
+        return Outcome((lazy.apply(call, Add(LearnedTable(table), scale), array, placement, out),))
     if out is not None:
         table = memory.apart_from(table, memory.writable(out))
-    return apply(Add(LearnedTable(table), scale), (array,), placement, execution, out)[0]
+    return apply(Add(LearnedTable(table), scale), (array,), placement, execution, out)
 
 
 @public

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from ._backends import contract, registry
-from ._compute import dispatch, fill, memory
-from ._compute import threads as thread_limits
-from ._compute.dispatch import Method
+from ._compute.machine import memory
+from ._compute.machine import threads as thread_limits
+from ._compute.planning import dispatch, fills
+from ._compute.planning.dispatch import Method
 from ._encodings.public import public, public_module
 from ._inputs import checks, dtypes
 from ._inputs.execution import Execution
@@ -69,22 +70,22 @@ def explain(
     sinusoid.limits.check_run(checks.integer("start", start), length)
     size = element.dtype.itemsize
     form = memory.Form((length, dim), (dim * size, size), element.dtype, aligned=True)
-    runner = fill.plan(form, sinusoid.width, None, method, execution).runner
+    kernel = fills.plan(form, sinusoid.width, None, method, execution).kernel
     if method != "auto":
         why_method = f"{method} was asked for"
-    elif runner.kernel == "recurrence":
+    elif kernel.name == "recurrence":
         why_method = "the guarded recurrence is the faster method for consecutive positions"
     elif element.code == contract.FLOAT64:
         why_method = "only direct evaluation is exact in float64"
     else:
         why_method = "the table is too small for the recurrence to pay"
     most, source = thread_limits.limit(execution)
-    count = max(1, min(runner.most_threads, most, length))
+    count = max(1, min(kernel.most_threads, most, length))
     why_threads = f"threads are limited by {source if count == most else 'the size of the job'}"
-    if runner.backend == "numpy":
+    if kernel.backend == "numpy":
         why_threads = "NumPy gains nothing from threads"
-    reason = "; ".join((runner.reason, why_method, why_threads))
-    return Plan(runner.backend, runner.kernel, runner.loaded.isa, count, reason)
+    reason = "; ".join((kernel.reason, why_method, why_threads))
+    return Plan(kernel.backend, kernel.name, kernel.build.isa, count, reason)
 
 
 @public

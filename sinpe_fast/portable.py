@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._compute.operations import check_x_scale
+from ._compute.running.operations import check_x_scale
 from ._encodings.public import public_module
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
@@ -90,12 +90,12 @@ def encode(
 
     The keywords are those of `sinpe_fast.encode`.
     """
-    spec = specs.sinusoid_constants(
+    constants = specs.sinusoid_constants(
         dim, preset, (base, layout, freq_shift, odd, scale, frequencies)
     )
     tokens, target, dtype = _read_places(Placement(positions), dtype)
     return target.xp.astype(
-        formulas.encode(spec, tokens, target, digits.cos_sin), dtype, copy=False
+        formulas.encode(constants, tokens, target, digits.cos_sin), dtype, copy=False
     )
 
 
@@ -118,8 +118,8 @@ def add(
     """Return ``x * x_scale + PE``. The keywords are those of `sinpe_fast.add`."""
     x, placement = _read_x(x, Placement(positions, start, mask, axis))
     changes = base, layout, freq_shift, odd, scale, frequencies
-    spec = specs.sinusoid_constants(x.shape[-1], preset, changes)
-    return formulas.add(spec, x, placement, check_x_scale(x_scale, x), digits.cos_sin)
+    constants = specs.sinusoid_constants(x.shape[-1], preset, changes)
+    return formulas.add(constants, x, placement, check_x_scale(x_scale, x), digits.cos_sin)
 
 
 def rotate(
@@ -133,17 +133,17 @@ def rotate(
     inverse: bool = False,
 ) -> AnyArray:
     """Return `x` turned by `rope`. The keywords are those of `Rope.__call__`."""
-    spec, inverse = specs.rope_constants(rope), checks.flag("inverse", inverse)
-    x, placement = _read_x(x, rope._rotary.place(positions, points, start, axis))
-    check_channels("x", tuple(x.shape), spec.dim, are_heads=True)
-    return formulas.turn(spec, [x], placement, (inverse, inverse), digits.cos_sin)[0]
+    constants, inverse = specs.rope_constants(rope), checks.flag("inverse", inverse)
+    x, placement = _read_x(x, rope._place(positions, points, start, axis))
+    check_channels("x", tuple(x.shape), constants.dim, are_heads=True)
+    return formulas.turn(constants, [x], placement, (inverse, inverse), digits.cos_sin)[0]
 
 
 def tables(
     rope: Rope, positions: Any = None, *, points: Any = None, dtype: Any = None
 ) -> tuple[AnyArray, AnyArray]:
     """Return the cos and sin of `rope`, for a fused attention, as `Rope.tables` does."""
-    spec = specs.rope_constants(rope)
-    tokens, target, dtype = _read_places(rope._rotary.place(positions, points), dtype)
-    cos, sin = digits.cos_sin(spec, tokens, target, False)
+    constants = specs.rope_constants(rope)
+    tokens, target, dtype = _read_places(rope._place(positions, points), dtype)
+    cos, sin = digits.cos_sin(constants, tokens, target, False)
     return target.xp.astype(cos, dtype, copy=False), target.xp.astype(sin, dtype, copy=False)

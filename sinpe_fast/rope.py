@@ -2,25 +2,30 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._backends.contract import Array
-from ._compute import lazy, memory
-from ._compute.apply import apply
+from ._backends.runner.repeats import Grid
+from ._compute.machine import memory
+from ._compute.running import handover, lazy
+from ._compute.running.apply import apply
+from ._compute.running.operations import Rotate
+from ._compute.running.runner import Outcome, entry
+from ._compute.running.tables import SinusoidTable
 from ._encodings.public import public, public_constructor, public_module
-from ._encodings.rotary import Rotary
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.execution import Execution
-from ._inputs.placement import SHIFT, Placement, TokenAxes, axes_of, read_x
+from ._inputs.placement import POSITIONS, SHIFT, Placement, Role, TokenAxes, axes_of, read_x
 from ._inputs.positions import as_numbers
+from ._interop import tensors
 from ._interop.float_mode import in_standard_mode
 from ._spec import rope_settings
-from ._spec.rope_settings import Pairing, RopeSettings
+from ._spec.rope_settings import PAIRINGS, Pairing, RopeSettings
 
 __all__ = ["Rope"]
 public_module(__name__)
@@ -56,7 +61,16 @@ class Rope:
     array([[-1.9841,  1.9599,  2.4624,  4.0198]])
     """
 
-    __slots__ = ("__weakref__", "_rotary")  # jax.jit refers weakly to what it compiles
+    # jax.jit refers weakly to what it compiles. The runner reads `_form` and `_rotations`.
+    __slots__ = (
+        "__weakref__",
+        "_form",
+        "_points",
+        "_radians",
+        "_rotations",
+        "_settings",
+        "_sinusoid",
+    )
 
     @public
     def __init__(
@@ -79,12 +93,49 @@ class Rope:
             gain=gain,
             axes=axes,
         )
-        self._rotary = Rotary(settings)
+        self._adopt(settings)
+
+    def _adopt(self, settings: RopeSettings) -> None:
+        self._sinusoid, self._settings = settings.sinusoid(), settings
+        coordinates = max(settings.axes) + 1 if settings.axes else 0
+        self._points = Role("points", (coordinates,)) if coordinates else None
+        # Ropes of one form share their repeats, whatever their frequencies and gain.
+        form = settings.head_dim, settings.rotary_dim, PAIRINGS[settings.pairing], coordinates
+        self._form = b"%d %d %d %d" % form
+        self._rotations: dict[Hashable, Rotate] = {}
+        self._radians: Array | None = None
+
+    def _place(self, positions: Any, points: Any, start: Any = 0, axis: Any = -2) -> Placement:
+        if points is None:
+            return Placement(positions, start, None, axis, POSITIONS)
+        if self._points is None:
+            raise ValueError(
+                "got points, but this Rope has one axis; pass positions, or make a Rope with "
+                "axes= or Rope.axial"
+            )
+        if positions is not None:
+            raise ValueError("got both positions and points; pass only one of them")
+        return Placement(points, start, None, axis, self._points)
+
+    def _rotation(self, role: Role, backward: bool = False, divide: bool = False) -> Rotate:
+        """Return the operation. An inverse sets both flags, and a transpose flips `backward`."""
+        if (found := self._rotations.get(key := (role.name, backward, divide))) is None:
+            settings = self._settings
+            table = SinusoidTable(
+                self._sinusoid,
+                axes=settings.axes if role.point else None,
+                gain=1.0 if role.is_shift else settings.gain,
+                divide=divide,
+                backward=backward,
+            )
+            found = Rotate(table, PAIRINGS[settings.pairing], settings.head_dim, key)
+            found = self._rotations.setdefault(key, found)
+        return found
 
     @classmethod
     def _of(cls, settings: RopeSettings) -> Self:
         rope = cls.__new__(cls)
-        rope._rotary = Rotary(settings)
+        rope._adopt(settings)
         return rope
 
     @classmethod
@@ -148,30 +199,35 @@ class Rope:
 
     @property
     def head_dim(self) -> int:
-        return self._rotary.settings.head_dim
+        return self._settings.head_dim
 
     @property
     def rotary_dim(self) -> int:
-        return self._rotary.settings.rotary_dim
+        return self._settings.rotary_dim
 
     @property
     def pairing(self) -> str:
-        return self._rotary.settings.pairing
+        return self._settings.pairing
 
     @property
     def gain(self) -> float:
-        return self._rotary.settings.gain
+        return self._settings.gain
 
     @property
     def axes(self) -> tuple[int, ...] | None:
         """The coordinate that each pair follows, or None if there is only the position."""
-        return self._rotary.settings.axes
+        return self._settings.axes
 
     @property
     @in_standard_mode
     def frequencies(self) -> Array:
         """Radians per position for each pair, rounded to float64 and read-only."""
-        return self._rotary.radians.view()
+        if self._radians is None:
+            given = self._settings.frequencies
+            radians = self._sinusoid.radians if given is None else np.array(given)
+            radians.setflags(write=False)
+            self._radians = radians
+        return self._radians.view()
 
     @public
     def __call__(
@@ -206,15 +262,9 @@ class Rope:
         backend, threads
             The backend to use, and the most threads to use. Neither changes a bit of the result.
         """
-        execution, inverse = Execution.parse(backend, threads), checks.flag("inverse", inverse)
-        array, placement = read_x(x), self._rotary.place(positions, points, start, axis)
-        operation = self._rotary.operation(placement.role, inverse, inverse)
-        if arrays.is_dask(array):
-            call = functools.partial(
-                self.__call__, inverse=inverse, backend=backend, threads=threads
-            )
-            return lazy.apply(call, operation, array, placement, out)
-        return apply(operation, (array,), placement, execution, out)[0]
+        return _call.run(
+            self, (x,), positions, start, points, axis, inverse, out, backend, threads
+        )[0]
 
     @public
     def qk(
@@ -241,21 +291,7 @@ class Rope:
         out
             A pair of arrays to fill and return; ``out=(q, k)`` works in place.
         """
-        execution, xs = Execution.parse(backend, threads), (read_x(q, "q"), read_x(k, "k"))
-        placement = self._rotary.place(positions, points, start, axis)
-        operation = self._rotary.operation(placement.role)
-        if arrays.is_dask(q) or arrays.is_dask(k):  # then no table can be shared
-            lazy.refuse_out("q" if arrays.is_dask(q) else "k", out)
-            for name, x in zip("qk", xs, strict=True):
-                array = x if arrays.is_dask(x) else arrays.as_array(name, x)
-                operation.form.check(name, array.shape, array.dtype)
-            axes_of([tuple(x.shape) for x in xs], placement)
-            turn = functools.partial(
-                self, positions=positions, start=start, points=points, axis=axis
-            )
-            q, k = (turn(x, backend=backend, threads=threads) for x in xs)
-        else:
-            q, k = apply(operation, xs, placement, execution, out)
+        q, k = _qk.run(self, (q, k), positions, start, points, axis, out, backend, threads)
         return q, k
 
     @public
@@ -281,16 +317,7 @@ class Rope:
         axis, out, backend, threads
             As in a call of the Rope itself.
         """
-        execution, array = Execution.parse(backend, threads), read_x(x)
-        operation = self._rotary.operation(SHIFT)
-        if checks.is_scalar(by):
-            operation.table.limits.check("by", by := as_numbers("by", by))
-            by = np.broadcast_to(by, TokenAxes(tuple(array.shape), axis).length)
-        placement = Placement(by, axis=axis, role=SHIFT)
-        if arrays.is_dask(array):
-            call = functools.partial(self.shift, backend=backend, threads=threads)
-            return lazy.apply(call, operation, array, placement, out)
-        return apply(operation, (array,), placement, execution, out)[0]
+        return _shift.run(self, (x,), by, axis, out, backend, threads)[0]
 
     @public
     def tables(
@@ -315,43 +342,26 @@ class Rope:
         backend, threads
             The backend to use, and the most threads to use. Neither changes a bit of the result.
         """
-        element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-        placement = self._rotary.place(positions, points)
-        given, role = placement.positions, placement.role
-        if arrays.can_stay_lazy(given):
-            role.check_point(given.shape)
-            call = lazy.by_name(
-                self.tables, role.name, dtype=dtype, backend=backend, threads=threads
-            )
-            cos, sin = lazy.map_rows(call, role.name, given, inner=len(role.point))
-            return cos, sin
-        array, pairs = as_numbers(role.name, given), self.rotary_dim // 2
-        role.check_point(array.shape)
-        shape = *array.shape[: array.ndim - len(role.point)], pairs
-        cos, sin = (memory.allocate(shape, element.dtype) for _ in range(2))
-        table = self._rotary.operation(role).table
-        rows = table.at(array, role, element.working.dtype, execution.on(given))
-        with np.errstate(all="ignore"):
-            cos.reshape(-1, pairs)[:], sin.reshape(-1, pairs)[:] = np.split(rows, 2, axis=1)
-        return arrays.like(given, cos), arrays.like(given, sin)
+        cos, sin = _tables.run(self, positions, points, dtype, backend, threads)
+        return cos, sin
 
     def __getstate__(self) -> dict[str, object]:
-        return self._rotary.settings.state()
+        return self._settings.state()
 
     @in_standard_mode
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._rotary = Rotary(rope_settings.from_state(state))
+        self._adopt(rope_settings.from_state(state))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Rope) and self._rotary.settings == other._rotary.settings
+        return isinstance(other, Rope) and self._settings == other._settings
 
     def __hash__(self) -> int:
-        if not hasattr(self, "_rotary"):  # torch.compile asks early, and expects this error
+        if not hasattr(self, "_settings"):  # torch.compile asks early, and expects this error
             raise TypeError("this Rope is not set up yet")
-        return hash(self._rotary.settings)
+        return hash(self._settings)
 
     def __repr__(self) -> str:
-        settings = self._rotary.settings
+        settings = self._settings
         base, is_ladder = settings.base, settings.base is not None and settings.factors is None
         if settings.widths and is_ladder:
             arguments = f"base={base}, pairing={self.pairing!r}, head_dim={self.head_dim}"
@@ -361,3 +371,93 @@ class Rope:
             f"Rope({self.head_dim}, {source}, pairing={self.pairing!r}, "
             f"rotary_dim={self.rotary_dim}, gain={self.gain}{', axes=...' if self.axes else ''})"
         )
+
+
+# Each method as Python makes it. Those on x return a tuple.
+
+
+@entry
+def _call(
+    rope: Rope,
+    xs: tuple[Any],
+    positions: Any,
+    start: Any,
+    points: Any,
+    axis: Any,
+    inverse: Any,
+    out: Any,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
+    execution, inverse = Execution.parse(backend, threads), checks.flag("inverse", inverse)
+    x, placement = read_x(xs[0]), rope._place(positions, points, start, axis)
+    operation = rope._rotation(placement.role, inverse, inverse)
+    if arrays.is_dask(x):
+        call = functools.partial(rope.__call__, inverse=inverse, backend=backend, threads=threads)
+        return Outcome((lazy.apply(call, operation, x, placement, out),))
+    return apply(operation, (x,), placement, execution, out)
+
+
+@entry
+def _qk(
+    rope: Rope,
+    xs: tuple[Any, Any],
+    positions: Any,
+    start: Any,
+    points: Any,
+    axis: Any,
+    out: Any,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
+    execution, (q, k) = Execution.parse(backend, threads), xs
+    xs, placement = (read_x(q, "q"), read_x(k, "k")), rope._place(positions, points, start, axis)
+    operation = rope._rotation(placement.role)
+    if not (arrays.is_dask(q) or arrays.is_dask(k)):
+        return apply(operation, xs, placement, execution, out)
+    lazy.refuse_out("q" if arrays.is_dask(q) else "k", out)  # and no table can be shared
+    for name, x in zip("qk", xs, strict=True):
+        array = x if arrays.is_dask(x) else arrays.as_array(name, x)
+        operation.form.check(name, array.shape, array.dtype)
+    axes_of([tuple(x.shape) for x in xs], placement)
+    turn = functools.partial(rope, positions=positions, start=start, points=points, axis=axis)
+    return Outcome(tuple(turn(x, backend=backend, threads=threads) for x in xs))
+
+
+@entry
+def _shift(
+    rope: Rope, xs: tuple[Any], by: Any, axis: Any, out: Any, backend: Any, threads: Any
+) -> Outcome:
+    execution, x = Execution.parse(backend, threads), read_x(xs[0])
+    operation = rope._rotation(SHIFT)
+    if checks.is_scalar(by):
+        operation.table.limits.check("by", by := as_numbers("by", by))
+        by = np.broadcast_to(by, TokenAxes(tuple(x.shape), axis).length)
+    placement = Placement(by, axis=axis, role=SHIFT)
+    if arrays.is_dask(x):
+        call = functools.partial(rope.shift, backend=backend, threads=threads)
+        return Outcome((lazy.apply(call, operation, x, placement, out),))
+    return apply(operation, (x,), placement, execution, out)
+
+
+@entry
+def _tables(
+    rope: Rope, positions: Any, points: Any, dtype: Any, backend: Any, threads: Any
+) -> Outcome:
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
+    placement = rope._place(positions, points)
+    given, role = placement.positions, placement.role
+    if arrays.can_stay_lazy(given):
+        role.check_point(given.shape)
+        call = lazy.by_name(rope.tables, role.name, dtype=dtype, backend=backend, threads=threads)
+        return Outcome(lazy.map_rows(call, role.name, given, inner=len(role.point)))
+    places = as_numbers(role.name, given)
+    role.check_point(places.shape)
+    grid = Grid(places.shape[: places.ndim - len(role.point)], *role.point)
+    shape, for_tensor = (*grid.shape, rope.rotary_dim // 2), tensors.is_tensor(given)
+    cos, sin = (memory.allocate(shape, element.dtype, for_tensor) for _ in range(2))
+    rotation, execution = rope._rotation(role), execution.on(given)
+    rotation.table.limits.check(role.name, places)
+    rotation.table.fill_halves(cos, sin, places, execution)
+    results = arrays.like(given, cos), arrays.like(given, sin)
+    return handover.of_rows(results, grid, rotation, execution)

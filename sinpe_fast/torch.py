@@ -9,7 +9,6 @@ from ._encodings import sinusoid
 from ._encodings.buckets import Buckets, check_buckets
 from ._encodings.public import public, public_module
 from ._inputs import checks
-from ._inputs.placement import Placement
 from ._interop import extras
 from ._portable import specs
 from ._portable.target import precision_of
@@ -24,12 +23,13 @@ with extras.needing("torch"):
 
 from ._torch import (
     biases,
-    calls,
     encoding,
+    entries,
+    fusion,
     learned,
     operators,  # noqa: F401 (it registers them)
 )
-from ._torch.calls import AddCall, RotateCall
+from ._torch.calls import Results, quickest
 from ._torch.patch import install, subclasses
 
 __all__ = [
@@ -74,8 +74,9 @@ def encode(
         Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
     changes = base, layout, freq_shift, odd, scale, frequencies
-    keywords = encoding.Keywords(dtype, preset, changes, backend, threads, portable)
-    return encoding.encode(positions, dim, keywords)
+    run = quickest(encoding.encode)
+    encoded: torch.Tensor = run(positions, dim, dtype, preset, changes, backend, threads, portable)
+    return encoded
 
 
 def encode_points(
@@ -139,8 +140,12 @@ def alibi(
     device
         Where the result goes; by default, on torch's default device.
     """
-    lengths = biases.check_lengths(queries, keys)
-    return biases.alibi(heads, lengths, causal, max_bias, dtype, device)
+    if device is None and not torch.compiler.is_compiling():
+        device = torch.empty(0).device  # the default may have changed since the last call
+    bias: torch.Tensor = quickest(biases.alibi)(
+        heads, queries, keys, causal, max_bias, dtype, device
+    )
+    return bias
 
 
 class Patch:
@@ -212,9 +217,6 @@ class _Encoding(_Module):
         super().__init__()
         self.axis, self.portable = checks.integer("axis", axis), checks.flag("portable", portable)
 
-    def _is_portable(self) -> bool:
-        return checks.flag("portable", self.portable)  # the user may have changed the attribute
-
     def extra_repr(self) -> str:
         return f"axis={self.axis}" + ", portable=True" * bool(self.portable)
 
@@ -222,9 +224,9 @@ class _Encoding(_Module):
 class _Fixed(_Encoding):
     """An encoding with no parameter or buffer, so that casting the module loses no precision."""
 
-    def __init__(self, spec: specs.Spec, axis: int, portable: bool) -> None:
+    def __init__(self, loaded: specs.GraphEncoding, axis: int, portable: bool) -> None:
         super().__init__(axis, portable)
-        self._spec, self._encoding = spec.text, spec  # only the text is pickled
+        self._spec, self._encoding = loaded.spec, loaded  # only the spec is pickled
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()  # type: ignore[no-untyped-call]
@@ -254,7 +256,7 @@ class SinusoidalEncoding(_Fixed):
         Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
-    _encoding: specs.SinusoidSpec
+    _encoding: specs.GraphSinusoid
     dim: int
     x_scale: float
 
@@ -298,8 +300,10 @@ class SinusoidalEncoding(_Fixed):
         mask
             Of shape (S,), (1, S) or (B, S): 1 for a real token, and 0 for an uncounted pad.
         """
-        call = AddCall(self._encoding, self.x_scale, self._is_portable())
-        return calls.run(call, (x,), Placement(positions, start, mask, self.axis))[0]
+        results: Results = quickest(entries.add)(
+            self._encoding, (x,), self.x_scale, positions, start, mask, self.axis, self.portable
+        )
+        return results[0]
 
     def extra_repr(self) -> str:
         return f"{self.dim}, {super().extra_repr()}, x_scale={self.x_scale}"
@@ -316,13 +320,10 @@ class RotaryEmbedding(_Fixed):
         Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
     """
 
-    _encoding: specs.RopeSpec
+    _encoding: specs.GraphRope
 
     def __init__(self, rope: Rope, *, axis: int = -2, portable: bool = False) -> None:
         super().__init__(specs.of_rope(specs.settings_of(rope)), axis, portable)
-
-    def _call(self, inverse: bool = False) -> RotateCall:
-        return RotateCall(self._encoding, inverse, inverse, self._is_portable())
 
     @property
     def rope(self) -> Rope:
@@ -350,8 +351,10 @@ class RotaryEmbedding(_Fixed):
         inverse
             Undo the call: turn back, and divide by the gain.
         """
-        placement = self._encoding.rotary.place(positions, points, start, self.axis)
-        return calls.run(self._call(checks.flag("inverse", inverse)), (x,), placement)[0]
+        results: Results = quickest(entries.rotate)(
+            self._encoding, (x,), positions, start, points, self.axis, inverse, self.portable
+        )
+        return results[0]
 
     def qk(
         self,
@@ -366,13 +369,17 @@ class RotaryEmbedding(_Fixed):
 
         `positions`, `start` and `points` are as in `forward`.
         """
-        placement = self._encoding.rotary.place(positions, points, start, self.axis)
-        q, k = calls.run(self._call(), (q, k), placement)
+        q, k = quickest(entries.rotate)(
+            self._encoding, (q, k), positions, start, points, self.axis, False, self.portable
+        )
         return q, k
 
     def shift(self, x: torch.Tensor, by: Any) -> torch.Tensor:
         """Return turned keys, `x`, moved `by` so many positions, as `Rope.shift` does."""
-        return calls.shift(self._call(), x, by, self.axis)
+        results: Results = quickest(entries.shift)(
+            self._encoding, (x,), by, self.axis, self.portable
+        )
+        return results[0]
 
     def extra_repr(self) -> str:
         return f"{self.rope}, {super().extra_repr()}"
@@ -451,8 +458,10 @@ class LearnedEncoding(_Encoding):
 
         `positions`, `start` and `mask` are as in `SinusoidalEncoding.forward`.
         """
-        placement = Placement(positions, start, mask, self.axis)
-        return learned.add(x, self.weight, placement, self.x_scale, self._is_portable())
+        results: Results = quickest(learned.add)(
+            (x,), self.weight, self.x_scale, positions, start, mask, self.axis, self.portable
+        )
+        return results[0]
 
     def extra_repr(self) -> str:
         length, dim = self.weight.shape
@@ -508,4 +517,5 @@ class RelativeBias(_Module):
 
 
 public_module(__name__)
+fusion.install()
 _compat.keep_names(__name__, f"{__name__}._patch")

@@ -19,7 +19,9 @@ import sinpe_fast as sp
 from sinpe_fast import _caches
 from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
-from sinpe_fast._compute import cores, costs, dispatch, executor, recipes
+from sinpe_fast._compute.machine import cores, executor
+from sinpe_fast._compute.planning import costs, dispatch, recipes
+from sinpe_fast._compute.running.runner import Outcome
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"
@@ -97,6 +99,24 @@ def fresh_dispatcher():
         yield
     finally:
         _caches.clear()
+
+
+@contextlib.contextmanager
+def counting_python():
+    """List the calls that Python makes, and so the runner does not. Each gives one outcome."""
+    made = []
+    with mock.patch.object(Outcome, "__iter__", lambda self: (made.append(1), iter(self[:]))[1]):
+        yield made
+
+
+def repeated(call):
+    """Return a call's result, once the runner has taken the call over."""
+    for _ in range(3):  # Python plans the call, and then keeps its rows
+        call()
+    with counting_python() as made:
+        result = call()
+    assert not made, "the runner declined"
+    return result
 
 
 @contextlib.contextmanager

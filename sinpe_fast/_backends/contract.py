@@ -9,7 +9,7 @@ is a ValueError, raised before anything is written.
 """
 
 from collections.abc import Container
-from typing import Any, Final, Protocol, TypeAlias
+from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -41,6 +41,8 @@ STEP_COS: Final = 3
 SHORT_BLOCK: Final = 48
 #: The entry of `rows` that marks a padding token.
 PAD: Final = -1
+#: A finite ALiBi bias stops here in float16.
+LOWEST_HALF: Final = -65504.0
 
 # Chebyshev fits on |x| <= pi/4 with z = x^2, lowest power first:
 # sin x = x + x z SINE(z) within 1.4e-17, and cos x = 1 - z/2 + z^2 COSINE(z) within 1e-18.
@@ -144,12 +146,19 @@ class Rotating(Protocol):
     pairing: int
 
 
+class Team(NamedTuple):
+    """Threads that torch lends."""
+
+    loop: int  # the address of its parallel loop
+    threads: int
+
+
 class Backend(Protocol):
     """The kernels of one backend. `element` is the format of `out`, and of `x`.
 
-    A backend may let `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more
-    argument, `stream`. If true, `out` is part of a result too large for the cache, and the kernel
-    may write past it.
+    In Cython, `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more argument,
+    `stream`. If true, `out` is part of a result too large for the cache, and the kernel may write
+    past it. After that, `add` and `rotate` take a `Team` to share the work with.
     """
 
     def direct(
@@ -165,6 +174,14 @@ class Backend(Protocol):
         Below float64 the bits are those of `direct`. A run also restarts at position 0,
         which keeps its zeros exact in float64. Any row may take another guarded shortcut.
         A narrow or column-major float64 `out` may get direct values.
+        """
+
+    def at_points(
+        self, out: Array, points: Array, waves: Array, axes: Array, element: int, /
+    ) -> None:
+        """Do as `direct` in the COS_SIN layout, with pair k of row i at `points[i, axes[k]]`.
+
+        All are contiguous. `out` is float32 or float64, `points` float64 and `axes` intp.
         """
 
     def phases_of_ticks(self, out: Array, ticks: Array, length: int, edges: Array, /) -> None:

@@ -139,6 +139,15 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
                 _step_runs(columns, tile, firsts[runs], lengths[runs], vector[firsts[runs]])
 
 
+def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int) -> None:
+    height = max(BLOCK_PAIRS // len(axes), 1)
+    columns = _columns(out, contract.COS_SIN, element)
+    with np.errstate(all="ignore"):
+        for top in range(0, len(out), height):
+            rows = slice(top, top + height)
+            columns.store(rows, *sincos(points[rows].take(axes, axis=1), waves))
+
+
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:
     place = phases.into_era(ticks, length, edges) if len(edges) else (ticks % length, length)
     with np.errstate(all="ignore"):

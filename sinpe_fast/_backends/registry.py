@@ -13,10 +13,13 @@ from .contract import Backend
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
 
-class Loaded(NamedTuple):
+class Build(NamedTuple):
+    """A backend's kernels for one instruction set."""
+
     kernels: Backend
     isa: str
-    streams: bool = False  # its kernels take `stream`, as contract.py describes
+    #: Only in Cython: the capsule through which the runner calls the kernels.
+    for_runner: object = None
     #: Whether a kernel runs on an element type without being compiled first.
     is_compiled: Callable[[str, int], bool] = lambda kernel, element: True
 
@@ -25,20 +28,22 @@ def _import(name: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{name}")
 
 
-def _load_cython() -> Loaded:
+def _load_cython() -> Build:
     baseline = _import("native.baseline")
     level = min(baseline.cpu_level(), _highest_level_allowed())
+    _import("runner.compiled")  # if it failed to compile, the whole backend is unusable
     for isa in reversed(INSTRUCTION_SETS[1 : level + 1]):
         try:
-            return Loaded(_import(f"native.{isa}"), isa, streams=True)
+            kernels = _import(f"native.{isa}")
         except ImportError:
             continue  # the compiler could not build this one; a narrower build gives the same bits
-    return Loaded(baseline, "baseline", streams=True)
+        return Build(kernels, isa, kernels.for_runner)
+    return Build(baseline, "baseline", baseline.for_runner)
 
 
-def _load_numba() -> Loaded:
+def _load_numba() -> Build:
     backend = _import("numba.kernels")
-    return Loaded(backend, "host", is_compiled=backend.is_compiled)
+    return Build(backend, "host", is_compiled=backend.is_compiled)
 
 
 def _highest_level_allowed() -> int:
@@ -49,7 +54,7 @@ def _highest_level_allowed() -> int:
 
 
 class _Source(NamedTuple):
-    load: Callable[[], Loaded]
+    load: Callable[[], Build]
     failures: type[Exception]  # an error of this type from `load` marks the backend unusable
     cure: str
     slow_start: bool = False  # it takes seconds to import and compile
@@ -68,11 +73,11 @@ _SOURCES = {
         "remove that cause and restart Python, or run `pip install --upgrade numba`",
         slow_start=True,
     ),
-    "numpy": _Source(lambda: Loaded(numpy, "generic"), ImportError, "reinstall NumPy"),
+    "numpy": _Source(lambda: Build(numpy, "generic"), ImportError, "reinstall NumPy"),
 }
 NAMES = tuple(_SOURCES)
 
-_outcomes: dict[str, Loaded | str] = {}
+_outcomes: dict[str, Build | str] = {}
 
 
 def _try_to_load(name: str) -> None:
@@ -86,12 +91,12 @@ def _try_to_load(name: str) -> None:
 
 def is_cold(name: str, kernel: str, element: int) -> bool:
     """Return whether a backend would have to import or compile before this kernel ran."""
-    if isinstance(outcome := _outcomes.get(name), Loaded):
+    if isinstance(outcome := _outcomes.get(name), Build):
         return not outcome.is_compiled(kernel, element)
     return _SOURCES[name].slow_start
 
 
-def probe(name: str) -> Loaded | str:
+def probe(name: str) -> Build | str:
     """Return a backend, or the cause of its absence and the cure."""
     if name not in _outcomes:
         run = loading.uninterrupted if _SOURCES[name].slow_start else loading.locked
@@ -102,4 +107,4 @@ def probe(name: str) -> Loaded | str:
 def ready() -> Backend:
     """Return the Cython kernels if they are already loaded, and otherwise NumPy's."""
     outcome = _outcomes.get("cython")
-    return outcome.kernels if isinstance(outcome, Loaded) else numpy
+    return outcome.kernels if isinstance(outcome, Build) else numpy

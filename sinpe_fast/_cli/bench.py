@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import backends, table
 from .._backends.contract import Array
-from .._compute import costs
+from .._compute.planning import costs
 from . import timing
 from .naive import naive_table
 

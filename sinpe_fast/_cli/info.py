@@ -4,7 +4,7 @@ import argparse
 
 from .. import explain
 from .._backends import registry
-from .._compute import threads
+from .._compute.machine import threads
 from .._version import __version__
 
 SUMMARY = "show the backends, the instruction set and the thread limit"

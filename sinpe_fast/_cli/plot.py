@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import analysis, encode, table
-from .._compute import files
+from .._compute.machine import files
 from .._inputs import checks
 from .._interop import extras
 from .._spec import conventions, presets

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import Rope, add, backends, table
-from .._compute import cores, costs, dispatch, profile
-from .._compute.costs import Cost
+from .._compute.machine import cores
+from .._compute.planning import costs, dispatch, profile
+from .._compute.planning.costs import Cost
 from . import report, timing
 
 SUMMARY = "measure this machine, and save a profile for the dispatcher to follow"

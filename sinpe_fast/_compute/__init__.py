@@ -1,1 +1,1 @@
-"""Recipes for calls on x, and all that runs them: dispatch, threads, memory, files and Dask."""
+"""Compute a call: plan it, run it, and share the machine's threads and memory."""

@@ -6,16 +6,18 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._caches import cached
-from .._compute import lazy
-from .._compute.apply import apply
-from .._compute.operations import Add, check_x_scale
-from .._compute.tables import SinusoidTable
+from .._compute.running import lazy
+from .._compute.running.apply import apply
+from .._compute.running.operations import Add, check_x_scale
+from .._compute.running.runner import Outcome, entry
+from .._compute.running.tables import SinusoidTable
 from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, read_x
 from .._spec import conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule
+from .._spec.presets import Keywords
 from .public import public
 
 
@@ -74,8 +76,25 @@ def add(
            [10.  , 11.  ],
            [10.84, 10.54]])
     """
-    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
-    execution, array = Execution.parse(backend, threads), read_x(x)
+    keywords = preset, base, layout, freq_shift, odd, scale, frequencies
+    return _add.run((x,), positions, start, axis, mask, x_scale, out, keywords, backend, threads)[0]
+
+
+@entry
+def _add(
+    xs: tuple[Any],
+    positions: Any,
+    start: Any,
+    axis: Any,
+    mask: Any,
+    x_scale: Any,
+    out: Any,
+    keywords: Keywords,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
+    convention = presets.named(keywords)
+    execution, array = Execution.parse(backend, threads), read_x(xs[0])
     table = _table(convention, checks.integer("dim", array.shape[-1], is_dim=True))
     operation = Add(table, check_x_scale(x_scale, array))
     placement = Placement(positions, start, mask, axis)
@@ -83,5 +102,5 @@ def add(
         call = functools.partial(
             add, x_scale=operation.scale, backend=backend, threads=threads, **convention.keywords()
         )
-        return lazy.apply(call, operation, array, placement, out)
-    return apply(operation, (array,), placement, execution, out)[0]
+        return Outcome((lazy.apply(call, operation, array, placement, out),))
+    return apply(operation, (array,), placement, execution, out)

@@ -1,20 +1,26 @@
 """ALiBi: a bias on attention scores, in proportion to the distance between tokens."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends import contract
 from .._backends.contract import Array
+from .._backends.runner.repeats import AlibiRepeat, Threads
 from .._caches import cached
-from .._compute import fill, memory
+from .._compute.machine import memory
+from .._compute.planning import dispatch, recipes
+from .._compute.running import fill, handover
+from .._compute.running.runner import Outcome, entry
 from .._inputs import arrays, checks, dtypes
+from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element
 from .._inputs.execution import Execution
+from .._interop import team
 from .._spec import frequencies
 from .public import public
 
-LOWEST_HALF = -65504.0  # a finite bias stops here in float16
 _BLOCK_VALUES = 1 << 16  # bounds the temporaries in float64
 
 
@@ -101,11 +107,32 @@ def diagonals(bias: Bias, element: Element) -> Array:
         with np.errstate(all="ignore"):
             behind = 0.0 - slopes[first : first + step] * distances
         if element.code == contract.FLOAT16:
-            behind = np.maximum(behind, LOWEST_HALF)
+            behind = np.maximum(behind, contract.LOWEST_HALF)
         block, behind = lines[first : first + step], dtypes.round_to(behind, element)
         block[:, :keys] = behind
         block[:, keys:] = -np.inf if causal else behind[:, -2 : -queries - 1 : -1]  # future keys
     return lines
+
+
+def _repeat(bias: Bias, result: AnyArray, kernels: object, execution: Execution) -> AlibiRepeat:
+    element = dtypes.parse(result.dtype)
+    most = (memory.RECYCLED_BYTES - 1) // element.dtype.itemsize
+    if execution.in_module:  # without torch's threads, its own copy is the faster one
+        count = sys.modules["torch"].get_num_threads()
+        share, borrowed = recipes.TEAM_VALUES, team.borrow(count)
+        threads = Threads(borrowed, needs_python=count > 1 and not borrowed)
+    else:
+        share, threads = 4 * dispatch.copy_values() or most, Threads(None, needs_python=True)
+    slopes = _slopes(bias.heads, bias.max_bias)
+    described = handover.result_like(result, element)
+    return AlibiRepeat(kernels, described, slopes, bias.causal, most, share, threads)
+
+
+def outcome(bias: Bias, result: AnyArray, execution: Execution) -> Outcome:
+    """Return the outcome of a call that has made a whole bias."""
+    if not (kernels := dispatch.kernels_for_runner(execution.backend)):
+        return Outcome(result)
+    return Outcome(result, lambda: _repeat(bias, result, kernels, execution))
 
 
 @public
@@ -148,6 +175,25 @@ def alibi(
     array([[[-0.5,  0. , -inf],
             [-1. , -0.5,  0. ]]], dtype=float32)
     """
+    result: Array = _alibi.run(
+        heads, queries, keys, causal, max_bias, view, out, dtype, backend, threads
+    )
+    return result
+
+
+@entry
+def _alibi(
+    heads: Any,
+    queries: Any,
+    keys: Any,
+    causal: Any,
+    max_bias: Any,
+    view: Any,
+    out: Any,
+    dtype: Any,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     bias = check(heads, queries, keys, causal, max_bias)
     if checks.flag("view", view) and out is not None:
@@ -165,5 +211,5 @@ def alibi(
         if dense is not None:
             fill.copy_blocks(dense, [(slice(None), result)], execution.on(out))
             result = dense
-    filled: Array = arrays.like(out, result, out)
-    return filled
+    filled = arrays.like(out, result, out)
+    return Outcome(filled) if view else outcome(bias, filled, execution.on(out))

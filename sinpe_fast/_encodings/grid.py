@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
-from .._compute import fill, lazy, memory
+from .._compute.machine import memory
+from .._compute.running import fill, lazy
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.positions import EXACT, as_numbers
+from .._interop import tensors
 from .._spec import conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule, Sinusoid
 from .._spec.presets import PRESETS
@@ -219,7 +221,8 @@ def encode_points(
         )
         return lazy.map_rows(call, "points", array, inner=1)
     checks.width("the number of axes in points", array.shape[-1], most=checks.MOST_AXES)
-    result = memory.encodings_result(out, (*array.shape[:-1], dim), element)
+    shape = *array.shape[:-1], dim
+    result = memory.encodings_result(out, shape, element, tensors.is_tensor(points))
     blocks = channel_blocks(array.shape[-1], dim, order, widths, preset, convention)
     limits = (block.sinusoid.limits for block in blocks)
     tightest = min(limits, key=lambda limit: limit.reach, default=EXACT)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._compute import lazy, memory
+from .._compute.machine import memory
+from .._compute.running import lazy
 from .._inputs import arrays, placement
 from .._inputs.arrays import AnyArray
 from .._inputs.positions import as_integers

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backends import contract
-from .._compute import files, memory
-from .._compute.fill import fill
+from .._compute.machine import files, memory
+from .._compute.running.fill import fill
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._spec import conventions, presets

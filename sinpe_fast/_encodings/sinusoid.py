@@ -6,15 +6,21 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._backends.contract import Array
-from .._compute import dispatch, lazy, memory
-from .._compute.dispatch import Method
-from .._compute.fill import fill
+from .._backends.runner.repeats import Grid
+from .._compute.machine import memory
+from .._compute.planning import dispatch
+from .._compute.planning.dispatch import Method
+from .._compute.running import handover, lazy
+from .._compute.running.fill import fill
+from .._compute.running.runner import Outcome, entry
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
+from .._interop import tensors
 from .._spec import conventions, presets
 from .._spec.conventions import Layout, OddRule
+from .._spec.presets import Keywords
 from .public import public
 
 
@@ -76,15 +82,31 @@ def table(
     array([[0.    , 1.    , 0.    , 1.    ],
            [0.8415, 0.5403, 0.01  , 1.    ]])
     """
-    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
-    execution = Execution.parse(backend, threads).on(out)
+    keywords = preset, base, layout, freq_shift, odd, scale, frequencies
+    result: Array = _table.run(length, dim, start, method, out, dtype, keywords, backend, threads)
+    return result
+
+
+@entry
+def _table(
+    length: Any,
+    dim: Any,
+    start: Any,
+    method: Any,
+    out: Any,
+    dtype: Any,
+    keywords: Keywords,
+    backend: Any,
+    threads: Any,
+) -> Outcome:
+    convention, execution = presets.named(keywords), Execution.parse(backend, threads).on(out)
     checks.choice("method", method, dispatch.METHOD_CHOICES)
     length, dim = checks.size("length", length), checks.size("dim", dim, is_dim=True)
     result = memory.encodings_result(out, (length, dim), dtypes.parse(dtype))
     sinusoid = conventions.sinusoid(convention, dim)
     positions = sinusoid.limits.check_run(checks.integer("start", start), length)
-    fill(result, positions, sinusoid, execution, method)
-    return result if out is None else arrays.like(out, result, out)
+    recipe = fill(result, positions, sinusoid, execution, method)
+    return handover.of_fill(arrays.like(out, result, out), Grid((1, length)), sinusoid, recipe)
 
 
 @public
@@ -127,17 +149,31 @@ def encode(
     array([[-0.1411, -0.99  ],
            [ 0.4794,  0.8776]])
     """
-    convention = presets.find(preset).override(base, layout, freq_shift, odd, scale, frequencies)
+    keywords = preset, base, layout, freq_shift, odd, scale, frequencies
+    return _encode.run(positions, dim, out, dtype, keywords, backend, threads)
+
+
+@entry
+def _encode(
+    positions: Any, dim: Any, out: Any, dtype: Any, keywords: Keywords, backend: Any, threads: Any
+) -> Outcome:
+    convention = presets.named(keywords)
     execution = Execution.parse(backend, threads).on(positions, out)
     element, dim = dtypes.parse(dtype), checks.width("dim", dim, is_dim=True)
     if arrays.is_dask(positions):
         call = functools.partial(
             encode, dim=dim, dtype=dtype, backend=backend, threads=threads, **convention.keywords()
         )
-        return lazy.map_rows(call, "positions", positions, out)
+        return Outcome(lazy.map_rows(call, "positions", positions, out))
     array = as_numbers("positions", positions)
-    result = memory.encodings_result(out, (*array.shape, dim), element)
+    result = memory.encodings_result(
+        out, (*array.shape, dim), element, tensors.is_tensor(positions)
+    )
     sinusoid = conventions.sinusoid(convention, dim)
     sinusoid.limits.check("positions", array)
-    fill(result, array if out is None else memory.apart_from(array, result), sinusoid, execution)
-    return arrays.like(positions, result, out)
+    recipe = fill(
+        result, array if out is None else memory.apart_from(array, result), sinusoid, execution
+    )
+    return handover.of_fill(
+        arrays.like(positions, result, out), Grid(array.shape), sinusoid, recipe
+    )

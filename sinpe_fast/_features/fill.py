@@ -12,8 +12,9 @@ from .._columns.clocks import Offsets
 from .._columns.gaps import patched
 from .._columns.times import Time, tick_seconds
 from .._columns.values import Column
-from .._compute import dispatch, executor, memory
-from .._compute.executor import Split
+from .._compute.machine import executor, memory
+from .._compute.machine.executor import Split
+from .._compute.planning import dispatch
 from .._inputs import dtypes
 from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
@@ -153,21 +154,21 @@ class PeriodicColumn(NamedTuple):
 
 def _fill(out: Array, source: PeriodicColumn, execution: Execution) -> None:
     element = dtypes.of_array("out", out.dtype)
-    runner = dispatch.choose("harmonics", element.code, out.size, execution.backend)
-    kernel, (column, offsets, filler, groups) = runner.writing(out.nbytes), source
+    kernel = dispatch.choose("harmonics", element.code, out.size, execution.backend)
+    harmonics, (column, offsets, filler, groups) = kernel.writing(out.nbytes), source
 
     def write(out: Array, group: Group, values: Array, wall: Array, gaps: Array | None) -> None:
         digits = np.empty((len(group.cycles), 2, len(values)), np.int64)
         for i, cycle in enumerate(group.cycles):
             ticks = wall if cycle.on_wall_clock else values
-            _divide(runner.loaded.kernels, digits[i], ticks, cycle)
+            _divide(kernel.build.kernels, digits[i], ticks, cycle)
             if cycle.start is not None:
                 digits[i] -= cycle.start
         width = out.shape[-1]
         form = memory.form(out)
         direct = form.is_matrix or form.is_column_major
         rows = out.reshape(-1, width) if direct else np.empty((len(values), width), element.dtype)
-        kernel(rows, digits, group.harmonics, element.code)
+        harmonics(rows, digits, group.harmonics, element.code)
         if gaps is not None:
             rows[gaps] = filler
         if not direct:
@@ -191,5 +192,5 @@ def _fill(out: Array, source: PeriodicColumn, execution: Execution) -> None:
     if not (shape := column.values.shape):
         shape, operands = (1,), [array if array is None else array[None] for array in operands]
     most = min(group.most_rows(out.itemsize) for group in groups)
-    split = Split(most, runner.most_threads, execution, _GRAIN)
+    split = Split(most, kernel.most_threads, execution, _GRAIN)
     executor.job(step, shape, (0, 1, 2, 3), split)(*operands)

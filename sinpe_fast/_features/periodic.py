@@ -12,7 +12,8 @@ import numpy as np
 from .._backends.contract import Array
 from .._columns import clocks, gaps, reading, times, zones
 from .._columns.values import Column
-from .._compute import lazy, memory
+from .._compute.machine import memory
+from .._compute.running import lazy
 from .._encodings.public import public
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray

@@ -10,7 +10,8 @@ from .._backends.arithmetic import product_error
 from .._backends.contract import Array
 from .._columns import gaps, times
 from .._columns.values import NAT, Column
-from .._compute import executor, fill
+from .._compute.machine import executor
+from .._compute.running import fill
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers

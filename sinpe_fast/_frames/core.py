@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._backends import contract
 from .._backends.contract import Array
 from .._columns import reading
-from .._compute import memory
+from .._compute.machine import memory
 from .._features.kinds import FeatureSettings
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution

@@ -10,15 +10,6 @@ from . import checks
 BACKEND_CHOICES = ("auto", *registry.NAMES)
 
 
-def _default_backend() -> str:
-    # For an unset name `os.environ.get` raises and catches twice, which takes a tenth of a short
-    # call. So we first look in the private dict behind it; without that, we only lose the time.
-    known = getattr(os.environ, "_data", None)
-    if known is not None and b"SINPE_BACKEND" not in known and "SINPE_BACKEND" not in known:
-        return "auto"
-    return os.environ.get("SINPE_BACKEND") or "auto"
-
-
 class Execution(NamedTuple):
     """Stored pickles name this class and hold its fields; see `_compat`."""
 
@@ -30,7 +21,7 @@ class Execution(NamedTuple):
     @staticmethod
     def parse(backend: Any, threads: Any, in_module: bool = False) -> "Execution":
         if backend is None:  # the dispatcher checks this one, since not every call needs it
-            backend = _default_backend()
+            backend = os.environ.get("SINPE_BACKEND") or "auto"
         else:
             checks.choice("backend", backend, BACKEND_CHOICES)
         if threads is not None:

@@ -15,6 +15,7 @@ from .positions import EXACT, Limits, as_integers, as_numbers
 Shape: TypeAlias = tuple[int, ...]
 
 _ALL = slice(None)
+_COUNTED = "the position of token"  # what messages call a position that nobody gave
 
 
 class Role(NamedTuple):
@@ -264,42 +265,53 @@ class TokenAxes:
 
     def locate(self, placement: Placement, limits: Limits) -> Tokens:
         """Check the arguments that place the tokens."""
-        positions, start, mask = placement.positions, placement.start, placement.mask
-        if type(start) is not int or mask is not None:
-            start = check_start(start, (self.samples,))
-            if not isinstance(start, int) and start.size == 1:
-                start = start.item()
-        if positions is None and mask is None and type(start) is int:
+        start, real = self._start(placement), self._real(placement.mask)
+        if placement.positions is not None:
+            name, (places, real) = self.role.name, self._given(placement.positions, start, real)
+        elif real is not None:
+            name, places = _COUNTED, count_real(real, start)
+        elif isinstance(start, int):
             return Tokens.of_run(limits.check_run(start, self.length))
-
-        real = None
-        if mask is not None:
-            real = check_mask(mask)
-            self.check_mask_shape(real.shape)
-            real = np.atleast_2d(real)
-        if positions is not None:
-            name = self.role.name
-            array = as_numbers(name, positions)
-            check_no_start(start, name)
-            if array.shape not in self._places:
-                self.check_places_shape(array.shape)
-            if real is not None:  # a pad's position is never used, so it may be anything
-                real = self.spread(real) if array.ndim > 2 else real
-                array = np.where(real, array, 0)
         else:
-            name = "the position of token"
-            if real is not None:
-                array = count_real(real, start)
-            else:
-                array = start if self.length == 1 else start + np.arange(self.length)
-        low, high = limits.check(name, array)
-        inner = len(self.role.point)
-        extent = high + 1 if type(high) is int and low >= 0 and array.size and not inner else 0
-        if extent and array.size == 1 == self.length and real is None:
-            return Tokens(range(low, extent), None, extent)
-        if (rank := array.ndim - inner) != 2:
-            array = array[None] if rank == 1 else self.spread(array, inner)
-        return Tokens(array, None if real is None else np.broadcast_to(real, array.shape), extent)
+            name, places = _COUNTED, start + np.arange(self.length)
+        return self._tokens(places, real, limits.check(name, places))
+
+    def _start(self, placement: Placement) -> int | Array:
+        """Return one start as an int, or a start for each sample as a column."""
+        if type(placement.start) is int and placement.mask is None:
+            return placement.start  # the caller checks it, with the run that it starts
+        start = check_start(placement.start, (self.samples,))
+        return start if isinstance(start, int) or start.size != 1 else start.item()
+
+    def _real(self, mask: Any) -> Array | None:
+        """Return a checked mask as a matrix of booleans."""
+        if mask is None:
+            return None
+        real = check_mask(mask)
+        self.check_mask_shape(real.shape)
+        return np.atleast_2d(real)
+
+    def _given(
+        self, positions: Any, start: int | Array, real: Array | None
+    ) -> tuple[Array, Array | None]:
+        """Return the caller's positions or points, and the mask in a shape that fits them."""
+        places = as_numbers(self.role.name, positions)
+        check_no_start(start, self.role.name)
+        self.check_places_shape(places.shape)
+        if real is None:
+            return places, None
+        fitted: Array = self.spread(real) if places.ndim > 2 else real
+        return np.where(fitted, places, 0), fitted  # a pad's position may be anything
+
+    def _tokens(self, places: Array, real: Array | None, bounds: tuple[Any, Any]) -> Tokens:
+        """Give checked places the shape that `Tokens` promises."""
+        (low, high), inner = bounds, len(self.role.point)
+        extent = high + 1 if type(high) is int and low >= 0 and places.size and not inner else 0
+        if extent and places.size == 1 == self.length and real is None:
+            return Tokens.of_run(range(low, extent))
+        if (rank := places.ndim - inner) != 2:
+            places = places[None] if rank == 1 else self.spread(places, inner)
+        return Tokens(places, None if real is None else np.broadcast_to(real, places.shape), extent)
 
 
 def axes_of(shapes: Sequence[Shape], placement: Placement) -> list[TokenAxes]:

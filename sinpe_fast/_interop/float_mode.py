@@ -21,13 +21,13 @@ _ONE, _TINY = 1.0, sys.float_info.epsilon / 8
 _LEAST, _ABOVE_LEAST = sys.float_info.min, sys.float_info.min * 1.5
 
 
-def _has_default_floats() -> bool:
+def has_default_floats() -> bool:
     """Return whether this thread rounds to nearest and keeps subnormals."""
     return _ONE + _TINY == _ONE - _TINY and _ABOVE_LEAST - _LEAST != 0.0
 
 
 def is_standard() -> bool:
-    return (DYNAMO not in sys.modules or not is_dynamo_watching()) and _has_default_floats()
+    return (DYNAMO not in sys.modules or not is_dynamo_watching()) and has_default_floats()
 
 
 @functools.cache
@@ -45,14 +45,14 @@ def _c_library() -> tuple[ctypes.PyDLL, Callable[[], object], Callable[[], objec
 @contextlib.contextmanager
 def default_floats() -> Iterator[None]:
     """Switch the thread to the default mode for a while, if it is in another."""
-    if _has_default_floats():
+    if has_default_floats():
         yield
         return
     library, set_default, saved = _c_library()
     library.fegetenv(callers := saved())
     try:
         set_default()
-        if not _has_default_floats():
+        if not has_default_floats():
             raise RuntimeError(
                 "this thread flushes subnormals or does not round to nearest, and sinpe_fast "
                 "cannot undo that on this platform; restore the default mode before the call"

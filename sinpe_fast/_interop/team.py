@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from .._backends.contract import Team
 from . import torch_internals
 
 _FORKED_WITHOUT_EXEC = 0x40  # among the flags of a Linux process
@@ -23,14 +24,16 @@ _Body = ctypes.CFUNCTYPE(None, _Index, _Index, ctypes.c_void_p)
 _Loop = ctypes.CFUNCTYPE(ctypes.c_int32, _Index, _Index, _Index, _Body, ctypes.c_void_p)
 
 
-class _Team(threading.local):
+class _OwnTeam(threading.local):
     """OpenMP gives each thread a team of its own."""
 
     was_borrowed = False
     modes: tuple[object, ...] = ()  # each member's floating-point mode, during a fork
 
 
-_team = _Team()
+_team = _OwnTeam()
+#: Call this before each use of the calling thread's team.
+note_borrowing = functools.partial(setattr, _team, "was_borrowed", True)
 
 
 def _was_forked() -> bool:
@@ -82,9 +85,9 @@ def parallel_for() -> int:
     return _find_loop() if os.getpid() == _IMPORTER else 0
 
 
-def borrow(count: int) -> bool:
-    """Return whether so many threads can be had now, and if so, note that they will be used."""
-    if not parallel_for() or count > sys.modules["torch"].get_num_threads():
-        return False
-    _team.was_borrowed = True
-    return True
+def borrow(count: int) -> Team | None:
+    """Return so many threads for the kernels, if they can be had now."""
+    if count <= 1 or not (loop := parallel_for()) or count > sys.modules["torch"].get_num_threads():
+        return None
+    note_borrowing()
+    return Team(loop, count)

@@ -4,11 +4,10 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from .._backends import loading
 from .._backends.contract import Array
 from . import extras, torch_internals
 
@@ -17,14 +16,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _USE_THE_FACE = "use the modules, `encode_points` or `encode` of sinpe_fast.torch, or pass"
-
-
-class Exchange(Protocol):
-    """Reads tensors in C. native/dlpack.pxi explains each method."""
-
-    def are_plain(self, values: tuple[object, ...], /) -> bool: ...
-    def describe(self, tensors: tuple[object, ...], /) -> bytes | None: ...
-    def first_of_run(self, ids: object, samples: int, length: int, /) -> int | None: ...
 
 
 class _Memory(ctypes.Array[ctypes.c_char]):
@@ -43,21 +34,6 @@ def is_tensor(value: object) -> TypeGuard["Tensor"]:
 def _numpy_dtype(dtype: "torch.dtype") -> np.dtype[Any] | None:
     extras.register_dtype(name := str(dtype).removeprefix("torch."))
     return np.dtype(name) if name in np.sctypeDict else None
-
-
-def exchange_of(build: Any) -> Exchange:
-    """Return the C reader of tensors from one build of the Cython kernels."""
-    found: Exchange = build.Exchange(sys.modules["torch"])
-    return found
-
-
-@functools.cache
-def exchange() -> Exchange | None:
-    """Return an `exchange_of` any build, or None if there is no build."""
-    try:
-        return exchange_of(loading.module("sinpe_fast._backends.native.baseline"))
-    except (ImportError, AttributeError):  # a checkout may hold an older build
-        return None
 
 
 def refuse_special(name: str, tensor: "Tensor") -> None:
@@ -88,21 +64,13 @@ def _share(tensor: "Tensor", dtype: np.dtype[Any]) -> Array:
     return np.ndarray(tensor.shape, dtype, held, size * tensor.storage_offset(), strides)
 
 
-def _resolved(tensor: "Tensor") -> "Tensor":
-    """Copy a negated view, and keep its strides, which a recipe may have been planned for."""
-    shape, steps = tensor.shape, tensor.stride()
-    span = 1 + sum((length - 1) * step for length, step in zip(shape, steps, strict=True))
-    flat = tensor.as_strided((span if tensor.numel() else 0,), (1,))
-    return flat.resolve_neg().as_strided(shape, steps)
-
-
 def share(name: str, tensor: "Tensor") -> Array:
     """Return an array on a CPU tensor's memory. The memory may move once the call has ended.
 
     A negated view is copied, so it cannot be written through the array.
     """
     if tensor.is_neg():
-        return share(name, _resolved(tensor))
+        return share(name, tensor.resolve_neg())
     if (dtype := _numpy_dtype(tensor.dtype)) is None:
         raise TypeError(f"{name} has dtype {tensor.dtype}; convert it, as with {name}.float()")
     try:
@@ -114,9 +82,18 @@ def share(name: str, tensor: "Tensor") -> Array:
     return np.empty(tensor.shape, dtype)
 
 
+def _is_plain(tensor: "Tensor") -> bool:
+    if type(tensor) is not sys.modules["torch"].Tensor or not tensor.is_cpu or tensor.is_neg():
+        return False
+    try:
+        return bool(share("", tensor).size)
+    except TypeError:
+        return False
+
+
 def are_plain(values: tuple[object, ...]) -> bool:
-    """Return whether each tensor among `values` is a plain CPU tensor that C can read."""
-    return (quick := exchange()) is not None and quick.are_plain(values)
+    """Return whether each tensor among `values` is on the CPU, and no more than its memory."""
+    return all(_is_plain(value) for value in values if is_tensor(value))
 
 
 def _holds_no_values(name: str, tensor: "Tensor") -> TypeError:
@@ -177,7 +154,31 @@ def check_readable(name: str, tensor: "Tensor") -> None:
         )
 
 
-def wrap(array: Array) -> "Tensor":
+def torch_dtype(dtype: np.dtype[Any]) -> "torch.dtype":
+    found: torch.dtype = getattr(sys.modules["torch"], dtype.type.__name__)
+    return found
+
+
+class _NewTensor:
+    """The base of an array that is on a new tensor's memory."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        try:
+            self.tensor = sys.modules["torch"].empty(shape, dtype=torch_dtype(dtype), device="cpu")
+        except RuntimeError as error:
+            raise MemoryError from error
+        data, kind = (self.tensor.data_ptr(), False), f"=u{dtype.itemsize}"
+        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": kind, "data": data}
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return a new array, of floats, that `wrap` can turn into a tensor without a copy."""
+    if not all(shape) or torch_internals.is_observed():  # a mode may give us no real memory
+        return np.empty(shape, dtype)
+    return np.asarray(_NewTensor(shape, dtype)).view(dtype)
+
+
+def _on_array(array: Array) -> "Tensor":
     torch = sys.modules["torch"]
     from_numpy: Callable[[Array], Tensor] = torch.from_numpy
     if array.dtype.kind != "V":  # torch cannot take bfloat16 from NumPy
@@ -187,8 +188,23 @@ def wrap(array: Array) -> "Tensor":
     return from_numpy(array.view(np.int16)).view(torch.bfloat16)
 
 
+def wrap(array: Array) -> "Tensor":
+    """Return a whole, new array as a tensor.
+
+    A tensor on NumPy's memory cannot be resized, and torch changes its shape before it finds that
+    out. So the memory becomes torch's own, unless it is a recycled block.
+    """
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, _NewTensor) and base.tensor.shape == array.shape:
+        tensor: Tensor = base.tensor
+        return tensor
+    return _on_array(array) if getattr(base, "is_recycled", False) else _on_array(array).clone()
+
+
 def mark_written(tensor: "Tensor") -> None:
     """Let autograd and any tracer notice that we have overwritten a tensor."""
     if torch_internals.is_recording():
-        tensor.copy_(wrap(share("out", tensor).copy()))
+        tensor.copy_(_on_array(share("out", tensor).copy()))
     sys.modules["torch"].autograd.graph.increment_version(tensor)

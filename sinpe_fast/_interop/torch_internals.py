@@ -5,12 +5,15 @@ the one that takes the slower, safe path.
 """
 
 import functools
+import operator
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+
+from .._backends.runner.repeats import TorchInterface
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -68,20 +71,53 @@ def is_transforming() -> bool:
     return sys.modules["torch"]._C._are_functorch_transforms_active() or in_forward_mode()
 
 
+def _observers() -> tuple[Callable[[], object], ...]:
+    state = sys.modules["torch"]._C
+    return (
+        state._is_tracing,
+        state._len_torch_dispatch_stack,
+        state._is_torch_function_mode_enabled,
+        state._are_functorch_transforms_active,
+    )
+
+
 def is_observed() -> bool:
     """Return whether a tracer, a mode or a transform sees each operation as it runs."""
-    torch = sys.modules["torch"]
-    state = torch._C
     try:
-        return bool(
-            state._is_tracing()
-            or state._len_torch_dispatch_stack()
-            or state._is_torch_function_mode_enabled()
-            or state._are_functorch_transforms_active()
-            or torch.autograd.forward_ad._current_level >= 0
-        )
+        return any(map(operator.call, _observers())) or in_forward_mode()
     except AttributeError:
         return True
+
+
+def _allocator() -> Callable[[tuple[int, ...], tuple[int, ...], Any], object]:
+    """Return Inductor's allocator, which skips the dispatcher, or else the public one."""
+    torch = sys.modules["torch"]
+    try:
+        quick: Callable[..., object] = torch._C._dynamo.guards._empty_strided_cpu
+    except AttributeError:
+        return lambda shape, _, dtype: torch.empty(*shape, dtype=dtype, device="cpu")
+    return quick
+
+
+def for_runner() -> TorchInterface | None:
+    """Return what the runner needs of torch. Without it, Python makes every call on tensors."""
+    torch = sys.modules["torch"]
+    try:
+        return TorchInterface(
+            tensor_type=torch.Tensor,
+            parameter_type=torch.nn.Parameter,
+            setting_types=(torch.dtype, torch.device),
+            observers=_observers(),
+            forward_ad=torch.autograd.forward_ad,
+            is_grad_enabled=torch.is_grad_enabled,
+            get_num_threads=torch.get_num_threads,
+            increment_version=torch.autograd.graph.increment_version,
+            empty=_allocator(),
+            exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+            to_dlpack=torch.utils.dlpack.to_dlpack,
+        )
+    except AttributeError:
+        return None
 
 
 def is_jit_tracing() -> bool:
@@ -127,6 +163,44 @@ def below_autograd() -> AbstractContextManager[None]:
     """Return a context in which an operator goes on to its kernel."""
     guard: AbstractContextManager[None] = sys.modules["torch"]._C._AutoDispatchBelowAutograd()
     return guard
+
+
+#: Importing this module of Inductor's also imports its decompositions and its settings.
+INDUCTOR = "torch._inductor.lowering"
+
+
+def decompose_in_inductor(custom: Any, formulas: Callable[..., Any]) -> None:
+    """Have Inductor, and no other compiler, replace a custom operator with formulas.
+
+    Those may return NotImplemented to keep the operator. So does a torch that lacks these names.
+    """
+    try:
+        inductor = sys.modules["torch"]._inductor
+        table, register = inductor.decomposition, inductor.decomposition.register_decomposition
+        forget = table.fast_random_decomps.cache_clear  # it holds a copy of the decompositions
+        sys.modules[INDUCTOR].make_fallback(custom, warn=False, override_decomp=True)
+    except (AttributeError, TypeError):
+        return
+    register([custom])(formulas)
+    forget()
+
+
+def inductor_keeps_bits() -> bool:
+    """Return whether Inductor's C++ will neither fuse nor reorder floating-point operations."""
+    try:
+        settings = sys.modules["torch"]._inductor.config
+        fuses = settings.cpp.enable_floating_point_contract_flag not in ("off", False)
+        return settings.cpu_backend == "cpp" and not (
+            fuses or settings.cpp.enable_unsafe_math_opt_flag
+        )
+    except AttributeError:
+        return False
+
+
+def graph_in_progress() -> object:
+    """Return an object that stands for the graph that `make_fx` is recording, or None."""
+    find = getattr(sys.modules.get(_PROXIES), _MODE_FINDERS[0], None)
+    return getattr(find and find(), "tracer", None)
 
 
 def library_path() -> str:

@@ -22,7 +22,7 @@ from .._inputs.placement import POSITIONS, SHIFT
 from .._interop import tensors
 from .._interop.float_mode import in_standard_mode
 from .._interop.torch_internals import assume_constant_result
-from .._spec.constants import Constants
+from .._spec.constants import GraphConstants
 from . import specs
 from .formulas import CosSin, composed
 from .target import Target
@@ -33,8 +33,8 @@ _LIMIT = _BASE**3
 
 
 @in_standard_mode
-def _make(spec: specs.Spec, part: str, precision: str) -> Array:
-    constants, working = spec.constants, np.dtype(precision)
+def _make(encoding: specs.GraphEncoding, part: str, precision: str) -> Array:
+    constants, working = encoding.constants, np.dtype(precision)
     if part == "radians":
         return np.array(constants.radians(), working)
     if part == "axes":  # each pair's place among all the pairs of all the coordinates
@@ -42,32 +42,34 @@ def _make(spec: specs.Spec, part: str, precision: str) -> Array:
     place, gain = int(part[0]), part[1:]
     # A real position just below the limit rounds up to it, so the last place needs one more row.
     positions = np.minimum(np.arange(_BASE + 1.0) * _BASE**place, int(constants.reach))
-    table = spec.cos_sin(POSITIONS if gain else SHIFT, divide=gain == "/")
-    return table.rows(positions, working, spec.execution())
+    table = encoding.cos_sin(POSITIONS if gain else SHIFT, divide=gain == "/")
+    return table.rows(positions, working, encoding.execution())
 
 
 @assume_constant_result
-def _constant(text: str, part: str, precision: str, xp: Any, device: Any) -> tuple[AnyArray]:
-    """Return one of an encoding's arrays. It is uploaded once, and lives as long as the spec.
+def _constant(spec: str, part: str, precision: str, xp: Any, device: Any) -> tuple[AnyArray]:
+    """Return one of an encoding's arrays. It is uploaded once, and lives as long as the encoding.
 
     It comes in a tuple, since Dynamo would give all of this function's bare tensors one name.
     """
-    spec, key = specs.load(text), (part, precision, xp and xp.__name__, device)
-    if key not in spec.arrays:
-        values = _make(spec, part, precision)
+    encoding, key = specs.load(spec), (part, precision, xp and xp.__name__, device)
+    if key not in encoding.arrays:
+        values = _make(encoding, part, precision)
 
         def upload() -> None:
-            spec.arrays[key] = values if xp is None else xp.asarray(values, device=device)
+            encoding.arrays[key] = values if xp is None else xp.asarray(values, device=device)
 
         loading.uninterrupted(upload)  # on another thread, so that no tracer records it
-        _caches.keep((text, id(spec.arrays[key])), spec.arrays[key])  # counts it in the budget
-    return (spec.arrays[key],)
+        _caches.keep(
+            (spec, id(encoding.arrays[key])), encoding.arrays[key]
+        )  # counts it in the budget
+    return (encoding.arrays[key],)
 
 
-def _array(spec: Constants, part: str, target: Target) -> AnyArray:
+def _array(constants: GraphConstants, part: str, target: Target) -> AnyArray:
     if target.lifts:
-        return target.put(_constant(spec.text, part, target.precision, None, None)[0])
-    return _constant(spec.text, part, target.precision, target.xp, target.device)[0]
+        return target.put(_constant(constants.spec, part, target.precision, None, None)[0])
+    return _constant(constants.spec, part, target.precision, target.xp, target.device)[0]
 
 
 def _split(tokens: Located, limit: int, precision: str) -> tuple[AnyArray, AnyArray, AnyArray]:
@@ -91,11 +93,11 @@ def _split(tokens: Located, limit: int, precision: str) -> tuple[AnyArray, AnyAr
     return xp.astype(whole, home.integer), fraction, inside
 
 
-def _look_up(spec: Constants, part: str, digits: AnyArray, target: Target) -> CosSin:
-    xp, rows, pairs = target.xp, _array(spec, part, target), len(spec.high)
+def _look_up(constants: GraphConstants, part: str, digits: AnyArray, target: Target) -> CosSin:
+    xp, rows, pairs = target.xp, _array(constants, part, target), len(constants.high)
     if tensors.is_tensor(rows):  # this exports as one node, and asks for no constant's shape
         found = xp.embedding(rows, digits)
-    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.spec):
+    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.constants):
         found = rows.at[digits].get(out_sharding=type(axes)(*axes, None))  # an explicit mesh
     else:
         found = xp.take(rows, xp.reshape(digits, (-1,)), axis=0)
@@ -103,19 +105,19 @@ def _look_up(spec: Constants, part: str, digits: AnyArray, target: Target) -> Co
     return found[..., :pairs], found[..., pairs:]
 
 
-def cos_sin(spec: Constants, tokens: Located, target: Target, divide: bool) -> CosSin:
+def cos_sin(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:
     """Return each token's pairs, or NaN for a token that is out of range."""
     xp = target.xp
-    whole, fraction, inside = _split(tokens, min(_LIMIT, int(spec.reach)), target.precision)
+    whole, fraction, inside = _split(tokens, min(_LIMIT, int(constants.reach)), target.precision)
     whole, inside = target.put(whole), target.put(inside)
 
-    gain = "" if spec.gain == 1 or tokens.role.is_shift else "/" if divide else "*"
+    gain = "" if constants.gain == 1 or tokens.role.is_shift else "/" if divide else "*"
     size, found = xp.abs(whole), []
     for place in "01":
         rest = xp.astype(size // _BASE, size.dtype)  # Core ML's converter makes this a float
-        found.append(_look_up(spec, place, size - rest * _BASE, target))
+        found.append(_look_up(constants, place, size - rest * _BASE, target))
         size = rest
-    last = _look_up(spec, f"2{gain}", size, target)
+    last = _look_up(constants, f"2{gain}", size, target)
     cos, sin = composed(composed(found[0], found[1]), last)
 
     if tokens.role.point:
@@ -125,12 +127,12 @@ def cos_sin(spec: Constants, tokens: Located, target: Target, divide: bool) -> C
     sin = xp.where((whole < 0)[..., None], -sin, sin)
     cos, sin = (target.where(inside[..., None], part, xp.nan) for part in (cos, sin))
     if fraction is not None:
-        radians = _array(spec, "radians", target)[(*[None] * fraction.ndim, slice(None))]
+        radians = _array(constants, "radians", target)[(*[None] * fraction.ndim, slice(None))]
         angle = target.put(fraction)[..., None] * radians
         cos, sin = composed((cos, sin), (xp.cos(angle), xp.sin(angle)))
     if tokens.role.point:
-        shape = *cos.shape[:-2], tokens.role.point[0] * len(spec.axes)
-        own = _array(spec, "axes", target)
+        shape = *cos.shape[:-2], tokens.role.point[0] * len(constants.axes)
+        own = _array(constants, "axes", target)
         cos, sin = (xp.take(xp.reshape(a, shape), own, axis=len(shape) - 1) for a in (cos, sin))
     if target.is_jax:  # XLA would repeat all of this for each head
         cos, sin = sys.modules["jax"].lax.optimization_barrier((cos, sin))

@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 from .._backends import contract
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import Placement
-from .._spec.constants import Constants
+from .._spec.constants import GraphConstants
 from .target import Target, is_jax, namespace, precision_of
 from .tokens import Located, locate
 
 CosSin: TypeAlias = tuple[AnyArray, AnyArray]
 #: Returns each token's pairs times the gain, or divided by it if the last argument is true.
-Evaluate: TypeAlias = Callable[[Constants, Located, Target, bool], CosSin]
+Evaluate: TypeAlias = Callable[[GraphConstants, Located, Target, bool], CosSin]
 
 
 def composed(first: CosSin, second: CosSin) -> CosSin:
@@ -50,38 +50,44 @@ def added(x: AnyArray, entries: AnyArray, real: AnyArray | None, x_scale: float)
     return _cast(total if real is None else xp.where(real[..., None], total, scaled), x.dtype, xp)
 
 
-def turned(x: AnyArray, angles: CosSin, spec: Constants) -> AnyArray:
+def turned(x: AnyArray, angles: CosSin, constants: GraphConstants) -> AnyArray:
     """Do what the `rotate` kernel does."""
-    xp, slices = namespace(x), contract.channel_slices(spec.width, spec.layout)
+    xp, slices = namespace(x), contract.channel_slices(constants.width, constants.layout)
     u, v = (_cast(x[..., channels], angles[0].dtype, xp) for channels in slices)
     u, v = (_cast(part, x.dtype, xp) for part in composed((u, v), angles))
-    joined = _joined(u, v, spec.layout, xp)
-    return xp.concat([joined, x[..., spec.width :]], axis=-1) if spec.dim > spec.width else joined
+    joined = _joined(u, v, constants.layout, xp)
+    return (
+        xp.concat([joined, x[..., constants.width :]], axis=-1)
+        if constants.dim > constants.width
+        else joined
+    )
 
 
-def encode(spec: Constants, tokens: Located, target: Target, evaluate: Evaluate) -> AnyArray:
+def encode(
+    constants: GraphConstants, tokens: Located, target: Target, evaluate: Evaluate
+) -> AnyArray:
     """Return each token's row of a sinusoid, in the working type."""
-    xp, (cos, sin) = target.xp, evaluate(spec, tokens, target, False)
-    if spec.layout == contract.INTERLEAVED:
-        parts = [first_channels(_joined(sin, cos, spec.layout, xp), spec.width)]
+    xp, (cos, sin) = target.xp, evaluate(constants, tokens, target, False)
+    if constants.layout == contract.INTERLEAVED:
+        parts = [first_channels(_joined(sin, cos, constants.layout, xp), constants.width)]
     else:
-        cos = first_channels(cos, spec.width // 2)
-        parts = [sin, cos] if spec.layout == contract.SIN_COS else [cos, sin]
-    if spec.dim > spec.width:
+        cos = first_channels(cos, constants.width // 2)
+        parts = [sin, cos] if constants.layout == contract.SIN_COS else [cos, sin]
+    if constants.dim > constants.width:
         parts.append(xp.zeros((*sin.shape[:-1], 1), dtype=sin.dtype, device=target.device))
     return xp.concat(parts, axis=-1)
 
 
 def add(
-    spec: Constants, x: AnyArray, placement: Placement, x_scale: float, evaluate: Evaluate
+    constants: GraphConstants, x: AnyArray, placement: Placement, x_scale: float, evaluate: Evaluate
 ) -> AnyArray:
     target = Target(x, x.dtype)
     tokens = locate(x, placement, target)
-    return added(x, encode(spec, tokens, target, evaluate), tokens.real, x_scale)
+    return added(x, encode(constants, tokens, target, evaluate), tokens.real, x_scale)
 
 
 def turn(
-    spec: Constants,
+    constants: GraphConstants,
     xs: Sequence[AnyArray],
     placement: Placement,
     direction: tuple[bool, bool],
@@ -93,7 +99,7 @@ def turn(
         target = Target(x, x.dtype)
         tokens = locate(x, placement, target)
         if (key := (x.ndim, target.precision, str(target.device))) not in shared:
-            cos, sin = evaluate(spec, tokens, target, divide)
+            cos, sin = evaluate(constants, tokens, target, divide)
             shared[key] = cos, -sin if backward else sin
-        results.append(turned(x, shared[key], spec))
+        results.append(turned(x, shared[key], constants))
     return results

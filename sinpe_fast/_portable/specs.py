@@ -1,6 +1,6 @@
-"""Encodings as JSON text, the one form that can cross a compiled graph's operator call.
+"""Encodings as graphs see them. A spec is JSON text, the one form that an operator can take.
 
-Pickled modules hold this text, so its keys are a stored format.
+Pickled modules hold a spec, so its keys are a stored format.
 """
 
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from .._backends import contract
 from .._caches import cached
-from .._compute.tables import SinusoidTable
+from .._compute.running.tables import SinusoidTable
 from .._inputs import checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
@@ -18,24 +18,27 @@ from .._inputs.placement import POSITIONS, SHIFT, Role
 from .._interop.float_mode import in_standard_mode
 from .._interop.torch_internals import assume_constant_result, settled
 from .._spec import conventions, presets, rope_settings
-from .._spec.constants import Constants, constants_of
+from .._spec.constants import GraphConstants, constants_of
 from .._spec.conventions import Convention
-from .._spec.rope_settings import RopeSettings
+from .._spec.rope_settings import PAIRINGS, RopeSettings
 from ..rope import Rope
 
 
-class Spec:
-    """An encoding, ready for every route."""
+class GraphEncoding:
+    """What a spec names, ready for every route."""
 
-    constants: Constants
+    constants: GraphConstants
     roles: tuple[Role, ...] = (POSITIONS,)
     backend: str | None = None
     threads: int | None = None
 
-    def __init__(self, text: str, dim: int) -> None:
-        self.text, self.dim = text, dim
+    def __init__(self, spec: str, dim: int) -> None:
+        self.spec, self.dim = spec, dim
         #: Arrays on devices. A CUDA graph may read them, so they must outlive the cache.
         self.arrays: dict[Hashable, AnyArray] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return load, (self.spec,)
 
     def execution(self) -> Execution:
         return Execution.parse(self.backend, self.threads, in_module=True)
@@ -50,12 +53,12 @@ class Spec:
         raise NotImplementedError
 
 
-class SinusoidSpec(Spec):
-    def __init__(self, text: str, dim: int, options: dict[str, Any]) -> None:
-        super().__init__(text, dim)
+class GraphSinusoid(GraphEncoding):
+    def __init__(self, spec: str, dim: int, options: dict[str, Any]) -> None:
+        super().__init__(spec, dim)
         self.backend, self.threads = options.pop("backend"), options.pop("threads")
         self.sinusoid = sinusoid = conventions.sinusoid(Convention().override(**options), dim)
-        self.table, self.constants = SinusoidTable(sinusoid), constants_of(text, sinusoid)
+        self.table, self.constants = SinusoidTable(sinusoid), constants_of(spec, sinusoid)
         self.radians = sinusoid.waves[contract.HIGH] * contract.TWO_PI
         self.channels = contract.channel_slices(sinusoid.width, sinusoid.layout)
 
@@ -63,45 +66,48 @@ class SinusoidSpec(Spec):
         return SinusoidTable(self.sinusoid.whole_pairs(contract.COS_SIN))
 
 
-class RopeSpec(Spec):
-    def __init__(self, text: str, settings: RopeSettings) -> None:
-        super().__init__(text, settings.head_dim)
-        self.rope = Rope._of(settings)
-        self.rotary = rotary = self.rope._rotary
-        self.roles = (POSITIONS, SHIFT, rotary.points) if rotary.points else (POSITIONS, SHIFT)
-        self.constants = constants_of(text, rotary.sinusoid)._replace(
-            dim=self.dim, layout=rotary.pairing, gain=settings.gain, axes=settings.axes or ()
+class GraphRope(GraphEncoding):
+    def __init__(self, spec: str, settings: RopeSettings) -> None:
+        super().__init__(spec, settings.head_dim)
+        self.rope = rope = Rope._of(settings)
+        self._form, self._rotations = rope._form, rope._rotations  # the runner takes it for a Rope
+        self.roles = (POSITIONS, SHIFT, rope._points) if rope._points else (POSITIONS, SHIFT)
+        self.constants = constants_of(spec, rope._sinusoid)._replace(
+            dim=self.dim,
+            layout=PAIRINGS[settings.pairing],
+            gain=settings.gain,
+            axes=settings.axes or (),
         )
 
     def cos_sin(self, role: Role, divide: bool) -> SinusoidTable:
-        return self.rotary.operation(role, divide=divide).table
+        return self.rope._rotation(role, divide=divide).table
 
 
-# An operator gets only the text, and finds here the spec that its module holds.
-_live: weakref.WeakValueDictionary[str, Spec] = weakref.WeakValueDictionary()
+# An operator gets only the spec, and finds here the encoding that its module holds.
+_live: weakref.WeakValueDictionary[str, GraphEncoding] = weakref.WeakValueDictionary()
 
 
 @in_standard_mode
-def load(text: str) -> Spec:
-    if (found := _live.get(text)) is None:
-        fields = json.loads(text)
-        if "rope" in fields:
-            found = RopeSpec(text, rope_settings.from_state(fields["rope"]))
-        else:
-            found = SinusoidSpec(text, fields["dim"], fields["options"])
-        _live[text] = found
+def _parse(spec: str) -> GraphEncoding:
+    fields = json.loads(spec)
+    if "rope" in fields:
+        return GraphRope(spec, rope_settings.from_state(fields["rope"]))
+    return GraphSinusoid(spec, fields["dim"], fields["options"])
+
+
+def load(spec: str) -> GraphEncoding:
+    return _live.get(spec) or _live.setdefault(spec, _parse(spec))
+
+
+def load_sinusoid(spec: str) -> GraphSinusoid:
+    if not isinstance(found := load(spec), GraphSinusoid):
+        raise ValueError(f"spec is a Rope's, but this operator needs a sinusoid's: {spec}")
     return found
 
 
-def load_sinusoid(text: str) -> SinusoidSpec:
-    if not isinstance(found := load(text), SinusoidSpec):
-        raise ValueError(f"spec is a Rope's, but this operator needs a sinusoid's: {text}")
-    return found
-
-
-def load_rope(text: str) -> RopeSpec:
-    if not isinstance(found := load(text), RopeSpec):
-        raise ValueError(f"spec is a sinusoid's, but this operator needs a Rope's: {text}")
+def load_rope(spec: str) -> GraphRope:
+    if not isinstance(found := load(spec), GraphRope):
+        raise ValueError(f"spec is a sinusoid's, but this operator needs a Rope's: {spec}")
     return found
 
 
@@ -111,29 +117,29 @@ def options(convention: Convention, backend: Any, threads: Any) -> dict[str, Any
     return convention.keywords() | {"backend": backend, "threads": checked.threads}
 
 
-def of_sinusoid(dim: int, convention: Convention, backend: Any, threads: Any) -> SinusoidSpec:
+def of_sinusoid(dim: int, convention: Convention, backend: Any, threads: Any) -> GraphSinusoid:
     return load_sinusoid(json.dumps({"dim": dim, "options": options(convention, backend, threads)}))
 
 
 def settings_of(rope: Any) -> RopeSettings:
     if not isinstance(rope, Rope):
         raise TypeError(f"rope must be a sinpe_fast.Rope, such as Rope(64); got {rope!r}")
-    return rope._rotary.settings
+    return rope._settings
 
 
 @in_standard_mode
-def of_rope(settings: RopeSettings) -> RopeSpec:
+def of_rope(settings: RopeSettings) -> GraphRope:
     return load_rope(json.dumps({"rope": settings.state()}))
 
 
-# A module keeps its spec alive. For plain functions, the cache must do that.
+# A module keeps its encoding alive. For plain functions, the cache must do that.
 _recent_sinusoid, _recent_rope = cached(of_sinusoid), cached(of_rope)
 
 
 @in_standard_mode
 def of_keywords(
     dim: Any, preset: Any, changes: tuple[Any, ...], backend: Any = None, threads: Any = None
-) -> SinusoidSpec:
+) -> GraphSinusoid:
     """Return the encoding that a call names. `changes` are the arguments of `override`."""
     convention, dim = presets.find(preset).override(*changes), checks.width("dim", dim, is_dim=True)
     if backend is not None or threads is not None:  # check them before they enter a cache key
@@ -159,10 +165,10 @@ def dtype_name(dtype: Any) -> str:
     return dtypes.parse(dtype).name
 
 
-def sinusoid_constants(*arguments: Any) -> Constants:
+def sinusoid_constants(*arguments: Any) -> GraphConstants:
     """Return the constants of `of_keywords(*arguments)`, under any tracer."""
-    return Constants(*_sinusoid_fields(*settled(arguments)))
+    return GraphConstants(*_sinusoid_fields(*settled(arguments)))
 
 
-def rope_constants(rope: Any) -> Constants:
-    return Constants(*_rope_fields(*settled(tuple(settings_of(rope)))))
+def rope_constants(rope: Any) -> GraphConstants:
+    return GraphConstants(*_rope_fields(*settled(tuple(settings_of(rope)))))

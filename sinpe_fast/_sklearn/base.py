@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._backends.contract import Array
 from .._columns import libraries
 from .._columns.values import Column
-from .._compute import memory
+from .._compute.machine import memory
 from .._features.kinds import CheckedColumn, FeatureSettings
 from .._inputs import dtypes
 from .._inputs.execution import Execution

@@ -6,8 +6,8 @@ from .._backends import contract
 from .conventions import Sinusoid
 
 
-class Constants(NamedTuple):
-    text: str  # names the encoding, in JSON
+class GraphConstants(NamedTuple):
+    spec: str  # names the encoding, in JSON
     dim: int  # the channels of x
     width: int  # the channels that hold a sine or a cosine, or that turn
     layout: int  # of a sinusoid's channels, or of a Rope's pairs
@@ -24,7 +24,7 @@ class Constants(NamedTuple):
         return [turns * contract.TWO_PI for turns in self.high]
 
 
-def constants_of(text: str, sinusoid: Sinusoid) -> Constants:
+def constants_of(spec: str, sinusoid: Sinusoid) -> GraphConstants:
     high, low = (tuple(sinusoid.waves[row].tolist()) for row in (contract.HIGH, contract.LOW))
     reach = float(sinusoid.limits.reach)
-    return Constants(text, sinusoid.dim, sinusoid.width, sinusoid.layout, reach, high, low)
+    return GraphConstants(spec, sinusoid.dim, sinusoid.width, sinusoid.layout, reach, high, low)

@@ -1,5 +1,7 @@
 """A convention is data: its frequencies, and where the sines and cosines go."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -10,7 +12,7 @@ from .._caches import cached
 from .._inputs import arrays, checks
 from .._inputs.positions import Limits, as_numbers
 from .._interop import tensors
-from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare
+from .frequencies import Exact, exact, in_radians, in_turns, ladder, prepare, prepare_ladder
 
 Layout: TypeAlias = Literal["interleaved", "sin_cos", "cos_sin"]
 OddRule: TypeAlias = Literal["natural", "zero", "round_up"]
@@ -68,7 +70,8 @@ class Sinusoid(NamedTuple):
     """A convention at one width, ready for the kernels."""
 
     waves: Array
-    turns: Exact  # per position, for each pair
+    #: Gives the exact turns per position. They are large and seldom needed, so they are not kept.
+    turns: Callable[[], Exact]
     layout: int
     width: int  # the channels that hold a sine or a cosine
     dim: int  # those, and a zero column if there is one
@@ -76,18 +79,12 @@ class Sinusoid(NamedTuple):
 
     @property
     def radians(self) -> Array:
-        return in_radians(self.turns)
+        return _radians(self.turns).copy()
 
     def whole_pairs(self, layout: int) -> "Sinusoid":
         """Return these frequencies in another layout, each with both its sine and its cosine."""
         width = 2 * self.waves.shape[1]
         return self._replace(layout=layout, width=width, dim=width)
-
-    def some_pairs(self, pairs: Array) -> "Sinusoid":
-        """Return the pairs at these indices, interleaved."""
-        turns = Exact([self.turns.mantissas[k] for k in pairs], self.turns.exponents[pairs])
-        chosen = self._replace(waves=self.waves.take(pairs, axis=1), turns=turns)
-        return chosen.whole_pairs(contract.INTERLEAVED)
 
 
 def _check_frequencies(values: Any) -> tuple[float, ...]:
@@ -107,11 +104,15 @@ def _check_frequencies(values: Any) -> tuple[float, ...]:
     return tuple(array.tolist())
 
 
-def _from_turns(turns: Exact, width: int, dim: int, layout: int, scale: float = 1.0) -> Sinusoid:
-    if scale != 1:
-        turns = turns.times(exact([scale] * len(turns.mantissas)))
-    waves, reach = prepare(turns)
-    return Sinusoid(waves, turns, layout, width, dim, Limits(reach))
+@cached
+def _radians(turns: Callable[[], Exact]) -> Array:
+    return in_radians(turns())
+
+
+def _turns(convention: Convention, ladder_width: int) -> Exact:
+    base, _, shift, _, scale, explicit = convention
+    turns = ladder(base, ladder_width, shift) if explicit is None else in_turns(exact(explicit))
+    return turns if scale == 1 else turns.times(exact([scale] * len(turns.mantissas)))
 
 
 @cached
@@ -121,19 +122,25 @@ def sinusoid(convention: Convention, dim: int) -> Sinusoid:
     width = dim - dim % 2 if odd == "zero" else dim
     ladder_width = dim + dim % 2 if odd == "round_up" else width
     pairs = (width + 1) // 2
-    if explicit is None:
-        if pairs > 1 and shift >= ladder_width / 2:
-            raise ValueError(
-                f"freq_shift is {shift}, but width {dim} needs it below {ladder_width / 2}"
-            )
-        frequencies = ladder(base, ladder_width, shift)
-    elif len(explicit) == pairs:
-        frequencies = in_turns(exact(explicit))
-    else:
+    if explicit is None and pairs > 1 and shift >= ladder_width / 2:
+        raise ValueError(
+            f"freq_shift is {shift}, but width {dim} needs it below {ladder_width / 2}"
+        )
+    if explicit is not None and len(explicit) != pairs:
         raise ValueError(
             f"frequencies has {len(explicit)} values, but width {dim} needs {pairs}, one per pair"
         )
-    return _from_turns(frequencies, width, dim, LAYOUTS[layout], scale)
+    turns = functools.partial(_turns, convention, ladder_width)
+    is_plain = explicit is None and scale == 1
+    waves, reach = prepare_ladder(base, ladder_width, shift) if is_plain else prepare(turns())
+    return Sinusoid(waves, turns, LAYOUTS[layout], width, dim, Limits(reach))
+
+
+def _joined_turns(base: float, widths: tuple[int, ...], factors: tuple[float, ...] | None) -> Exact:
+    parts = [ladder(base, width) for width in widths]
+    mantissas = [mantissa for part in parts for mantissa in part.mantissas]
+    turns = Exact(mantissas, np.concatenate([part.exponents for part in parts]))
+    return turns if factors is None else turns.times(exact(factors))
 
 
 @cached
@@ -141,9 +148,6 @@ def ladders(
     convention: Convention, widths: tuple[int, ...], factors: tuple[float, ...] | None
 ) -> Sinusoid:
     """Return a sinusoid that joins the frequencies of each width, multiplied by `factors`."""
-    parts = [ladder(convention.base, width) for width in widths]
-    mantissas = [mantissa for part in parts for mantissa in part.mantissas]
-    turns = Exact(mantissas, np.concatenate([part.exponents for part in parts]))
-    if factors is not None:
-        turns = turns.times(exact(factors))
-    return _from_turns(turns, sum(widths), sum(widths), LAYOUTS[convention.layout])
+    turns = functools.partial(_joined_turns, convention.base, widths, factors)
+    (waves, reach), width = prepare(turns()), sum(widths)
+    return Sinusoid(waves, turns, LAYOUTS[convention.layout], width, width, Limits(reach))

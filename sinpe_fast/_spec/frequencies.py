@@ -38,9 +38,13 @@ def exact(values: Sequence[float]) -> Exact:
     return Exact(list(map(int, (fractions * 2.0**BITS).tolist())), exponents - BITS)
 
 
+def _ratio(base: float, top: int, bottom: int, count: int) -> tuple[int, int]:
+    return wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
+
+
 def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE) -> Exact:
     """Return first / ONE times base^(k * top / bottom) for k = 0 to count - 1."""
-    ratio, twos = wide.exp(wide.ln(base) * top // bottom if count > 1 else 0)
+    ratio, twos = _ratio(base, top, bottom, count)
     # The exponents only need to keep each mantissa near ONE, so an estimate of them is enough.
     octaves = round(count * (math.log2(ratio) + twos))
     exponents = [k * octaves // count - BITS for k in range(count)]
@@ -49,10 +53,26 @@ def powers(base: float, top: int, bottom: int, count: int, first: int = wide.ONE
     return Exact([first, *later][:count], np.array(exponents, np.int32))
 
 
+def _steps(width: int, shift: float) -> tuple[int, int, int]:
+    """Return a ladder's `top`, `bottom` and `count`."""
+    top, bottom = shift.as_integer_ratio()
+    return -2 * bottom, width * bottom - 2 * top, (width + 1) // 2
+
+
 def ladder(base: float, width: int, shift: float = 0.0) -> Exact:
     """Return each pair's frequency, base^(-k / (width/2 - shift)) radians, converted to turns."""
-    top, bottom = shift.as_integer_ratio()
-    return powers(base, -2 * bottom, width * bottom - 2 * top, (width + 1) // 2, TURNS_PER_RADIAN)
+    return powers(base, *_steps(width, shift), TURNS_PER_RADIAN)
+
+
+def prepare_ladder(base: float, width: int, shift: float) -> tuple[Array, float]:
+    """Return `prepare(ladder(...))`. Dynamic NTK asks for a new one at every token."""
+    in_c = getattr(registry.ready(), "ladder", None)
+    if in_c is None or base < 1 or not width:  # a rising ladder needs the checks of `prepare`
+        return prepare(ladder(base, width, shift))
+    top, bottom, count = _steps(width, shift)
+    waves = np.empty((4, count))
+    in_c(waves, (TURNS_PER_RADIAN, -BITS), _ratio(base, top, bottom, count))
+    return _with_steps(waves), LIMIT
 
 
 def in_turns(radians: Exact) -> Exact:
@@ -87,7 +107,12 @@ def prepare(turns: Exact) -> tuple[Array, float]:
         )
     if sizes[sizes.argmin()] < contract.VANISHING:
         waves[:2, sizes < contract.VANISHING] = 0.0
-    step = waves[contract.STEP_SIN :].reshape(1, -1)  # M_1 is the encoding of position 1
+    return _with_steps(waves), LIMIT if fastest <= 1 else math.nextafter(LIMIT / fastest, 0.0)
+
+
+def _with_steps(waves: Array) -> Array:
+    """Finish `waves` with M_1, which is the encoding of position 1."""
+    step = waves[contract.STEP_SIN :].reshape(1, -1)
     registry.ready().direct(step, range(1, 2), waves, contract.SIN_COS, contract.FLOAT64)
     waves.setflags(write=False)
-    return waves, LIMIT if fastest <= 1 else math.nextafter(LIMIT / fastest, 0.0)
+    return waves

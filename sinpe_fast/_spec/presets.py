@@ -1,9 +1,12 @@
 """The conventions of published models, as data."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .._inputs import checks
 from .conventions import Convention
+
+#: A caller's `preset`, and then the arguments of `Convention.override`; all are unchecked.
+Keywords: TypeAlias = tuple[Any, ...]
 
 
 class Blocks(NamedTuple):
@@ -59,3 +62,8 @@ def find(name: Any, *, on_grid: bool = False) -> Convention:
             f"or use a grid preset such as {preset.counterpart!r}"
         )
     return preset.convention
+
+
+def named(keywords: Keywords) -> Convention:
+    preset, *changes = keywords
+    return find(preset).override(*changes)

@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._compute import memory
+from .._backends import contract
+from .._compute.machine import memory
+from .._compute.running.runner import Outcome, torch_entry
 from .._encodings import alibi as plain
 from .._encodings.buckets import Buckets
 from .._inputs import checks, dtypes
+from .._inputs.execution import Execution
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
@@ -63,8 +66,8 @@ def _settings(heads: Any, max_bias: Any, dtype: Any) -> tuple[tuple[float, ...],
 
 @in_standard_mode
 def _alibi_on_cpu(bias: plain.Bias, element: dtypes.Element) -> Tensor:
-    """Make the bias in our recycled memory, and copy it with torch's threads, which are awake."""
-    result = tensors.wrap(memory.allocate(bias.shape, element.dtype))
+    """Make the bias, and copy its rows with torch's threads, which are awake."""
+    result = tensors.wrap(memory.allocate(bias.shape, element.dtype, for_tensor=True))
     if bias.queries:
         lines = plain.diagonals(bias, element)
         first_rows = np.arange(bias.queries - 1, lines.size, lines.shape[1])
@@ -74,24 +77,30 @@ def _alibi_on_cpu(bias: plain.Bias, element: dtypes.Element) -> Tensor:
     return result
 
 
+@torch_entry()
 @arguments.quiet
 def alibi(
-    heads: Any, lengths: Lengths, causal: Any, max_bias: Any, dtype: Any, device: Any
-) -> Tensor:
-    like = torch.empty(0, device=device)
+    heads: Any, queries: Any, keys: Any, causal: Any, max_bias: Any, dtype: Any, device: Any
+) -> Outcome:
+    lengths, like = check_lengths(queries, keys), torch.empty(0, device=device)
     route = routes.choose((like,), Placement())
     if route is Route.KERNELS:
-        return _alibi_on_cpu(plain.check(heads, *lengths, causal, max_bias), dtypes.parse(dtype))
+        bias = plain.check(heads, *lengths, causal, max_bias)
+        result, execution = (
+            _alibi_on_cpu(bias, dtypes.parse(dtype)),
+            Execution.parse(None, None, True),
+        )
+        return plain.outcome(bias, result, execution)
     slopes, dtype = _settings(settled(heads), settled(max_bias), dtype)
     home = like.device if like.is_meta else "cpu"  # the device may have no float64
     offsets = lengths.offsets(home)
     lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device=home)[:, None] * offsets.abs()
     lines = lines.to(DTYPES[precision_of(dtype)])
     if dtype == torch.float16:
-        lines = lines.clamp(min=plain.LOWEST_HALF)
+        lines = lines.clamp(min=contract.LOWEST_HALF)
     if checks.flag("causal", causal):
         lines = lines.masked_fill(offsets > 0, -torch.inf)
-    return _spread(lines.to(dtype).to(like.device), lengths, route)
+    return Outcome(_spread(lines.to(dtype).to(like.device), lengths, route))
 
 
 @arguments.quiet

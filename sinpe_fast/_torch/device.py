@@ -7,11 +7,11 @@ from torch import Tensor
 
 from .._backends import contract
 from .._backends.contract import Array
-from .._compute import kept, rows
-from .._compute.tables import SinusoidTable
+from .._compute.running import kept, rows
+from .._compute.running.tables import SinusoidTable
 from .._inputs import dtypes
 from .._inputs.placement import TokenAxes, Tokens
-from .._portable.specs import Spec
+from .._portable.specs import GraphEncoding
 
 
 class Entries(NamedTuple):
@@ -37,7 +37,7 @@ def at_positions(table: Tensor, axes: TokenAxes, tokens: Tokens) -> Entries:
 
 
 def look_up(
-    spec: Spec, table: SinusoidTable, x: Tensor, axes: TokenAxes, tokens: Tokens
+    encoding: GraphEncoding, table: SinusoidTable, x: Tensor, axes: TokenAxes, tokens: Tokens
 ) -> Entries:
     """Return the entries on the device of `x`, from rows that are kept there if they can be."""
 
@@ -45,12 +45,12 @@ def look_up(
         with torch.inference_mode(False):  # a later call may need to save them for backward
             return torch.from_numpy(values).to(x.device)
 
-    working, device = dtypes.parse(x.dtype).working.dtype, kept.Device(x.device, upload)
-    execution = spec.execution()
+    working, device = dtypes.parse(x.dtype).working.dtype, kept.Device(str(x.device), upload)
+    execution = encoding.execution()
     ready = kept.first_rows(table, tokens, working, execution, device) if tokens.extent else None
     if ready is not None:
         if x.is_cuda and torch.cuda.is_current_stream_capturing():
-            spec.arrays[id(ready)] = ready
+            encoding.arrays[id(ready)] = ready
         return at_positions(ready, axes, tokens)
     needed, index = rows.fewest(axes, tokens)
     made = upload(table.rows(needed, working, execution))

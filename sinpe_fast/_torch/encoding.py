@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._compute import memory
-from .._compute.fill import fill
+from .._backends.runner.repeats import Grid
+from .._compute.machine import memory
+from .._compute.running import handover
+from .._compute.running.fill import fill
+from .._compute.running.runner import Outcome, torch_entry
 from .._encodings import grid
 from .._inputs import checks, dtypes
 from .._inputs.placement import Placement
@@ -15,11 +18,11 @@ from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
 from .._portable import formulas, specs
 from .._portable.formulas import first_channels
-from .._portable.specs import SinusoidSpec
+from .._portable.specs import GraphSinusoid
 from .._portable.target import Target
 from .._portable.tokens import Located
 from .._spec import presets
-from .._spec.constants import Constants
+from .._spec.constants import GraphConstants
 from .._spec.conventions import Convention
 from . import arguments, gradient, routes
 from .calls import evaluator
@@ -38,36 +41,57 @@ class Keywords(NamedTuple):
     portable: Any
 
 
+@torch_entry()
+def encode(
+    positions: Any,
+    dim: Any,
+    dtype: Any,
+    preset: Any,
+    changes: tuple[Any, ...],
+    backend: Any,
+    threads: Any,
+    portable: Any,
+) -> Outcome:
+    return _encode(positions, dim, Keywords(dtype, preset, changes, backend, threads, portable))
+
+
 @arguments.quiet
-def encode(positions: Any, dim: Any, keywords: Keywords, name: str = "positions") -> Tensor:
+def _encode(positions: Any, dim: Any, keywords: Keywords, name: str = "positions") -> Outcome:
     dtype, portable = DTYPES[specs.dtype_name(keywords.dtype)], keywords.portable
     naming = dim, keywords.preset, keywords.changes, keywords.backend, keywords.threads
     route = routes.choose((positions,), Placement())  # here the positions play the part of x
     if checks.flag("portable", portable) or route is Route.FORMULAS:
-        return as_formulas(positions, specs.sinusoid_constants(*naming), dtype, portable)
+        return Outcome(as_formulas(positions, specs.sinusoid_constants(*naming), dtype, portable))
     if route is Route.OPERATOR:
-        given, text = arguments.tensor(name, positions), specs.sinusoid_constants(*naming).text
-        encoded: Tensor = torch.ops.sinpe_fast.encode.default(given, text, dtype)
-        return encoded
-    spec = specs.of_keywords(*naming)
-    return gradient.recorded(positions, spec, on_kernels(positions, spec, dtype, name))
+        given, spec = arguments.tensor(name, positions), specs.sinusoid_constants(*naming).spec
+        return Outcome(torch.ops.sinpe_fast.encode.default(given, spec, dtype))
+    encoding = specs.of_keywords(*naming)
+    result, describe = on_kernels(positions, encoding, dtype, name)
+    return Outcome(gradient.recorded(positions, encoding, result), describe)
 
 
-def as_formulas(positions: Any, spec: Constants, dtype: torch.dtype, portable: bool) -> Tensor:
+def as_formulas(
+    positions: Any, constants: GraphConstants, dtype: torch.dtype, portable: bool
+) -> Tensor:
     given = arguments.tensor("positions", positions)
-    rows: Tensor = formulas.encode(spec, Located(given), Target(given, dtype), evaluator(portable))
+    rows: Tensor = formulas.encode(
+        constants, Located(given), Target(given, dtype), evaluator(portable)
+    )
     return rows.to(dtype)
 
 
 @in_standard_mode
 def on_kernels(
-    positions: Tensor, spec: SinusoidSpec, dtype: torch.dtype, name: str = "positions"
-) -> Tensor:
+    positions: Tensor, encoding: GraphSinusoid, dtype: torch.dtype, name: str = "positions"
+) -> Outcome:
     array = as_numbers(name, tensors.share(name, arguments.cpu_value(name, positions)))
-    rows = memory.encodings_result(None, (*array.shape, spec.dim), dtypes.parse(dtype))
-    spec.sinusoid.limits.check(name, array)
-    result = tensors.wrap(fill(rows, array, spec.sinusoid, spec.execution()))
-    return result if positions.is_cpu else result.to(positions.device)
+    shape, sinusoid = (*array.shape, encoding.dim), encoding.sinusoid
+    rows = memory.encodings_result(None, shape, dtypes.parse(dtype), for_tensor=True)
+    sinusoid.limits.check(name, array)
+    recipe, result = fill(rows, array, sinusoid, encoding.execution()), tensors.wrap(rows)
+    if not positions.is_cpu:
+        return Outcome(result.to(positions.device))
+    return handover.of_fill(result, Grid(array.shape), sinusoid, recipe)
 
 
 @torch_internals.assume_constant_result
@@ -91,14 +115,16 @@ def _blocks(
 
 @arguments.quiet
 def encode_points(points: Any, dim: Any, order: Any, widths: Any, keywords: Keywords) -> Tensor:
-    """Encode each block of channels by a call of `encode`, which chooses the route."""
+    """Encode each block of channels by a call of `_encode`, which chooses the route."""
     points = arguments.tensor("points", points)
     grid.check_points_shape(tuple(points.shape))
     settings = int(points.shape[-1]), dim, order, widths, keywords.preset, keywords.changes
     blocks, changes = _blocks(*torch_internals.settled(settings))
     keywords = keywords._replace(preset=None, changes=changes)
     parts = [
-        first_channels(encode(points[..., axis], width, keywords, f"points[..., {axis}]"), kept)
+        first_channels(
+            _encode(points[..., axis], width, keywords, f"points[..., {axis}]").result, kept
+        )
         for axis, width, kept in blocks
     ]
     return torch.cat(parts, -1)

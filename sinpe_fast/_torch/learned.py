@@ -1,11 +1,21 @@
-"""Add a trained table. torch does the arithmetic on every route, and we only find the rows."""
+"""Add a trained table. torch does the arithmetic, except in the runner's repeats."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._compute.operations import check_x_scale
-from .._inputs.placement import Placement
+from .._backends.runner.repeats import SweepRepeat, Threads
+from .._compute.planning import dispatch, recipes
+from .._compute.running import handover
+from .._compute.running.operations import Add, check_x_scale
+from .._compute.running.runner import Outcome, torch_entry
+from .._compute.running.tables import LearnedTable
+from .._inputs import checks, dtypes
+from .._inputs.execution import Execution
+from .._inputs.placement import Placement, Tokens, as_arrays
 from .._inputs.positions import TableLimits
+from .._interop import tensors
 from .._portable import formulas
 from .._portable.target import Target
 from .._portable.tokens import locate
@@ -14,16 +24,54 @@ from .device import Entries
 from .routes import Route
 
 
-def add(x: Tensor, weight: Tensor, placement: Placement, scale: float, portable: bool) -> Tensor:
-    route = Route.FORMULAS if portable else routes.choose((x,), placement)
+@torch_entry(follows_float_mode=True)
+def add(
+    xs: tuple[Tensor],
+    weights: Tensor,
+    x_scale: Any,
+    positions: Any,
+    start: Any,
+    mask: Any,
+    axis: Any,
+    portable: Any,
+) -> Outcome:
+    (x,), placement, portable = (
+        xs,
+        Placement(positions, start, mask, axis),
+        checks.flag("portable", portable),
+    )
+    route = Route.FORMULAS if portable else routes.choose(xs, placement)
     if route in (Route.OPERATOR, Route.FORMULAS):
-        entries = _in_graph(x, weight, placement, route, portable)
-    else:
-        (axes,) = arguments.check_each((x,), weight.shape[1], placement, are_heads=False)
-        tokens = axes.locate(arguments.on_cpu(placement), TableLimits(len(weight)))
-        entries = device.at_positions(weight, axes, tokens)
-    result: Tensor = formulas.added(x, *entries, check_x_scale(scale, x))
-    return result.contiguous()
+        return Outcome(_added(x, _in_graph(x, weights, placement, route, portable), x_scale))
+    (axes,) = arguments.check_each(xs, weights.shape[1], placement, are_heads=False)
+    tokens = axes.locate(arguments.on_cpu(placement), TableLimits(len(weights)))
+    results = _added(x, device.at_positions(weights, axes, tokens), x_scale)
+    if route is not Route.KERNELS or results[0].requires_grad or not _has_runner():
+        return Outcome(results)
+    return Outcome(results, lambda: _repeat(x, weights, placement, tokens))
+
+
+def _added(x: Tensor, entries: Entries, x_scale: Any) -> tuple[Tensor]:
+    return (formulas.added(x, *entries, check_x_scale(x_scale, x)).contiguous(),)
+
+
+def _has_runner() -> bool:
+    return dispatch.kernels_for_runner(Execution.parse(None, None).backend) is not None
+
+
+def _repeat(x: Tensor, weights: Tensor, placement: Placement, tokens: Tokens) -> SweepRepeat | None:
+    """Describe the call as `learned.add` would make it, which gives the same bits."""
+    if weights.ndim != 2 or dtypes.name_of(weights.dtype) not in dtypes.CODES:
+        return None
+    operation = Add(LearnedTable(tensors.share("weight", weights)), 1.0)
+    execution = Execution.parse("cython", None, in_module=True)
+    recipe = recipes.find(operation.form, as_arrays((x,)), placement, execution)
+    if not handover.can_sweep(recipe, tokens):
+        return None
+    repeat = handover.of_sweep(operation, recipe, tokens, (x,))
+    if repeat.threads and not repeat.threads.team:  # torch's own addition has its threads
+        return repeat._replace(threads=Threads(None, needs_python=True))
+    return repeat
 
 
 @arguments.quiet

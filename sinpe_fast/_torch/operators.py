@@ -13,15 +13,17 @@ import torch
 from torch import Tensor
 
 from .. import _compat
-from .._compute import rows
+from .._compute.running import handover, rows
+from .._compute.running.runner import Outcome, torch_entry
 from .._inputs import dtypes
-from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes
+from .._inputs.placement import Placement, TokenAxes
 from .._inputs.positions import TableLimits, as_numbers
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
 from .._portable import specs
+from .._portable.specs import GraphRope, GraphSinusoid
 from . import arguments, calls, encoding, gradient, routes
-from .calls import AddCall, Call, RotateCall
+from .calls import Results, TorchAdd, TorchOperation, TorchRotate
 
 Kernel: TypeAlias = Callable[..., Any]
 
@@ -56,41 +58,58 @@ def _placement(
     start: int,
     axis: int,
     mask: Tensor | None = None,
-    role: Role = POSITIONS,
 ) -> Placement:
-    return Placement(positions, start if starts is None else starts, mask, axis, role)
+    return Placement(positions, start if starts is None else starts, mask, axis)
+
+
+def _sweep(operation: TorchOperation, xs: tuple[Tensor, ...], placement: Placement) -> Outcome:
+    if xs[0].is_cpu and xs[-1].is_cpu:
+        return calls.on_kernels(operation, xs, placement)
+    return Outcome(calls.on_device(operation, xs, placement))
+
+
+def _as_they_are(results: Results, *_: object) -> Results:
+    """An operator's kernel runs below autograd, so it records nothing."""
+    return results
 
 
 def _define_sweep(
-    name: str, inputs: list[str], parameters: str, parse: Callable[..., tuple[Call, Placement]]
+    name: str,
+    inputs: list[str],
+    parameters: str,
+    parse: Callable[..., tuple[TorchOperation, Placement]],
+    run: Callable[..., Results],
 ) -> Kernel:
-    """Define an operator with derivatives. `parse` takes the arguments after the inputs."""
+    """Define an operator with derivatives.
+
+    `parse` takes the arguments after the inputs. `run` takes the inputs as a tuple, and then those.
+    """
     count = len(inputs)
 
     def packed(results: Sequence[Tensor]) -> Any:
         return results[0] if count == 1 else tuple(results)
 
     def kernel(*given: Any) -> Any:
-        xs, (call, placement) = given[:count], parse(*given[count:])
-        run = calls.on_kernels if xs[0].is_cpu and xs[-1].is_cpu else calls.on_device
-        return packed(run(call, xs, placement))
+        return packed(run(given[:count], *given[count:]))
 
     def fake(*given: Any) -> Any:
         return packed([x.new_empty(x.shape) for x in given[:count]])
 
     def as_formulas(*given: Any) -> Any:
-        call, placement = parse(*given[count:])
-        return packed(call.as_formulas(given[:count], placement))
+        operation, placement = parse(*given[count:])
+        return packed(operation.as_formulas(given[:count], placement))
 
     def with_autograd(*given: Any) -> Any:
-        xs, (call, placement) = given[:count], parse(*given[count:])
+        xs, (operation, placement) = given[:count], parse(*given[count:])
         if routes.needs_formulas(placement.positions):
-            return packed(call.as_formulas(xs, placement))
+            return packed(operation.as_formulas(xs, placement))
         with torch_internals.below_autograd():
             results = operator(*given)
         if not torch.is_grad_enabled():
             return results
-        return packed(calls.recorded(call, xs, placement, [results] if count == 1 else results))
+        return packed(
+            calls.recorded(operation, xs, placement, [results] if count == 1 else results)
+        )
 
     schema = "".join(f"Tensor {each}, " for each in inputs) + parameters
     operator = _define(name, schema, kernel, fake, "Tensor" if count == 1 else "(Tensor, Tensor)")
@@ -107,12 +126,37 @@ def _parse_add(
     axis: int,
     mask: Tensor | None,
     x_scale: float,
-) -> tuple[Call, Placement]:
+) -> tuple[TorchAdd, Placement]:
     placement = _placement(positions, starts, start, axis, mask)
-    return AddCall(specs.load_sinusoid(spec), x_scale), placement
+    return TorchAdd(specs.load_sinusoid(spec), x_scale), placement
 
 
-def _parse_turn(
+@torch_entry(_as_they_are)
+def _add_entry(
+    encoding: GraphSinusoid,
+    xs: tuple[Tensor],
+    positions: Tensor | None,
+    start: Any,
+    axis: int,
+    mask: Tensor | None,
+    x_scale: float,
+) -> Outcome:
+    return _sweep(TorchAdd(encoding, x_scale), xs, Placement(positions, start, mask, axis))
+
+
+def _run_add(
+    xs: tuple[Tensor],
+    spec: str,
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    *rest: Any,
+) -> Any:
+    first = start if starts is None else starts
+    return _add_entry.run(specs.load_sinusoid(spec), xs, positions, first, *rest)
+
+
+def parse_turn(
     spec: str,
     by: str,
     positions: Tensor | None,
@@ -121,16 +165,46 @@ def _parse_turn(
     axis: int,
     backward: bool,
     divide: bool,
-) -> tuple[Call, Placement]:
-    rope = specs.load_rope(spec)
-    placement = _placement(positions, starts, start, axis, role=rope.role(by))
-    return RotateCall(rope, backward, divide), placement
+) -> tuple[TorchRotate, Placement]:
+    rope, first = specs.load_rope(spec), start if starts is None else starts
+    return TorchRotate(rope, backward, divide), Placement(
+        positions, first, None, axis, rope.role(by)
+    )
 
 
-_define_sweep("add", ["x"], f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale", _parse_add)
+@torch_entry(_as_they_are)
+def _turn_entry(
+    rope: GraphRope,
+    xs: tuple[Tensor, ...],
+    role: str,
+    positions: Tensor | None,
+    start: Any,
+    axis: int,
+    backward: bool,
+    divide: bool,
+) -> Outcome:
+    placement = Placement(positions, start, None, axis, rope.role(role))
+    return _sweep(TorchRotate(rope, backward, divide), xs, placement)
+
+
+def _run_turn(
+    xs: tuple[Tensor, ...],
+    spec: str,
+    by: str,
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    *rest: Any,
+) -> Any:
+    first = start if starts is None else starts
+    return _turn_entry.run(specs.load_rope(spec), xs, by, positions, first, *rest)
+
+
+_ADDING = f"str spec, {_PLACEMENT}, Tensor? mask, float x_scale"
+_define_sweep("add", ["x"], _ADDING, _parse_add, _run_add)
 _TURNING = f"str spec, str by, {_PLACEMENT}, bool backward, bool divide"
-_turn = _define_sweep("turn", ["x"], _TURNING, _parse_turn)
-_define_sweep("turn_qk", ["q", "k"], _TURNING, _parse_turn)
+_turn = _define_sweep("turn", ["x"], _TURNING, parse_turn, _run_turn)
+_define_sweep("turn_qk", ["q", "k"], _TURNING, parse_turn, _run_turn)
 
 _compat.keep_rotate(_library, _turn)
 
@@ -150,7 +224,9 @@ def _encode_with_autograd(positions: Tensor, spec: str, dtype: torch.dtype) -> T
 _encode = _define(
     "encode",
     "Tensor positions, str spec, ScalarType dtype",
-    lambda positions, spec, dtype: encoding.on_kernels(positions, specs.load_sinusoid(spec), dtype),
+    lambda positions, spec, dtype: (
+        encoding.on_kernels(positions, specs.load_sinusoid(spec), dtype).result
+    ),
     lambda positions, spec, dtype: positions.new_empty(
         (*positions.shape, specs.load(spec).dim), dtype=dtype
     ),
@@ -212,3 +288,76 @@ def _table_of_batch(
     _: object, axes: tuple[int, ...], places: Tensor, *rest: object
 ) -> tuple[Tensor, int]:
     return _table(places.movedim(axes[0], 0), *rest), 0
+
+
+def _rows_of_tokens_shape(
+    positions: Tensor | None, starts: Tensor | None, length: int, rope: GraphRope, by: str
+) -> tuple[int, ...]:
+    if positions is not None:
+        is_by_sample = positions.ndim == 2 + len(rope.role(by).point)
+        return positions.shape[0] if is_by_sample else 1, length, rope.constants.width
+    return 1 if starts is None else starts.numel(), length, rope.constants.width
+
+
+@torch_entry()
+@in_standard_mode
+def _rows_of_tokens(
+    rope: GraphRope,
+    positions: Tensor | None,
+    start: Any,
+    samples: int,
+    length: int,
+    role: str,
+    backward: bool,
+    divide: bool,
+    dtype: torch.dtype,
+) -> Outcome:
+    placement = Placement(positions, start, role=rope.role(role))
+    rotation, execution = rope.rope._rotation(placement.role, backward, divide), rope.execution()
+    axes = TokenAxes((samples, length, rope.dim), -2, placement.role)
+    tokens = axes.locate(placement, rotation.table.limits)
+    grid, places = handover.grid_of(tokens, placement.role), tokens.positions
+    places = places if isinstance(places, range) else places.reshape(-1, *placement.role.point)
+    values = rotation.table.rows(places, dtypes.parse(dtype).dtype, execution)
+    return handover.of_rows(
+        tensors.wrap(values.reshape(*grid.shape, -1)), grid, rotation, execution
+    )
+
+
+def _rows_kernel(
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    samples: int,
+    length: int,
+    spec: str,
+    *rest: Any,
+) -> Any:
+    rope, first = specs.load_rope(spec), start if starts is None else starts
+    return _rows_of_tokens.run(rope, positions, first, samples, length, *rest)
+
+
+def _fake_rows(
+    positions: Tensor | None,
+    starts: Tensor | None,
+    start: int,
+    samples: int,
+    length: int,
+    spec: str,
+    by: str,
+    backward: bool,
+    divide: bool,
+    dtype: torch.dtype,
+) -> Tensor:
+    shape = _rows_of_tokens_shape(positions, starts, length, specs.load_rope(spec), by)
+    return torch.empty(shape, dtype=dtype, device="cpu")
+
+
+# Only fusion.py calls this, within Inductor, so no stored program names it.
+_library.define(
+    "rows(Tensor? positions, Tensor? starts, SymInt start, SymInt samples, SymInt length, "
+    "str spec, str by, bool backward, bool divide, ScalarType dtype) -> Tensor",
+    tags=_TAGS,
+)
+_library.impl("rows", _rows_kernel, "CompositeExplicitAutograd")
+torch.library.register_fake("sinpe_fast::rows", _fake_rows, lib=_library)

@@ -17,7 +17,7 @@ from .._interop.torch_internals import is_exporting
 from .._portable.formulas import CosSin, composed
 from .._portable.target import Target
 from .._portable.tokens import Located
-from .._spec.constants import Constants
+from .._spec.constants import GraphConstants
 
 _NOWHERE = 2**62  # out of range for every encoding
 #: torch's dtype for each of our names.
@@ -40,9 +40,9 @@ def _constant(values: object, dtype: torch.dtype, beside: Tensor) -> Tensor:
     return torch.tensor([values], dtype=dtype, device=beside.device)[0]
 
 
-def _per_pair(spec: Constants, places: Tensor, role: Role) -> Tensor:
+def _per_pair(constants: GraphConstants, places: Tensor, role: Role) -> Tensor:
     if role.point:
-        return places.index_select(places.ndim - 1, _constant(spec.axes, torch.int64, places))
+        return places.index_select(places.ndim - 1, _constant(constants.axes, torch.int64, places))
     return places[..., None]
 
 
@@ -63,21 +63,24 @@ def _direct(positions: Tensor, high: Tensor, low: Tensor) -> CosSin:
     return cos + 0.0, sin + 0.0
 
 
-def _evaluated(spec: Constants, places: Tensor, role: Role, divide: bool) -> CosSin:
+def _evaluated(constants: GraphConstants, places: Tensor, role: Role, divide: bool) -> CosSin:
     wide = places.double()
     if places.dtype == torch.int64:  # before the conversion can round them into range
         wide = torch.where((places >= -(2**53)) & (places <= 2**53), wide, torch.nan)
-    wide = torch.where(wide.abs() <= _constant(spec.reach, wide.dtype, wide), wide, torch.nan)
-    high, low = _constant(spec.high, wide.dtype, wide), _constant(spec.low, wide.dtype, wide)
-    cos, sin = _direct(_per_pair(spec, wide, role), high, low)
-    if spec.gain == 1 or role.is_shift:
+    wide = torch.where(wide.abs() <= _constant(constants.reach, wide.dtype, wide), wide, torch.nan)
+    high, low = (
+        _constant(constants.high, wide.dtype, wide),
+        _constant(constants.low, wide.dtype, wide),
+    )
+    cos, sin = _direct(_per_pair(constants, wide, role), high, low)
+    if constants.gain == 1 or role.is_shift:
         return cos, sin
-    gain = _constant([spec.gain], wide.dtype, wide)
+    gain = _constant([constants.gain], wide.dtype, wide)
     return (cos / gain, sin / gain) if divide else (cos * gain, sin * gain)
 
 
-def radians(spec: Constants, dtype: torch.dtype, beside: Tensor) -> Tensor:
-    return _constant(spec.radians(), dtype, beside)
+def radians(constants: GraphConstants, dtype: torch.dtype, beside: Tensor) -> Tensor:
+    return _constant(constants.radians(), dtype, beside)
 
 
 def with_derivatives(pairs: CosSin, positions: Tensor, radians: Tensor) -> CosSin:
@@ -89,14 +92,18 @@ def with_derivatives(pairs: CosSin, positions: Tensor, radians: Tensor) -> CosSi
     return composed(pairs, (angle.cos(), angle.sin()))
 
 
-def cos_sin(spec: Constants, tokens: Located, target: Target, divide: bool) -> CosSin:
+def cos_sin(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:
     places, role, dtype = places_of(tokens, target), tokens.role, target.working
     if is_exporting():
-        cos, sin = _evaluated(spec, places.detach(), role, divide)
+        cos, sin = _evaluated(constants, places.detach(), role, divide)
         pairs = cos.to(dtype), sin.to(dtype)
     else:
-        table = torch.ops.sinpe_fast.table(places.detach(), spec.text, role.name, divide, dtype)
-        pairs = table[..., : len(spec.high)], table[..., len(spec.high) :]
+        table = torch.ops.sinpe_fast.table(
+            places.detach(), constants.spec, role.name, divide, dtype
+        )
+        pairs = table[..., : len(constants.high)], table[..., len(constants.high) :]
     if not places.is_floating_point():
         return pairs
-    return with_derivatives(pairs, _per_pair(spec, places, role), radians(spec, dtype, places))
+    return with_derivatives(
+        pairs, _per_pair(constants, places, role), radians(constants, dtype, places)
+    )

@@ -16,6 +16,7 @@ ROTATE = SimpleNamespace(kernel="rotate", pairing=contract.SIN_COS)
 ARGUMENTS = {
     "direct": (range(3), WAVES, contract.SIN_COS),
     "recurrence": (range(3), WAVES, contract.SIN_COS),
+    "at_points": (np.ones((3, 1)), WAVES, np.zeros(2, np.intp)),
     "harmonics": (np.ones((1, 2, 3), np.int64), np.array([2], np.int64)),
     "add": (TABLE, TABLE, ROWS, ADD),
     "rotate": (TABLE, TABLE, ROWS, ROTATE),
@@ -57,15 +58,3 @@ def test_cython_refuses_an_unknown_kernel():
     operation = SimpleNamespace(kernel="scale", scale=1.0, pairing=contract.SIN_COS)
     arguments = TABLE, TABLE, ROWS, operation, contract.FLOAT64
     assert_refused("unknown kernel 'scale'", baseline.add, *arguments)
-
-
-def test_a_tensor_sweep_refuses_unknown_codes():
-    # Both refusals come before a tensor is looked at, so they need no torch.
-    dlpack = SimpleNamespace(to_dlpack=None)
-    torch = SimpleNamespace(Tensor=object, utils=SimpleNamespace(dlpack=dlpack))
-    exchange = baseline.Exchange(torch)
-    with pytest.raises(ValueError, match="unknown element 99"):
-        baseline.TensorSweep(exchange, b"", [([0], 99, False, None)], None, 0)
-    sweep = baseline.TensorSweep(exchange, b"", [([0], contract.FLOAT64, False, None)], None, 0)
-    with pytest.raises(ValueError, match="unknown pairing 99"):
-        sweep.run((None,), TABLE, ROWS, SimpleNamespace(kernel="rotate", pairing=99), 1)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._compute import dispatch, memory
+from sinpe_fast._compute.machine import memory
+from sinpe_fast._compute.planning import dispatch
 from support import DTYPES, LAYOUTS, assert_same_bits, split_finely
 
 RNG = np.random.default_rng(0)

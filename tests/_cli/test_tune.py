@@ -12,7 +12,8 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast._backends.numba import kernels as numba_kernels
 from sinpe_fast._cli import main, timing
-from sinpe_fast._compute import cores, costs, dispatch, profile
+from sinpe_fast._compute.machine import cores
+from sinpe_fast._compute.planning import costs, dispatch, profile
 from support import (
     ROOT,
     assert_one_line_failure,

@@ -10,7 +10,7 @@ import pytest
 
 import sinpe_fast as sp
 from sinpe_fast import _caches
-from sinpe_fast._compute import memory, recycling
+from sinpe_fast._compute.machine import memory, recycling
 from support import BACKENDS, assert_same_bits, random_array, run_python, split_finely
 
 CALLERS = 8
@@ -55,7 +55,7 @@ def test_callers_share_the_caches_the_pool_and_the_kept_memory(backend, monkeypa
     expected, barrier = [calls(i, "numpy") for i in range(12)], threading.Barrier(CALLERS)
     # The caches are emptied again and again, and even small results take kept blocks.
     monkeypatch.setattr(_caches, "_MOST_BYTES", 100_000)
-    monkeypatch.setattr(memory, "_FRESH_BYTES", 4096)
+    monkeypatch.setattr(memory, "RECYCLED_BYTES", 4096)
     monkeypatch.setattr(recycling, "_HUGE_PAGE", mmap.PAGESIZE)
     with split_finely(3, 2048), ThreadPoolExecutor(CALLERS) as callers:
         list(callers.map(call_and_compare, range(CALLERS)))

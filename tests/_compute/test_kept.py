@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._compute.tables import SinusoidTable
+from sinpe_fast._compute.running.tables import SinusoidTable
 from support import (
     BACKENDS,
     DTYPES,

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._compute import executor, recipes
+from sinpe_fast._compute.machine import executor
+from sinpe_fast._compute.planning import recipes
 from support import assert_same_bits, fresh_dispatcher, random_array, read_only
 
 

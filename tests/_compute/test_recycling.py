@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._compute import recycling
+from sinpe_fast._compute.machine import recycling
 from support import assert_same_bits, run_python
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps no memory")
@@ -166,7 +166,7 @@ def test_a_child_and_its_parent_share_nothing():
         kept = sp.table({ROWS}, 512)
         sp.table({ROWS}, 512)
         if (child := os.fork()) == 0:
-            inherited = len(sp._compute.recycling._idle)
+            inherited = len(sp._compute.machine.recycling._idle)
             del kept
             mine = sp.table({ROWS}, 512, start=7)
             os._exit(inherited or not np.array_equal(mine[-1], sp.encode({ROWS} + 6, 512)))
@@ -185,7 +185,7 @@ def test_nothing_is_kept_under_a_limit(limit, field):
         most = pages * resource.getpagesize() + (200 << 20)
         resource.setrlimit(resource.{limit}, (most, most))
         sp.table(3 * {ROWS}, 512, threads=1)
-        print(np.empty(150 << 20, np.uint8).nbytes >> 20, len(sp._compute.recycling._idle))
+        print(np.empty(150 << 20, np.uint8).nbytes >> 20, len(sp._compute.machine.recycling._idle))
     """
     assert run_python(code) == "150 0"
 

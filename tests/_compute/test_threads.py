@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast._compute import cores, pool
+from sinpe_fast._compute.machine import cores, pool
 from support import BACKENDS, DTYPES, LAYOUTS, fresh_dispatcher, random_array, run_python
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -83,7 +83,7 @@ def test_workers_default_to_one_thread(start_method):
 
 THREADED = """
 import os, threading, zlib, sinpe_fast as sp
-from sinpe_fast._compute import cores
+from sinpe_fast._compute.machine import cores
 cores.count = lambda: 4
 def digest():
     return zlib.crc32(sp.table(4096, 512, threads=4))
@@ -147,7 +147,7 @@ def test_concurrent_callers_get_their_own_results(backend, eight_cpus):
 def test_ctrl_c_waits_until_no_thread_is_writing(presses):
     code = f"""
         import signal, threading, time
-        from sinpe_fast._compute import pool
+        from sinpe_fast._compute.machine import pool
         signal.signal(signal.SIGINT, signal.default_int_handler)
         meeting, written = threading.Barrier(2, timeout=60), []
         left = threading.Event()
@@ -221,8 +221,8 @@ def test_working_memory_is_bounded(backend, length, dim):
 def test_threadpoolctl_holds_us_unless_told_otherwise(imports):
     code = f"""
         import os, threading, {imports}
-        sinpe_fast._compute.cores.count = lambda: 8
-        sinpe_fast._compute.cores.cgroup_quota = lambda: None
+        sinpe_fast._compute.machine.cores.count = lambda: 8
+        sinpe_fast._compute.machine.cores.cgroup_quota = lambda: None
         def show(**keywords):
             print(sinpe_fast.explain(131072, 512, **keywords).threads)
         with threadpoolctl.threadpool_limits(1):

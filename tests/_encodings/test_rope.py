@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sinpe_fast as sp
-from sinpe_fast._compute import dispatch
+from sinpe_fast._compute.planning import dispatch
 from strategies import placements, splits
 from support import (
     BUILDS,

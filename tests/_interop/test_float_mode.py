@@ -49,7 +49,7 @@ def digests():
 
 mode = control(BITS)
 import sinpe_fast as sp
-sp._compute.cores.count = lambda: 4
+sp._compute.machine.cores.count = lambda: 4
 first = digests()
 try:
     sp.table(-1, 4)

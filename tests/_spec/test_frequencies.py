@@ -1,11 +1,14 @@
 """The integer arithmetic behind the frequencies, against mpmath."""
 
+from unittest import mock
+
 import mpmath
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sinpe_fast._spec import conventions, wide
+import sinpe_fast as sp
+from sinpe_fast._spec import conventions, frequencies, wide
 
 positives = st.floats(5e-324, 1e308) | st.floats(0.5, 2)
 
@@ -42,3 +45,16 @@ def test_both_parts_of_each_frequency_are_correctly_rounded(base, dim, shift, sc
             high = nearest(turns := true / (2 * mpmath.pi))
             assert found.waves[:2, k].tolist() == [high, nearest(turns - high)]
             assert radians[k] == nearest(true)
+
+
+@given(
+    st.floats(1, 1e9) | st.floats(1, 1e308),
+    st.integers(1, 300) | st.just(8192),
+    st.sampled_from([0.0, 0.1, -2.0, 0.5 - 1e-9]),
+)
+def test_a_ladder_from_c_has_the_bits_of_pythons(base, width, shift):
+    sp.table(1, 2, backend="cython")  # this loads the kernels
+    waves, reach = frequencies.prepare(frequencies.ladder(base, width, shift))
+    with mock.patch.object(frequencies, "powers", None):
+        from_c = frequencies.prepare_ladder(base, width, shift)
+    assert (from_c[0].tobytes(), from_c[1]) == (waves.tobytes(), reach)

@@ -10,7 +10,7 @@ import torch
 
 import sinpe_fast as sp
 from sinpe_fast import _caches
-from sinpe_fast._compute import cores, pool
+from sinpe_fast._compute.machine import cores, pool
 from sinpe_fast._torch import routes
 from sinpe_fast.torch import LearnedEncoding, RotaryEmbedding, SinusoidalEncoding, encode
 from support import DTYPES, ROOT, array, assert_same_bits, kept_bytes, random_array, run_python
@@ -422,7 +422,7 @@ def test_threads_use_the_cores_given_when_openmp_pins_the_caller(given):
         import torch, sinpe_fast as sp
         torch.ones(1 << 20).sum()
         meeting = threading.Barrier({len(cpus)}, timeout=60)
-        sp._compute.pool.run(lambda _: meeting.wait(), {cpus}, {len(cpus)})
+        sp._compute.machine.pool.run(lambda _: meeting.wait(), {cpus}, {len(cpus)})
         helpers = [t.native_id for t in threading.enumerate() if t.name == "sinpe_fast"]
         assert all(os.sched_getaffinity(helper) == {set(cpus)} for helper in helpers)
         print(len(os.sched_getaffinity(0)), sp.explain(8192, 512, threads=2).threads)

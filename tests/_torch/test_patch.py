@@ -12,8 +12,8 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import sinpe_fast.torch as st
-from sinpe_fast._compute.tables import SinusoidTable
-from sinpe_fast._torch import calls
+from sinpe_fast._compute.running.tables import SinusoidTable
+from sinpe_fast._torch.patch import stand_ins
 from support import examples_in
 
 TINY = {
@@ -63,14 +63,8 @@ def tiny(name="llama", **more):
 @pytest.fixture
 def kernel_calls(monkeypatch):
     """Count the calls of our RoPE on q and k."""
-    made, run, prepare = [], calls.on_kernels, calls.repeater
-
-    def counted_repeater(*arguments):
-        repeat = prepare(*arguments)
-        return repeat and (lambda xs: (made.append(1), repeat(xs))[1])
-
-    monkeypatch.setattr(calls, "repeater", counted_repeater)
-    monkeypatch.setattr(calls, "on_kernels", lambda *a: (made.append(1), run(*a))[1])
+    made, quickest = [], stand_ins.quickest
+    monkeypatch.setattr(stand_ins, "quickest", lambda entry: (made.append(1), quickest(entry))[1])
     return made
 
 

@@ -6,9 +6,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
-from sinpe_fast._compute import apply
 from sinpe_fast._torch import routes
 from sinpe_fast._torch.routes import Route
+from support import fresh_dispatcher
 
 ROTARY = st.RotaryEmbedding(sp.Rope(8))
 X, IDS = torch.ones(2, 3, 8), torch.tensor([4, 1, 7])
@@ -19,7 +19,8 @@ TRAINED = X.clone().requires_grad_()
 def chosen(monkeypatch):
     found, choose = [], routes.choose
     monkeypatch.setattr(routes, "choose", lambda *a: (found.append(choose(*a)), found[-1])[1])
-    return found
+    with fresh_dispatcher():  # the runner would repeat a call without asking
+        yield found
 
 
 @pytest.mark.parametrize(
@@ -50,17 +51,9 @@ def test_a_fault_in_planning_is_not_taken_for_a_refusal(monkeypatch):
     def fail(*_):
         raise TypeError("a bug")
 
-    monkeypatch.setattr("sinpe_fast._compute.native.NativeSweep", fail)
+    monkeypatch.setattr("sinpe_fast._compute.running.handover.of_sweep", fail)
     with pytest.raises(TypeError, match="a bug"):
         ROTARY(torch.ones(11, 13, 8))
-
-
-def test_plain_calls_on_tensors_make_no_arrays(monkeypatch):
-    rope, weights = sp.Rope(8), torch.randn(9, 8)
-    calls = [sp.add, rope, lambda x: rope.qk(x, x)[1], lambda x: sp.learned.add(x, weights)]
-    expected = [torch.from_numpy(call(X.numpy())) for call in calls]
-    monkeypatch.delattr(apply, "as_arrays")
-    assert all(map(torch.equal, [call(X) for call in calls], expected))
 
 
 def test_the_face_shows_only_its_own_names():

@@ -1,9 +1,9 @@
-"""The modules' own way to the kernels: tensors read in C, on torch's threads."""
+"""The modules on the CPU: tensors that the runner reads, and torch's threads."""
 
+import functools
 import gc
 import itertools
 import sys
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,10 +11,19 @@ import pytest
 import torch
 
 import sinpe_fast as sp
-from sinpe_fast._compute import apply, cores, dispatch, native, sweeps
-from sinpe_fast._interop import tensors
+from sinpe_fast._compute.machine import cores
+from sinpe_fast._compute.planning import dispatch, recipes, sweeps
 from sinpe_fast.torch import RotaryEmbedding, SinusoidalEncoding
-from support import DTYPES, ISAS, array, assert_same_bits, fresh_dispatcher, run_python, running_on
+from support import (
+    DTYPES,
+    ISAS,
+    array,
+    assert_same_bits,
+    fresh_dispatcher,
+    repeated,
+    run_python,
+    running_on,
+)
 
 ROPE = sp.Rope(64)
 ROTARY = RotaryEmbedding(ROPE)
@@ -35,20 +44,13 @@ def assert_turned(rope, turned, xs, positions=None, **keywords):
         assert_same_bits(array(result), expected)
 
 
-@pytest.fixture
-def no_other_way(monkeypatch):
-    """Fail a call on tensors that falls back to arrays."""
-    for module in (apply, native):
-        monkeypatch.delattr(module, "as_arrays")
-
-
 @pytest.fixture(params=[1, 2, 5])
 def torchs_threads(request, monkeypatch):
     """Share even tiny sweeps among so many threads."""
     before = torch.get_num_threads()
     monkeypatch.setattr(cores, "count", lambda: request.param)
     monkeypatch.setattr(cores, "cgroup_quota", lambda: None)
-    monkeypatch.setattr(native, "_TEAM_VALUES", 1)
+    monkeypatch.setattr(recipes, "TEAM_VALUES", 1)
     torch.set_num_threads(request.param)
     with fresh_dispatcher():
         yield
@@ -57,7 +59,7 @@ def torchs_threads(request, monkeypatch):
 
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_form_gives_the_bits_of_numpy(no_other_way, torchs_threads, isa, dtype):
+def test_every_form_gives_the_bits_of_numpy(torchs_threads, isa, dtype):
     kind = getattr(torch, dtype.name)
     ropes = [
         ROPE,
@@ -70,19 +72,20 @@ def test_every_form_gives_the_bits_of_numpy(no_other_way, torchs_threads, isa, d
             fused = heads(samples, 10, length, rope.head_dim, kind)
             ids = torch.randint(10**6, (samples, length))
             for q, k in [(fused[:, :7], fused[:, 7:]), (fused.contiguous(), fused[:, :1])]:
-                assert_turned(rope, RotaryEmbedding(rope).qk(q, k, ids), (q, k), ids.numpy())
+                turn = functools.partial(RotaryEmbedding(rope).qk, q, k, ids)
+                for turned in (turn(), turn(), turn()):  # by Python, and then by the runner
+                    assert_turned(rope, turned, (q, k), ids.numpy())
             x, mask = fused[:, :1].expand(-1, 3, -1, -1), ids % 3 > 0
-            added = SinusoidalEncoding(rope.head_dim, x_scale=1.5)(x, mask=mask)
+            add = functools.partial(SinusoidalEncoding(rope.head_dim, x_scale=1.5), x, mask=mask)
             expected = sp.add(array(x), x_scale=1.5, mask=mask.numpy(), backend="numpy")
-            assert_same_bits(array(added), expected)
+            for added in (add(), repeated(add)):
+                assert_same_bits(array(added), expected)
 
 
 @pytest.mark.parametrize("torchs_threads", [3, 8, 32], indirect=True)
 @pytest.mark.parametrize("shape", [(7, 5, 9, 32), (5, 3, 33, 8), (5, 47, 16), (3, 9, 2, 128)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_streaming_parts_too_short_for_a_block(
-    no_other_way, torchs_threads, monkeypatch, shape, dtype
-):
+def test_streaming_parts_too_short_for_a_block(torchs_threads, monkeypatch, shape, dtype):
     monkeypatch.setattr(dispatch, "STREAM_BYTES", 0)
     monkeypatch.setattr(sweeps, "_CACHED_BYTES", 0)
     rope, x = sp.Rope(shape[-1]), torch.randn(shape, dtype=dtype)
@@ -131,7 +134,8 @@ RUN = torch.arange(5) + 1000
 )
 def test_ids_that_are_nearly_a_run(ids):
     q, k = heads(3, 4, 5), heads(3, 2, 5)
-    assert_turned(ROPE, ROTARY.qk(q, k, ids), (q, k), ids.numpy())
+    for _ in range(3):
+        assert_turned(ROPE, ROTARY.qk(q, k, ids), (q, k), ids.numpy())
 
 
 @pytest.mark.parametrize(
@@ -146,8 +150,10 @@ def test_ids_that_are_nearly_a_run(ids):
     ],
 )
 def test_a_run_is_checked_as_any_ids_are(keywords, message):
+    q, k = heads(3, 4, 5), heads(3, 2, 5)
+    repeated(lambda: ROTARY.qk(q, k, RUN + 10**6))
     with pytest.raises(ValueError, match=message):
-        ROTARY.qk(heads(3, 4, 5), heads(3, 2, 5), **keywords)
+        ROTARY.qk(q, k, **keywords)
 
 
 def cut_short(x, nbytes):
@@ -196,21 +202,11 @@ def test_a_misaligned_tensor():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_result_owns_its_memory_and_nothing_else(dtype):
+def test_a_call_keeps_no_tensor_alive(dtype):
     kind = getattr(torch, dtype.name)
-    x = torch.ones(2000, 3, 64, dtype=kind)
-    ROTARY(x), ROTARY(x)
-    tracemalloc.start()
-    row = ROTARY(x)[0, 0]
-    held = tracemalloc.get_traced_memory()[0]
-    assert (row.tolist(), row.dtype) == ([1] * 64, kind)
-    del row
-    freed = held - tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert freed == pytest.approx(x.nbytes, rel=0.05)
-
     q = heads(1, 4, 5, dtype=kind)
     given = [weakref.ref(q), weakref.ref(q.untyped_storage())]
+    ROTARY.qk(q, q, RUN)
     turned = ROTARY.qk(q, q, RUN)
     del q
     assert [reference() for reference in given] == [None, None]
@@ -229,8 +225,7 @@ def test_calls_leak_no_object():
     assert sys.getallocatedblocks() - before < 500
 
 
-def test_without_the_extension(monkeypatch):
-    monkeypatch.setattr(tensors, "exchange", lambda: None)
+def test_on_another_backend():
     q, k = heads(2, 4, 5, dtype=torch.bfloat16), heads(2, 1, 5).requires_grad_()
     with running_on("numpy"):
         turned = ROTARY.qk(q, k, RUN)

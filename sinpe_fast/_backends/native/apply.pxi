@@ -1,87 +1,87 @@
-# The `add` and `rotate` kernels, which set up a sweep.
+# The `add` and `rotate` kernels, which run sweeps on one thread or on a team.
+
+cdef struct Sweeps:
+    Sweep* each
+    int count
 
 
-cdef inline Sweep new_sweep(
-    Operation operation, int element, PyArrayObject* out, char* x,
-    PyArrayObject* table, PyArrayObject* rows, Axis* axes,
-) except *:
-    """Return a new sweep. The caller must call `add_axis` for each axis, and then `settle`."""
-    cdef Sweep sweep
-    memset(&sweep, 0, sizeof(Sweep))
-    sweep.operation, sweep.element, sweep.axes = operation, element, axes
-    sweep.out, sweep.x = PyArray_BYTES(out), x
-    sweep.table, sweep.rows = PyArray_BYTES(table), PyArray_BYTES(rows)
-    sweep.width = PyArray_DIM(table, 1)
-    sweep.channels = sweep.values = PyArray_DIM(out, PyArray_NDIM(out) - 1)
-    sweep.item_bytes = bytes_of(element)
-    sweep.row_bytes = sweep.channels * sweep.item_bytes
-    return sweep
+cdef Axis* axis_to_cut(Sweep* sweep, int parts) noexcept nogil:
+    """Return the outermost axis that divides about evenly, or else the longest."""
+    cdef Axis* longest = sweep.axes
+    cdef int a
+    for a in range(sweep.count):
+        if sweep.axes[a].length % parts == 0 or sweep.axes[a].length >= 8 * parts:
+            return &sweep.axes[a]
+        if sweep.axes[a].length > longest.length:
+            longest = &sweep.axes[a]
+    return longest
 
 
-cdef inline void add_axis(
-    Sweep* sweep, PyArrayObject* out, Py_ssize_t x_step, PyArrayObject* rows, int axis
-) noexcept:
-    if PyArray_DIM(out, axis) > 1:
-        sweep.values *= PyArray_DIM(out, axis)
-        sweep.axes[sweep.count] = Axis(
-            PyArray_DIM(out, axis), 0, PyArray_STRIDE(out, axis), x_step,
-            PyArray_STRIDE(rows, axis) if PyArray_DIM(rows, axis) > 1 else 0,
-        )
-        sweep.count += 1
+cdef bint sweep_part(Sweep sweep, int part, int parts) noexcept nogil:
+    if parts == 1 or not sweep.count:
+        return part != 0 or run_sweep(&sweep)
+    cdef Axis axes[MOST_AXES]
+    memcpy(axes, sweep.axes, sweep.count * sizeof(Axis))
+    sweep.axes = axes
+    cdef Axis* cut = axis_to_cut(&sweep, parts)
+    cdef Py_ssize_t first = cut.length * part // parts
+    cut.length = cut.length * (part + 1) // parts - first
+    sweep.out += first * cut.out_step
+    sweep.x += first * cut.x_step
+    sweep.rows += first * cut.rows_step
+    return cut.length == 0 or run_sweep(&sweep)
 
 
-cdef void settle(Sweep* sweep, bint stream) noexcept:
-    """Choose how the sweep stages and writes its blocks."""
-    if not sweep.count:
-        sweep.axes[0] = Axis(1, 0, 0, 0, 0)
-        sweep.count = 1
-    cdef bint half = is_half(sweep.element), in_place = sweep.out == sweep.x
-    # Streaming pays where whole blocks are written, and not read first.
-    cdef Axis* written = &sweep.axes[sweep.count - 1 - is_transposed(sweep)]
-    sweep.stream = (
-        stream and not half and not in_place and sweep.width == sweep.channels
-        and written.out_step == sweep.row_bytes and written.length * sweep.width >= BLOCK_VALUES
-    )
-    sweep.in_registers = not in_place and fits_registers(sweep)
-    sweep.is_staged = (half and not sweep.in_registers) or in_place or sweep.stream
-    if is_transposed(sweep):
-        sweep.looks_ahead = half or sweep.values > CACHED_VALUES
-        sweep.height = max(TRANSPOSED_BYTES * (1 if sweep.looks_ahead else 2) // sweep.row_bytes, 1)
-    else:
-        sweep.height = max(BLOCK_VALUES // sweep.width, 1 if sweep.is_staged else 32)
-
-
-cdef bint run_sweep(Sweep* sweep) noexcept nogil:
-    """Return whether there was the memory to run."""
-    cdef char* scratch = NULL
-    if sweep.is_staged:
-        scratch = <char*>malloc(2 * sweep.height * sweep.width * sizeof(double) + 63)
-        if scratch == NULL:
+cdef bint sweep_parts(void* shared, int part, int parts) noexcept nogil:
+    cdef Sweeps* sweeps = <Sweeps*>shared
+    cdef int i
+    for i in range(sweeps.count):
+        if not sweep_part(sweeps.each[i], part, parts):
             return False
-        sweep.scratch = cache_aligned(scratch)
-    visit_stretches(sweep)
-    free(scratch)
     return True
 
 
-def apply(out, x, table, rows, operation, int element, bint stream=False, /):
-    cdef Axis axes[MOST_AXES]
+cdef Status run_sweeps(Sweep* each, int count, Team team) noexcept nogil:
+    cdef Sweeps sweeps = Sweeps(each, count)
+    return run_parts(sweep_parts, &sweeps, team)
+
+
+cdef Operation read_operation(record) except *:
+    kernel = record.kernel
+    if kernel == "add":
+        return adding(record.scale)
+    if kernel == "rotate":
+        return rotating(record.pairing)
+    raise ValueError(f"unknown kernel {kernel!r}; use 'add' or 'rotate'")
+
+
+def apply(out, x, table, rows, operation, int element, bint stream=False, team=None, /):
+    cdef PyArrayObject* target = fields(out)
     cdef PyArrayObject* source = fields(x)
-    cdef Sweep sweep = new_sweep(
-        read_operation(operation), element, fields(out), PyArray_BYTES(source), fields(table),
-        fields(rows), axes,
-    )
-    cdef int a
-    for a in range(PyArray_NDIM(source) - 1):
-        add_axis(&sweep, fields(out), PyArray_STRIDE(source, a), fields(rows), a)
-    settle(&sweep, stream)
+    cdef PyArrayObject* index = fields(rows)
+    cdef Team threads = read_team(team)
+    cdef Axis axes[MOST_AXES]
+    cdef int a, last = PyArray_NDIM(source) - 1
+    cdef Sweep sweep
+    bytes_of(element)
+    sweep.operation, sweep.element, sweep.stream = read_operation(operation), element, stream
+    sweep.out, sweep.x = PyArray_BYTES(target), PyArray_BYTES(source)
+    sweep.table, sweep.rows = PyArray_BYTES(fields(table)), PyArray_BYTES(index)
+    sweep.width, sweep.has_half_table = PyArray_DIM(fields(table), 1), False
+    sweep.channels = sweep.values = PyArray_DIM(source, last)
+    sweep.axes, sweep.count = axes, 0
+    for a in range(last):
+        add_axis(
+            &sweep, PyArray_DIM(source, a), PyArray_STRIDE(target, a), PyArray_STRIDE(source, a),
+            PyArray_STRIDE(index, a) if PyArray_DIM(index, a) > 1 else 0,
+        )
+    cdef Status status
     if sweep.values < BRIEF_VALUES:
-        ran = run_sweep(&sweep)
+        status = run_sweeps(&sweep, 1, threads)
     else:
         with nogil:
-            ran = run_sweep(&sweep)
-    if not ran:
-        raise MemoryError
+            status = run_sweeps(&sweep, 1, threads)
+    check_status(status)
 
 
 add = rotate = apply  # `apply` reads the kernel's name from `operation`

@@ -1,13 +1,8 @@
 # Declarations that all kernels share.
 
 from libc.math cimport fabs, floor, fma
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp, memcpy, memset
 
 from numpy import ndarray
-
-from sinpe_fast._backends import contract
 
 # These read an array's own fields. The buffer protocol costs a one-token call a fifth of its time.
 cdef extern from "numpy/ndarraytypes.h" nogil:
@@ -42,35 +37,7 @@ ctypedef fused reals:
     floats
     doubles
 
-cdef struct Encoding:  # the rows that `direct`, `recurrence` or `harmonics` fills
-    char* out
-    Py_ssize_t rows, row_bytes, column_bytes, item_bytes, width
-    bint is_column_major
-    Py_ssize_t sin_at  # the channel of the first sine
-    Py_ssize_t gap  # channels from a sine to its cosine, or 0 when they are interleaved
-    int element
-    bint stream
-    double* positions  # NULL when they count up from `start`
-    long long start
-    double shortcut_reach  # below this size a position may take a guarded shortcut
-    double* high
-    double* low
-    double* step_sin
-    double* step_cos
-
-cdef enum:
-    # Less work than this keeps the GIL: winning it back from another thread can take far longer.
-    BRIEF_VALUES = 1 << 13
-
 cdef object ARRAY_TYPE = ndarray
-cdef int INTERLEAVED = contract.INTERLEAVED
-cdef int SIN_COS = contract.SIN_COS
-cdef int COS_SIN = contract.COS_SIN
-
-
-cdef inline char* cache_aligned(char* memory) noexcept nogil:
-    """Skip up to 63 bytes, to the start of a cache line."""
-    return <char*>((<uintptr_t>memory + 63) & ~<uintptr_t>63)
 
 
 cdef inline PyArrayObject* fields(array) except NULL:

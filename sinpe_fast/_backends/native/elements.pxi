@@ -7,26 +7,6 @@ cdef extern from "half.h" nogil:
     void load_float16 "sinpe_load_float16"(float*, uint16_t*, Py_ssize_t)
     void load_bfloat16 "sinpe_load_bfloat16"(float*, uint16_t*, Py_ssize_t)
 
-cdef int FLOAT64 = contract.FLOAT64
-cdef int FLOAT32 = contract.FLOAT32
-cdef int FLOAT16 = contract.FLOAT16
-cdef int BFLOAT16 = contract.BFLOAT16
-
-
-cdef int bytes_of(int element) except -1:
-    """Return an element's size. Kernels call this first, so no later code checks the element."""
-    if element == FLOAT64:
-        return 8
-    if element == FLOAT32:
-        return 4
-    if element == FLOAT16 or element == BFLOAT16:
-        return 2
-    raise ValueError(f"unknown element {element}; use one of those in contract.py")
-
-
-cdef inline bint is_half(int element) noexcept nogil:
-    return element != FLOAT64 and element != FLOAT32
-
 
 cdef inline void store_half(
     void* out, float* x, Py_ssize_t n, int element, bint safe

@@ -1,6 +1,5 @@
 # The `direct` and `recurrence` kernels: cut the rows into runs and tiles, and fill each.
 
-cdef int RUN_ROWS = contract.RUN_ROWS
 cdef int HIGH = contract.HIGH
 cdef int LOW = contract.LOW
 cdef int STEP_SIN = contract.STEP_SIN
@@ -117,13 +116,48 @@ cdef void fill_wide(Encoding* encoding, Py_ssize_t longest_run) noexcept nogil:
         row += rows
 
 
-cdef void fill(Encoding* encoding, char* block, Py_ssize_t longest_run) noexcept nogil:
-    if block == NULL:
-        fill_wide(encoding, longest_run)
+cdef Status encode_rows(
+    Encoding* encoding, Frequencies waves, int layout, Py_ssize_t longest_run
+) noexcept nogil:
+    cdef Py_ssize_t rows = encoding.rows, width = encoding.width
+    # Rows that end inside a cache line lose by streaming.
+    cdef uintptr_t edges = <uintptr_t>encoding.out | encoding.row_bytes | 2 * width
+    encoding.stream = encoding.stream and (encoding.is_column_major or edges & 63 == 0)
+    if layout == INTERLEAVED:
+        encoding.sin_at, encoding.gap = 0, 0
+    elif layout == SIN_COS:
+        encoding.sin_at, encoding.gap = 0, (width + 1) // 2
     else:
+        encoding.sin_at, encoding.gap = width // 2, -(width // 2)
+    encoding.high = waves.values + HIGH * waves.pairs
+    encoding.low = waves.values + LOW * waves.pairs
+    encoding.step_sin = waves.values + STEP_SIN * waves.pairs
+    encoding.step_cos = waves.values + STEP_COS * waves.pairs
+    encoding.shortcut_reach = 0.0
+    cdef bint by_columns = rows >= NARROW_ROWS and width <= NARROW_WIDTH
+    if encoding.is_column_major:
+        by_columns = True
+    elif by_columns and width % WHOLE_WIDTH == 0:  # a single run is faster in rows
+        by_columns = encoding.positions != NULL and run_length(encoding, 0, rows) < rows
+    cdef bint may_lack_runs = by_columns or encoding.positions != NULL
+    if longest_run > 1 and encoding.element != FLOAT64 and may_lack_runs:
+        encoding.shortcut_reach = shortcut_reach(encoding.high, waves.pairs)
+    cdef char* block
+    if by_columns:
+        block = <char*>malloc(sizeof(Block) + 63)
+        if block == NULL:
+            return NO_MEMORY
         fill_columns(encoding, <Block*>cache_aligned(block))
+        free(block)
+    else:
+        fill_wide(encoding, longest_run)
     if encoding.stream:
         end_streaming()
+    return DONE
+
+
+cdef Frequencies read_waves(waves) except *:
+    return Frequencies(<double*>PyArray_BYTES(fields(waves)), PyArray_DIM(fields(waves), 1))
 
 
 cdef set_rows(Encoding* encoding, PyArrayObject* out, int element):
@@ -135,50 +169,24 @@ cdef set_rows(Encoding* encoding, PyArrayObject* out, int element):
 
 
 cdef encode(out, positions, waves, int layout, int element, Py_ssize_t longest_run, bint stream):
-    cdef double* wave_rows = <double*>PyArray_BYTES(fields(waves))
-    cdef Py_ssize_t pairs = PyArray_DIM(fields(waves), 1)
+    cdef Frequencies frequencies = read_waves(waves)
     cdef Encoding encoding
     set_rows(&encoding, fields(out), element)
-    cdef Py_ssize_t rows = encoding.rows, width = encoding.width
+    if layout != INTERLEAVED and layout != SIN_COS and layout != COS_SIN:
+        raise ValueError(f"unknown layout {layout}; use INTERLEAVED, SIN_COS or COS_SIN")
+    encoding.stream = stream
     if type(positions) is range:
         encoding.positions = NULL
         encoding.start = positions.start
     else:
         encoding.positions = <double*>PyArray_BYTES(fields(positions))
-    # Rows that end inside a cache line lose by streaming.
-    cdef uintptr_t edges = <uintptr_t>encoding.out | encoding.row_bytes | 2 * width
-    encoding.stream = stream and (encoding.is_column_major or edges & 63 == 0)
-    if layout == INTERLEAVED:
-        encoding.sin_at, encoding.gap = 0, 0
-    elif layout == SIN_COS:
-        encoding.sin_at, encoding.gap = 0, (width + 1) // 2
-    elif layout == COS_SIN:
-        encoding.sin_at, encoding.gap = width // 2, -(width // 2)
-    else:
-        raise ValueError(f"unknown layout {layout}; use INTERLEAVED, SIN_COS or COS_SIN")
-    encoding.high = wave_rows + HIGH * pairs
-    encoding.low = wave_rows + LOW * pairs
-    encoding.step_sin = wave_rows + STEP_SIN * pairs
-    encoding.step_cos = wave_rows + STEP_COS * pairs
-    encoding.shortcut_reach = 0.0
-    cdef bint by_columns = rows >= NARROW_ROWS and width <= NARROW_WIDTH
-    if encoding.is_column_major:
-        by_columns = True
-    elif by_columns and width % WHOLE_WIDTH == 0:  # a single run is faster in rows
-        by_columns = encoding.positions != NULL and run_length(&encoding, 0, rows) < rows
-    if longest_run > 1 and element != FLOAT64 and (by_columns or encoding.positions != NULL):
-        encoding.shortcut_reach = shortcut_reach(encoding.high, pairs)
-    cdef char* block = NULL
-    if by_columns:
-        block = <char*>malloc(sizeof(Block) + 63)
-        if block == NULL:
-            raise MemoryError
-    if rows * width < BRIEF_VALUES:
-        fill(&encoding, block, longest_run)
+    cdef Status status
+    if encoding.rows * encoding.width < BRIEF_VALUES:
+        status = encode_rows(&encoding, frequencies, layout, longest_run)
     else:
         with nogil:
-            fill(&encoding, block, longest_run)
-    free(block)
+            status = encode_rows(&encoding, frequencies, layout, longest_run)
+    check_status(status)
 
 
 def direct(out, positions, waves, int layout, int element, bint stream=False, /):

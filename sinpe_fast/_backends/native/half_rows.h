@@ -31,12 +31,6 @@ static inline void sinpe_store_16(uint16_t *out, const __m512 *x, int is_bfloat,
         (__m256i *)out,
         is_bfloat ? _mm512_cvtepi32_epi16(_mm512_srli_epi32(bits, 16)) : _mm512_cvtps_ph(*x, 0));
 }
-
-/* Return eight values, each twice. */
-static inline __m512 sinpe_doubled(const float *x) {
-    const __m512i twice = _mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7);
-    return _mm512_permutexvar_ps(twice, _mm512_castps256_ps512(_mm256_loadu_ps(x)));
-}
 #else
 #define SINPE_LANES 8
 #define SINPE(operation) _mm256_##operation##_ps
@@ -67,23 +61,27 @@ static inline void sinpe_store_16(uint16_t *out, const __m256 *x, int is_bfloat,
         sinpe_store_16_bfloat16(out, sinpe_tamed(x[0]), sinpe_tamed(x[1]));
 }
 
-/* Return four values, each twice. */
-static inline __m256 sinpe_doubled(const float *x) {
-    const __m256i twice = _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3);
-    return _mm256_permutevar8x32_ps(_mm256_castps128_ps256(_mm_loadu_ps(x)), twice);
+/* Load eight values, and swap the middle two of their four pairs. */
+static inline __m256 sinpe_middle_swapped(const float *x) {
+    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_loadu_ps(x)), 0xd8));
 }
 #endif
 #define SINPE_PARTS (16 / SINPE_LANES)
 
-/* Set out to x * scale + table. For a pad, `table` is NULL and nothing is added. */
+/* Set out to x * scale + table. The table is float32, or with `is_half_table` of the type of x.
+   For a pad it is NULL, and nothing is added. */
 static inline SINPE_ALWAYS_INLINE void sinpe_add_half_row(
-    uint16_t *out, const uint16_t *x, const float *table, float scale, ptrdiff_t n, int is_bfloat) {
+    uint16_t *out, const uint16_t *x, const void *table, int is_half_table, float scale,
+    ptrdiff_t n, int is_bfloat) {
     for (ptrdiff_t k = 0; k < n; k += 16) {
-        sinpe_vector sum[SINPE_PARTS];
+        sinpe_vector sum[SINPE_PARTS], entry[SINPE_PARTS];
         sinpe_load_16(sum, x + k, is_bfloat);
+        if (table && is_half_table) sinpe_load_16(entry, (const uint16_t *)table + k, is_bfloat);
         for (int i = 0; i < SINPE_PARTS; i++) {
             sum[i] = SINPE(mul)(sum[i], SINPE(set1)(scale));
-            if (table) sum[i] = SINPE(add)(sum[i], SINPE(loadu)(table + k + SINPE_LANES * i));
+            if (table && !is_half_table)
+                entry[i] = SINPE(loadu)((const float *)table + k + SINPE_LANES * i);
+            if (table) sum[i] = SINPE(add)(sum[i], entry[i]);
         }
         sinpe_store_16(out + k, sum, is_bfloat, 0);
     }
@@ -107,10 +105,50 @@ static inline SINPE_ALWAYS_INLINE void sinpe_rotate_half_row(
     }
 }
 
+/* Turn n pairs of neighbours in float16. */
+static inline SINPE_ALWAYS_INLINE void sinpe_rotate_float16_neighbours(
+    uint16_t *__restrict out, const uint16_t *__restrict x, const float *__restrict table,
+    ptrdiff_t n) {
+#ifdef __AVX512F__
+    const __m512i firsts = _mm512_setr_epi32(
+        0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i seconds = _mm512_add_epi32(firsts, _mm512_set1_epi32(1));
+    const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+    for (ptrdiff_t k = 0; k < n; k += 16) {
+        __m512 a, b, c = _mm512_loadu_ps(table + k), s = _mm512_loadu_ps(table + n + k);
+        sinpe_load_16(&a, x + 2 * k, 0);
+        sinpe_load_16(&b, x + 2 * k + 16, 0);
+        __m512 u = _mm512_permutex2var_ps(a, firsts, b), v = _mm512_permutex2var_ps(a, seconds, b);
+        __m512 first = _mm512_sub_ps(_mm512_mul_ps(u, c), _mm512_mul_ps(v, s));
+        __m512 second = _mm512_add_ps(_mm512_mul_ps(u, s), _mm512_mul_ps(v, c));
+        a = _mm512_permutex2var_ps(first, low, second);
+        b = _mm512_permutex2var_ps(first, high, second);
+        sinpe_store_16(out + 2 * k, &a, 0, 1);
+        sinpe_store_16(out + 2 * k + 16, &b, 0, 1);
+    }
+#else
+    /* Within their lanes the shuffles give pairs 0, 1, 4, 5, 2, 3, 6, 7, so the table follows. */
+    for (ptrdiff_t k = 0; k < n; k += 8) {
+        __m256 both[2];
+        sinpe_load_16(both, x + 2 * k, 0);
+        __m256 u = _mm256_shuffle_ps(both[0], both[1], 0x88);
+        __m256 v = _mm256_shuffle_ps(both[0], both[1], 0xdd);
+        __m256 c = sinpe_middle_swapped(table + k), s = sinpe_middle_swapped(table + n + k);
+        __m256 first = _mm256_sub_ps(_mm256_mul_ps(u, c), _mm256_mul_ps(v, s));
+        __m256 second = _mm256_add_ps(_mm256_mul_ps(u, s), _mm256_mul_ps(v, c));
+        both[0] = _mm256_unpacklo_ps(first, second);
+        both[1] = _mm256_unpackhi_ps(first, second);
+        sinpe_store_16(out + 2 * k, both, 0, 1);
+    }
+#endif
+}
+
 /* Turn n pairs of neighbours. In bfloat16 a pair is one word, so nothing has to be shuffled. */
 static inline SINPE_ALWAYS_INLINE void sinpe_rotate_half_neighbours(
     uint16_t *__restrict out, const uint16_t *__restrict x, const float *__restrict table,
     ptrdiff_t n, int is_bfloat) {
+    if (!is_bfloat) sinpe_rotate_float16_neighbours(out, x, table, n);
     for (ptrdiff_t k = 0; is_bfloat && k < n; k++) {
         uint32_t pair;
         memcpy(&pair, x + 2 * k, 4);
@@ -119,18 +157,6 @@ static inline SINPE_ALWAYS_INLINE void sinpe_rotate_half_neighbours(
         uint32_t second = sinpe_round_to_bfloat16(u * table[n + k] + v * table[k], 1);
         pair = first >> 16 | (second & 0xffff0000u);
         memcpy(out + 2 * k, &pair, 4);
-    }
-    static const float signs[16] = {-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1};
-    for (ptrdiff_t k = 0; !is_bfloat && k < n; k += 8) {
-        sinpe_vector pairs[SINPE_PARTS];
-        sinpe_load_16(pairs, x + 2 * k, 0);
-        for (int i = 0; i < SINPE_PARTS; i++) {
-            const float *entry = table + k + SINPE_LANES / 2 * i;
-            sinpe_vector s = SINPE(mul)(sinpe_doubled(entry + n), SINPE(loadu)(signs));
-            sinpe_vector across = SINPE(mul)(SINPE(permute)(pairs[i], 0xb1), s);
-            pairs[i] = SINPE(add)(SINPE(mul)(pairs[i], sinpe_doubled(entry)), across);
-        }
-        sinpe_store_16(out + 2 * k, pairs, 0, 1);
     }
 }
 

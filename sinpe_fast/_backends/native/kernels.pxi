@@ -1,3 +1,6 @@
+from cpython.pycapsule cimport PyCapsule_New
+
+include "interface.pxi"
 include "common.pxi"
 include "elements.pxi"
 include "direct.pxi"
@@ -5,10 +8,16 @@ include "recurrence.pxi"
 include "shortcut.pxi"
 include "columns.pxi"
 include "encode.pxi"
+include "points.pxi"
+include "ladder.pxi"
 include "periodic.pxi"
 include "operations.pxi"
 include "sweep.pxi"
-include "apply.pxi"
-include "dlpack.pxi"
 include "team.pxi"
-include "tensor_sweep.pxi"
+include "apply.pxi"
+include "alibi.pxi"
+
+cdef Kernels KERNELS = Kernels(
+    run_sweeps, encode_rows, encode_points, fill_alibi, load_half, store_half, HAS_HALF_ROWS
+)
+for_runner = PyCapsule_New(&KERNELS, KERNELS_CAPSULE, NULL)

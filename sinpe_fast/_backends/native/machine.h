@@ -7,6 +7,7 @@
 #pragma fp_contract(off)
 #endif
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -64,6 +65,16 @@ static inline int sinpe_cpu_level(void) {
     return (saved & 0xe0) == 0xe0 && (extended & avx512) == avx512 ? 2 : 1;
 #else
     return 0;
+#endif
+}
+
+/* Whether this thread rounds to nearest and keeps subnormals. */
+static inline int sinpe_has_default_floats(void) {
+#ifdef SINPE_X86 /* some of these CPUs take over 100 cycles for a subnormal result */
+    return !(_mm_getcsr() & 0xe040); /* flush to zero, the direction, and denormals are zero */
+#else
+    volatile double one = 1.0, tiny = DBL_EPSILON / 8, least = DBL_MIN, above = 1.5 * DBL_MIN;
+    return one + tiny == one - tiny && above - least != 0.0;
 #endif
 }
 

@@ -1,43 +1,17 @@
-# The operations that a sweep applies: how each is read, and its loops in the working type.
+# The operations that a sweep applies, as loops in the working type.
 
 cdef extern from "half_rows.h" nogil:
     const bint HAS_HALF_ROWS "SINPE_HAS_HALF_ROWS"
-    void sinpe_add_half_row(uint16_t*, uint16_t*, float*, float, Py_ssize_t, bint)
+    void sinpe_add_half_row(uint16_t*, uint16_t*, void*, bint, float, Py_ssize_t, bint)
     void sinpe_rotate_half_row(uint16_t*, uint16_t*, float*, Py_ssize_t, bint)
     void sinpe_rotate_half_neighbours(uint16_t*, uint16_t*, float*, Py_ssize_t, bint)
 
-cdef Py_ssize_t PAD = contract.PAD
 # GCC 12 fuses a subtraction beside an addition into one FMADDSUB, despite -ffp-contract=off.
 # A sign that it cannot see at compile time turns both into additions.
 cdef float MINUS_ONE = float("-1")
 
-cdef enum Formula:
-    ADD
-    ROTATE_NEIGHBOURS
-    ROTATE_HALVES
-
-cdef struct Operation:
-    Formula formula
-    double scale
-    bint may_overlap  # its loops can write a row over itself
-    bint is_nan_safe  # only a learned table can bring a NaN with a bit set in its low half
-
 cdef struct Steps:  # from one row of a block to the next
     Py_ssize_t out, x, rows, count
-
-
-cdef Operation read_operation(record) except *:
-    kernel = record.kernel
-    if kernel == "add":
-        return Operation(ADD, record.scale, may_overlap=True, is_nan_safe=False)
-    if kernel != "rotate":
-        raise ValueError(f"unknown kernel {kernel!r}; use 'add' or 'rotate'")
-    cdef int pairing = record.pairing
-    if pairing == INTERLEAVED:
-        return Operation(ROTATE_NEIGHBOURS, 1.0, may_overlap=False, is_nan_safe=True)
-    if pairing == SIN_COS:
-        return Operation(ROTATE_HALVES, 1.0, may_overlap=False, is_nan_safe=True)
-    raise ValueError(f"unknown pairing {pairing}; use INTERLEAVED or SIN_COS")
 
 
 cdef inline inlined add_row(
@@ -131,7 +105,7 @@ cdef void apply_rows(
     cdef double scale = sweep.operation.scale
     cdef Steps steps = Steps(out_step, x_step, rows_step, count)
     table = <reals>sweep.table
-    cdef bint flat = width <= 64 and out_step == x_step == width
+    cdef bint flat = (width <= 64 or formula == ADD) and out_step == x_step == width
     flat = flat and are_consecutive(rows, rows_step, count)
     # A loop for each formula, so that a narrow row pays for no choice.
     if formula == ADD and flat:
@@ -180,8 +154,11 @@ cdef inline inlined apply_half_rows(
         elif formula == ROTATE_NEIGHBOURS:
             sinpe_rotate_half_neighbours(out, x, table + row * width, width >> 1, is_bfloat)
         elif row == PAD:
-            sinpe_add_half_row(out, x, NULL, scale, width, is_bfloat)
+            sinpe_add_half_row(out, x, NULL, False, scale, width, is_bfloat)
+        elif sweep.has_half_table:
+            halves = <uint16_t*>table + row * width
+            sinpe_add_half_row(out, x, halves, True, scale, width, is_bfloat)
         else:
-            sinpe_add_half_row(out, x, table + row * width, scale, width, is_bfloat)
+            sinpe_add_half_row(out, x, table + row * width, False, scale, width, is_bfloat)
         out += steps.out
         x += steps.x

@@ -9,27 +9,6 @@ cdef enum:
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
     STRETCH_VALUES = 1 << 17  # this many values of the table stay in the L2 cache
 
-cdef struct Axis:
-    Py_ssize_t length, index, out_step, x_step, rows_step
-
-cdef struct Sweep:
-    Operation operation
-    int element
-    bint stream
-    bint in_registers  # rows of a half type need no staging
-    bint is_staged
-    bint looks_ahead  # a transposed x is prefetched
-    char* out
-    char* x
-    char* table
-    char* rows
-    Py_ssize_t width, channels  # of the table, and of x
-    Py_ssize_t item_bytes, row_bytes, values
-    Axis* axes  # those of x that are longer than 1, less its channels
-    int count
-    Py_ssize_t height  # the rows of a block
-    char* scratch  # room for two blocks of the working type, if rows are staged
-
 
 cdef inline void copy_rows(
     char* out, Py_ssize_t out_step, char* x, Py_ssize_t x_step, Py_ssize_t count, Py_ssize_t size
@@ -173,3 +152,41 @@ cdef void visit_stretches(Sweep* sweep) noexcept nogil:
         sweep.x += tokens.length * tokens.x_step
         sweep.rows += tokens.length * tokens.rows_step
         left -= tokens.length
+
+
+cdef void settle(Sweep* sweep) noexcept nogil:
+    """Choose how the sweep stages and writes its blocks."""
+    sweep.item_bytes = size_of_element(sweep.element)
+    sweep.row_bytes = sweep.channels * sweep.item_bytes
+    if not sweep.count:
+        sweep.axes[0] = Axis(1, 0, 0, 0, 0)
+        sweep.count = 1
+    cdef bint half = is_half(sweep.element), in_place = sweep.out == sweep.x
+    # Streaming pays where whole blocks are written, and not read first.
+    cdef Axis* written = &sweep.axes[sweep.count - 1 - is_transposed(sweep)]
+    sweep.stream = (
+        sweep.stream and not half and not in_place and sweep.width == sweep.channels
+        and written.out_step == sweep.row_bytes and written.length * sweep.width >= BLOCK_VALUES
+    )
+    sweep.in_registers = not in_place and fits_registers(sweep)
+    sweep.is_staged = (half and not sweep.in_registers) or in_place or sweep.stream
+    sweep.looks_ahead = is_transposed(sweep) and (half or sweep.values > CACHED_VALUES)
+    if is_transposed(sweep):
+        sweep.height = max(TRANSPOSED_BYTES * (1 if sweep.looks_ahead else 2) // sweep.row_bytes, 1)
+    else:
+        sweep.height = max(BLOCK_VALUES // sweep.width, 1 if sweep.is_staged else 32)
+
+
+cdef bint run_sweep(Sweep* sweep) noexcept nogil:
+    """Return whether there was the memory to run."""
+    cdef char* scratch = NULL
+    settle(sweep)
+    sweep.scratch = NULL
+    if sweep.is_staged:
+        scratch = <char*>malloc(2 * sweep.height * sweep.width * sizeof(double) + 63)
+        if scratch == NULL:
+            return False
+        sweep.scratch = cache_aligned(scratch)
+    visit_stretches(sweep)
+    free(scratch)
+    return True

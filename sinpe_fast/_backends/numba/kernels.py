@@ -8,7 +8,7 @@ from numba import float64, int64, intp, types
 
 from .. import contract, loading
 from ..contract import Adding, Array, Positions, Rotating
-from . import apply, cache, encode, periodic
+from . import apply, cache, encode, periodic, points
 from .cache import Loop
 from .elements import Format, format_of
 from .machine import NumbaType
@@ -25,6 +25,7 @@ _VECTOR, _MATRIX, _WORDS = _input(float64, 1), _input(float64, 2), _input(int64,
 # Each loop has one list of types that fits every array, so that no stride or flag costs a compile.
 _PARAMETERS: dict[Loop, Callable[[Format], tuple[NumbaType, ...]]] = {
     encode.encode: lambda f: (f.stored[:, :], _VECTOR, int64, _MATRIX, intp, intp, intp, intp),
+    points.at_points: lambda f: (f.stored[:, ::1], _MATRIX, _MATRIX, _input(intp, 1)),
     periodic.phases_of_ticks: lambda f: (int64[:, ::1], _WORDS, int64, _WORDS),
     periodic.phases_of_reals: lambda f: (int64[:, ::1], _VECTOR, float64),
     periodic.harmonics: lambda f: (f.stored[:, :], _input(int64, 3), _WORDS),
@@ -41,6 +42,7 @@ _PARAMETERS: dict[Loop, Callable[[Format], tuple[NumbaType, ...]]] = {
 _LOOPS: dict[str, Loop] = {
     "direct": encode.encode,
     "recurrence": encode.encode,
+    "at_points": points.at_points,
     "harmonics": periodic.harmonics,
     "add": apply.apply,
     "rotate": apply.apply,
@@ -89,6 +91,10 @@ def direct(out: Array, positions: Positions, waves: Array, layout: int, element:
 
 def recurrence(out: Array, positions: Positions, waves: Array, layout: int, element: int) -> None:
     _encode(out, positions, waves, layout, element, contract.RUN_ROWS)
+
+
+def at_points(out: Array, given: Array, waves: Array, axes: Array, element: int) -> None:
+    _compile(points.at_points, element)(out, given, waves, axes)
 
 
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:

@@ -86,7 +86,7 @@ def _tolerance(rotary: Any, angles: Angles, width: int, largest: Tensor) -> Tens
     rope = angles.whole.rope
     sizes = torch.tensor(rope.frequencies).abs() + coarsest.smallest_normal
     slack = torch.zeros(width, dtype=torch.float64)
-    for channels in contract.channel_slices(rope.rotary_dim, angles.whole.rotary.pairing):
+    for channels in contract.channel_slices(rope.rotary_dim, angles.whole.constants.layout):
         slack[channels] = coarsest.eps + 16 * torch.finfo(torch.float32).eps
         slack[channels] *= sizes
     return 2 * rope.gain * (1e-5 + largest[:, None] * slack)

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..._compute.native import Repeat
 from ..._configs import NEED_LENGTH
-from ..._inputs.placement import POSITIONS, Placement, Role
+from ..._inputs.placement import POSITIONS, Role
 from ..._interop.torch_internals import is_exporting
 from ..._portable import digits, formulas, specs
 from ..._portable.formulas import CosSin
-from ..._portable.specs import RopeSpec
+from ..._portable.specs import GraphRope
 from ..._portable.target import Target
 from ..._portable.tokens import Located
 from ...rope import Rope
-from .. import calls, routes
+from .. import entries
 from ..arguments import quiet
-from ..calls import RotateCall
+from ..calls import Results, quickest
 
 APPLY = "apply_rotary_pos_emb"
 #: The attribute of a patched rotary module that holds its `Ropes`.
@@ -30,15 +29,11 @@ ROPES = "_sinpe_fast_ropes"
 class Angles(NamedTuple):
     """What a patched model passes as cos and sin. It is not a tensor, so any other use fails."""
 
-    whole: RopeSpec
-    narrow: RopeSpec  # for a model that passes only the channels that turn
+    whole: GraphRope
+    narrow: GraphRope  # for a model that passes only the channels that turn
     role: Role
     places: Tensor
-    repeats: dict[int, Repeat | None]  # what the layers of one step share, by sequence axis
     cos_sin: CosSin | None = None  # a portable patch makes them once for all layers
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Angles, (*self[:4], {}, self.cos_sin)  # a `Repeat` cannot be copied
 
 
 def is_rotary(kind: type[torch.nn.Module]) -> bool:
@@ -60,7 +55,7 @@ class Ropes:
         self, config: dict[str, Any], kinds: dict[str | None, str], portable: bool = False
     ) -> None:
         self._arguments, self.portable = (config, kinds), portable
-        self._specs = {
+        self._encodings = {
             layer_type: self._read(layer_type, 1 if kind in NEED_LENGTH else None)
             for layer_type, kind in kinds.items()
         }
@@ -71,10 +66,10 @@ class Ropes:
                 "leave portable unset"
             )
 
-    def _read(self, layer_type: str | None, length: Any) -> tuple[RopeSpec, RopeSpec]:
+    def _read(self, layer_type: str | None, length: Any) -> tuple[GraphRope, GraphRope]:
         """Return the RoPE of whole heads, and that of only the channels that turn."""
         rope = Rope.from_config(self._arguments[0], layer_type=layer_type, length=length)
-        settings = rope._rotary.settings
+        settings = rope._settings
         return specs.of_rope(settings), specs.of_rope(settings._replace(head_dim=rope.rotary_dim))
 
     @classmethod
@@ -86,19 +81,19 @@ class Ropes:
         return cls(rotary.config.to_dict(), kinds, portable)
 
     def angles(self, position_ids: Tensor, layer_type: str | None) -> Angles:
-        layer_type = None if None in self._specs else layer_type
-        if layer_type in self.varying:  # keep the latest specs alive for the next step
+        layer_type = None if None in self._encodings else layer_type
+        if layer_type in self.varying:  # keep the latest encodings alive for the next step
             length = position_ids.max().clamp(0) + 1
-            whole, narrow = self._specs[layer_type] = self._read(layer_type, length)
+            whole, narrow = self._encodings[layer_type] = self._read(layer_type, length)
         else:
-            whole, narrow = self._specs[layer_type]
+            whole, narrow = self._encodings[layer_type]
         position_ids = position_ids.clone()  # the model may later change them in place
         if position_ids.ndim < 3:
-            return Angles(whole, narrow, POSITIONS, position_ids, {})
+            return Angles(whole, narrow, POSITIONS, position_ids)
         if position_ids.shape[0] == 1:
-            return Angles(whole, narrow, POSITIONS, position_ids[0], {})
-        points = whole.rotary.place(None, position_ids.movedim(0, -1))
-        return Angles(whole, narrow, points.role, points.positions, {})
+            return Angles(whole, narrow, POSITIONS, position_ids[0])
+        points = whole.rope._place(None, position_ids.movedim(0, -1))
+        return Angles(whole, narrow, points.role, points.positions)
 
     def __reduce__(self) -> tuple[object, ...]:
         return new_ropes, (*self._arguments, self.portable)
@@ -124,25 +119,21 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
         if ropes.portable:
             tokens, target = Located(angles.places, angles.role), Target(x, x.dtype)
             cos_sin = digits.cos_sin(angles.whole.constants, tokens, target, False)
-            angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, {}, cos_sin)
+            angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, cos_sin)
         return angles, angles
 
     return forward
 
 
 def _turn(xs: tuple[Tensor, ...], angles: Angles, unsqueeze_dim: int) -> Sequence[Tensor]:
-    spec = angles.whole if xs[0].shape[-1] == angles.whole.dim else angles.narrow
+    encoding = angles.whole if xs[0].shape[-1] == angles.whole.dim else angles.narrow
     if angles.cos_sin is not None:
         cos, sin = (part.unsqueeze(unsqueeze_dim).to(xs[0].device) for part in angles.cos_sin)
-        return [formulas.turned(x, (cos, sin), spec.constants) for x in xs]
-    placement = Placement(angles.places, 0, None, 3 - unsqueeze_dim, angles.role)
-    # A layer's weights empty the CPU's caches, so repeating our checks would double the time.
-    if routes.choose(xs, placement) is routes.Route.KERNELS:
-        if placement.axis not in angles.repeats:
-            angles.repeats[placement.axis] = calls.repeater(RotateCall(spec), xs, placement)
-        if (repeat := angles.repeats[placement.axis]) and (results := repeat(xs)):
-            return results
-    return calls.run(RotateCall(spec), xs, placement)
+        return [formulas.turned(x, (cos, sin), encoding.constants) for x in xs]
+    positions, points = (None, angles.places) if angles.role.point else (angles.places, None)
+    run, axis = quickest(entries.rotate), 3 - unsqueeze_dim
+    turned: Results = run(encoding, xs, positions, 0, points, axis, False, False)
+    return turned
 
 
 def _apply_to_both(

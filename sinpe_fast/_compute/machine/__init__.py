@@ -1,0 +1,1 @@
+"""The threads, the memory and the files that calls use."""

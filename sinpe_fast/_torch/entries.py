@@ -1,0 +1,90 @@
+"""The calls of the fixed modules, as the runner knows them. Each gives a tensor for each of xs.
+
+A module passes its attributes in every call, since its user may change them at any time.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._compute.running.runner import Outcome, torch_entry
+from .._inputs import checks
+from .._inputs.placement import SHIFT, Placement
+from .._portable.specs import GraphRope, GraphSinusoid
+from . import arguments, calls
+from .calls import TorchAdd, TorchRotate
+
+_CHEAP_VALUES = 1 << 17  # multiplying this many costs less than a node written in Python
+
+
+def _add_with_gradient(
+    results: tuple[Tensor], _: GraphSinusoid, xs: tuple[Tensor], x_scale: float, *placing: object
+) -> tuple[Tensor]:
+    (x,), scale = xs, float(x_scale)
+    if x.numel() > _CHEAP_VALUES:
+        return (calls.add_node(x, results, scale),)
+    scaled = x * scale  # torch's own node has the gradient that we need
+    scaled.data = results[0]
+    return (scaled,)
+
+
+@torch_entry(_add_with_gradient)
+def add(
+    encoding: GraphSinusoid,
+    xs: tuple[Tensor],
+    x_scale: Any,
+    positions: Any,
+    start: Any,
+    mask: Any,
+    axis: Any,
+    portable: Any,
+) -> Outcome:
+    operation = TorchAdd(encoding, x_scale, checks.flag("portable", portable))
+    return calls.run(operation, xs, Placement(positions, start, mask, axis))
+
+
+def _rotation(
+    rope: GraphRope, positions: Any, start: Any, points: Any, axis: Any, inverse: Any, portable: Any
+) -> tuple[TorchRotate, Placement]:
+    placement, inverse = (
+        rope.rope._place(positions, points, start, axis),
+        checks.flag("inverse", inverse),
+    )
+    return TorchRotate(rope, inverse, inverse, checks.flag("portable", portable)), placement
+
+
+def _rotate_with_gradient(
+    results: Sequence[Tensor], rope: GraphRope, xs: tuple[Tensor, ...], *rest: Any
+) -> list[Tensor]:
+    operation, placement = _rotation(rope, *rest)
+    return calls.recorded(operation, xs, placement.converted(arguments.tensor), results)
+
+
+@torch_entry(_rotate_with_gradient)
+def rotate(
+    rope: GraphRope,
+    xs: tuple[Tensor, ...],
+    positions: Any,
+    start: Any,
+    points: Any,
+    axis: Any,
+    inverse: Any,
+    portable: Any,
+) -> Outcome:
+    operation, placement = _rotation(rope, positions, start, points, axis, inverse, portable)
+    return calls.run(operation, xs, placement)
+
+
+@torch_entry()
+@arguments.quiet
+def shift(rope: GraphRope, xs: tuple[Tensor], by: Any, axis: Any, portable: Any) -> Outcome:
+    operation = TorchRotate(rope, portable=checks.flag("portable", portable))
+    (axes,) = arguments.check_each(xs, rope.dim, Placement(axis=axis), are_heads=True)
+    if isinstance(by, int) and portable:  # this makes the tensor without an upload
+        by = torch.full((), by if abs(by) < 2**62 else 2**62, device=xs[0].device)
+    distances = arguments.tensor("by", by)
+    if not distances.ndim:
+        distances = distances.expand(axes.length)
+    return calls.run(operation, xs, Placement(distances, 0, None, axis, SHIFT))
