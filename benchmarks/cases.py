@@ -3,7 +3,7 @@
 import numpy as np
 
 import sinpe_fast as sp
-from sinpe_fast._compute import memory, pool, threads
+from sinpe_fast._compute.machine import memory, pool, threads
 
 THREADS = threads.limit()[0]
 TABLES = [(1, 512), (128, 64), (512, 512), (2048, 512), (8192, 1024), (131072, 512)]
@@ -22,6 +22,8 @@ ALIBI = [(12, 128), (12, 512)]  # heads and tokens
 T5_BIAS = [(8, 2048)]
 BATCH = (32, 512, 512)
 MODEL_INPUTS = [(1, 197, 768), (1, 1500, 384), (8, 512, 512)]  # as in ViT, Whisper and Marian
+SHORT_INPUTS = [(1, 1, 512), (1, 32, 512)]
+LAYERS = 6
 GRID = (64, 64, 1152)
 LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
 X_SCALE = 512**0.5
@@ -48,6 +50,8 @@ SMOKE_SIZES = {
     "T5_BIAS": [(8, 16)],
     "BATCH": (4, 64, 512),
     "MODEL_INPUTS": [(2, 17, 64)],
+    "SHORT_INPUTS": [(1, 1, 64)],
+    "LAYERS": 1,
     "GRID": (8, 8, 64),
     "LOADER_BATCHES": 4,
     "NARROW_VALUES": 1 << 16,
@@ -74,6 +78,31 @@ def image_points(length):
     image = text + np.indices((1, side, side)).reshape(3, -1).T
     after = text + side + np.arange(length - text - len(image))
     return np.vstack([np.arange(text)[:, None].repeat(3, 1), image, after[:, None].repeat(3, 1)])
+
+
+def token_ids(shape):
+    return ROPE_START + 37 * np.arange(shape[0])[:, None] + np.arange(shape[2])
+
+
+def token_calls(shape):
+    """Return the forms in which decoders turn one token."""
+    (batch, heads, _, dim), x, out = shape, embeddings(shape), fill(shape)
+    rope, with_gain, partial = sp.Rope(dim), sp.Rope(dim, gain=1.2), sp.Rope(dim, rotary_dim=64)
+    ids, half, axial = token_ids(shape), x.astype(np.float16), sp.Rope.axial([16, 56, 56])
+    starts, points = ids[:, 0], ids[..., None] + np.arange(3)
+    view = embeddings((batch, 1, 3 * heads, dim))[:, :, :heads].swapaxes(1, 2)  # of a fused qkv
+    return {
+        "start": lambda: rope(x, start=ROPE_START),
+        "ids": lambda: rope(x, positions=ids),
+        "a start for each sample": lambda: rope(x, start=starts),
+        "float16": lambda: rope(half, start=ROPE_START),
+        "into `out`": lambda: rope(x, start=ROPE_START, out=out),
+        "a transposed view": lambda: rope(view, start=ROPE_START),
+        "a gain": lambda: with_gain(x, start=ROPE_START),
+        "a partial width": lambda: partial(x, start=ROPE_START),
+        "position 10^6": lambda: rope(x, start=10**6),
+        "a point": lambda: axial(x, points=points),
+    }
 
 
 def minute_stamps(count):

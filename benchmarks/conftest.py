@@ -1,19 +1,25 @@
 import collections
 import os
+import statistics
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 
 import cases
-from sinpe_fast._compute import costs, dispatch, kept
-from sinpe_fast._compute.threads import limit
+from sinpe_fast._compute.machine.threads import limit
+from sinpe_fast._compute.planning import costs, dispatch
+from sinpe_fast._compute.running import kept
+from support import fresh_dispatcher
 
 # NumPy asks for huge pages by itself; torch does so only with this, read as it loads.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _best = collections.defaultdict(dict)  # seconds, by group and label
+_raced = {}  # the same, for the last pass of each race
+_TURNS, _TURN_SECONDS = 101, 5e-4
 
 
 def pytest_addoption(parser):
@@ -53,7 +59,14 @@ def _built_in_rule():
 
 
 @pytest.fixture
-def measure(benchmark, monkeypatch):
+def no_kept_rows(monkeypatch):
+    monkeypatch.setattr(kept, "_MOST_BYTES", 0)
+    with fresh_dispatcher():  # a repeat remembers how many rows may be kept
+        yield
+
+
+@pytest.fixture
+def measure(benchmark, request):
     """Time a call in a group. With `exact`, record its largest error and require it to be sane.
 
     `exact` is float64, and may hold the result's last rows only. In a loop, a call on x finds its
@@ -64,7 +77,7 @@ def measure(benchmark, monkeypatch):
         benchmark.group, benchmark.name = group, label
         benchmark.extra_info["label"] = label
         if label == "computed":
-            monkeypatch.setattr(kept, "first_rows", lambda *_: None)
+            request.getfixturevalue("no_kept_rows")
         # Earlier benchmarks leave holes in the heap, which would spare a lucky contender its
         # page faults. These untouched blocks fill them.
         _plugs = [np.empty(32 << 20, np.uint8) for _ in range(64)]
@@ -78,6 +91,39 @@ def measure(benchmark, monkeypatch):
         benchmark(lambda: call() is None)
         if benchmark.stats:
             _best[group][label] = min(benchmark.stats.stats.min, _best[group].get(label, 1e9))
+
+    return run
+
+
+@pytest.fixture
+def race(benchmark, request):
+    """Time short calls in turns, so that a change in the machine's speed meets them all alike.
+
+    Each gets the median of its turns. A turn is a short loop, or with `after`, one call that
+    follows that other work.
+    """
+
+    def run(group, calls, after=None):
+        benchmark.group, times = group, {label: [] for label in calls}
+
+        def take_turns(count):
+            for label, call in calls.items():
+                (after or call)()
+                began = time.perf_counter()
+                for _ in range(count):
+                    call()
+                times[label].append((time.perf_counter() - began) / count)
+
+        for _ in range(4):  # this compiles, and lets us keep our rows
+            take_turns(1)
+        count = (
+            1 if after else max(1, int(_TURN_SECONDS / max(each[-1] for each in times.values())))
+        )
+        rounds = 1 if request.config.getoption("--smoke", False) else _TURNS
+        benchmark.pedantic(take_turns, (count,), rounds=rounds)
+        medians = {label: statistics.median(each[4:]) for label, each in times.items()}
+        benchmark.extra_info["race"] = medians
+        _raced[group] = medians
 
     return run
 
@@ -133,6 +179,11 @@ def pytest_terminal_summary(terminalreporter):
             own = [seconds for label, seconds in times.items() if label.startswith(name)]
             line += f"{times['naive NumPy'] / min(own):9.1f}x" if own else f"{'-':>10}"
         terminalreporter.line(line)
+    if _raced:
+        terminalreporter.section("short calls, timed in turns (median, in us)")
+    for group, times in _raced.items():
+        each = ", ".join(f"{label} {seconds * 1e6:.1f}" for label, seconds in times.items())
+        terminalreporter.line(f"{group}: {each}")
     return result
 
 

@@ -42,23 +42,41 @@ ARRAYS = [
     ADD,
     ROPE,
     ROPE._replace(title="the same, rows computed", contender="computed"),
-    Row("RoPE, one token", "token 1x32x1x128", ROPE_PEERS, "positions"),
-    Row("RoPE, one token in each of 8 samples", "token 8x32x1x128", ROPE_PEERS, "positions"),
     Row("M-RoPE 1×28×2048×128", "axes 1x28x2048x128", "transformers", "Qwen2-VL"),
     Row("ALiBi, 12 heads and 128 tokens", "alibi 12x128", "torch$", "sp.alibi"),
+    Row("the same, with `st.alibi`", "alibi 12x128", "torch$", "st.alibi"),
     Row("ALiBi, 12 heads and 512 tokens", "alibi 12x512", "torch$", "sp.alibi"),
     Row("the same, with `st.alibi`", "alibi 12x512", "torch$", "st.alibi"),
 ]
 QK, QK_PEERS = "qk 32+8 of 128, {}, float32", "transformers|torch.compile"
+ONE_QK = Row("`qk`, 32+8 heads of 128, one token", "qk in a loop, float32", QK_PEERS)
+STEPS = [
+    Row("a decoder, one token", "decoder, eager", "the usual"),
+    Row("the same, compiled", "decoder, compiled", "the usual"),
+    Row("an encoder, 32 tokens", "encoder", "the usual"),
+]
 MODULES = [
-    Row("`qk`, 32+8 heads of 128, one token", QK.format(1), QK_PEERS),
-    Row("the same, 2048 tokens", QK.format(2048), QK_PEERS),
+    ONE_QK,
+    Row("the same, in bfloat16", "qk in a loop, bfloat16", QK_PEERS),
+    Row("the same, after a matmul over 32 MiB", "qk after a matmul, float32", QK_PEERS),
+    Row("`qk`, 32+8 heads of 128, 2048 tokens", QK.format(2048), QK_PEERS),
     Row("the same, with backward", QK.format(2048) + ", with backward", QK_PEERS),
-    Row("compiled `qk`, 512 tokens", QK.format(512), QK_PEERS, "auto, compiled"),
-    Row("the same, 9+3 heads of 64", "qk 9+3 of 64, 512, float32", QK_PEERS, "auto, compiled"),
+    Row("compiled `qk`, 512 tokens", "compiled " + QK.format(512), QK_PEERS, "auto, compiled"),
+    Row(
+        "the same, 9+3 heads of 64",
+        "compiled qk 9+3 of 64, 512, float32",
+        QK_PEERS,
+        "auto, compiled",
+    ),
     Row("`st.encode` 256×320, with backward", "gradient 256x320", "torch$", "st.encode"),
     Row("the same, 8192×512", "gradient 8192x512", "torch$", "st.encode"),
     Row("`RelativeBias`, 2048 tokens", "T5 8x2048", "transformers$", "RelativeBias"),
+]
+SHORT_HEADLINES = [
+    Row("RoPE of one token, 32 heads of 128", "token 1x32x1x128", "ONNX", "start"),
+    Row("`qk` of one token, after a matmul", "qk after a matmul, float32", QK_PEERS),
+    STEPS[0]._replace(title="a whole step of a small decoder"),
+    STEPS[1],
 ]
 PORTABLE = [
     Row("JAX, 2048 tokens", "JAX 2048", "the usual code", "portable"),
@@ -81,10 +99,17 @@ FRAMES = [
 
 
 def read(benchmarks):
-    """Return each contender's best time over all passes, by group and label."""
+    """Return each contender's best time over all passes, by group and label.
+
+    The times of a race all come from one pass, the one in which the machine was the fastest.
+    """
     groups = collections.defaultdict(dict)
     for entry in benchmarks:
         info, group = entry["extra_info"], groups[entry["group"]]
+        if times := info.get("race"):
+            if not group or sum(times.values()) < sum(each.seconds for each in group.values()):
+                group.update({k: Timing(seconds, k, None, info) for k, seconds in times.items()})
+            continue
         seconds = info.get("seconds", entry["stats"]["min"])
         timing = Timing(seconds, info["label"], info.get("error"), info)
         if timing.label not in group or seconds < group[timing.label].seconds:
@@ -116,8 +141,8 @@ def table(header, rows):
 
 
 def speed_up(ours, rival):
-    gain = rival.seconds / ours.seconds
-    return ratio(gain) if gain >= 1 else f"**{ratio(gain)}, a loss**"
+    value = rival.seconds / ours.seconds
+    return ratio(value) if round(value, 2) >= 1 else f"**{ratio(value)}, a loss**"
 
 
 def plain_name(rival):
@@ -133,28 +158,42 @@ def rivals(groups, cases):
     return table(["case", "sinpe_fast", "fastest rival", "its time", "speed-up"], rows)
 
 
+def gain(ours, rival):
+    value = rival.seconds / ours.seconds
+    return f"{value:.2f}" if round(value, 2) >= 1 else f"**{value:.2f}**"
+
+
 def encodings(groups):
-    shapes = ["1x1x512", "1x197x768", "1x1500x384", "8x512x512"]
+    shapes = ["1x1x512", "1x32x512", "1x197x768", "1x1500x384", "8x512x512"]
     forms = {
         "plain": "`SinusoidalEncoding`",
         "scaled": "with `x_scale`",
+        "computed": "the same, rows computed",
         "ids": "with `x_scale` and ids",
         "backward": "with `x_scale` and backward",
         "learned": "`LearnedEncoding`",
+        "array": "`sp.add`, against NumPy",
     }
 
-    def gain(name, contender="auto"):
-        group = groups[name]
-        value = group["the usual module"].seconds / group[contender].seconds
-        return f"{value:.2f}" if round(value, 2) >= 1 else f"**{value:.2f}**"
+    def gains(form, shape):
+        found = (groups.get(f"{form} {shape} {dtype}") for dtype in ("float32", "bfloat16"))
+        return ", ".join(gain(each["auto"], best(each, "usual|NumPy")) for each in found if each)
 
-    rows = [
-        [title, *(f"{gain(f'{form} {s} float32')}, {gain(f'{form} {s} bfloat16')}" for s in shapes)]
-        for form, title in forms.items()
-    ]
-    computed = [gain(f"scaled {shape} float32", "computed") for shape in shapes[1:]]
-    rows.insert(2, ["the same, rows computed", "", *computed])
-    return table(["module", *(shape.replace("x", "×") for shape in shapes)], rows)
+    rows = [[title, *(gains(form, shape) for shape in shapes)] for form, title in forms.items()]
+    return table(["call", *(shape.replace("x", "×") for shape in shapes)], rows)
+
+
+def tokens(groups):
+    both = [groups[f"token {samples}x32x1x128"] for samples in (1, 8)]
+    rivals = [best(group, "ONNX") for group in both]
+
+    def cells(label):
+        for group, rival in zip(both, rivals, strict=True):
+            yield from (duration(group[label].seconds), speed_up(group[label], rival))
+
+    rows = [[label, *cells(label)] for label in both[0] if not label.startswith("ONNX")]
+    rows.append(["ONNX Runtime", cell(rivals[0]), "", cell(rivals[1]), ""])
+    return table(["form", "one sample", "speed-up", "8 samples", "speed-up"], rows)
 
 
 def first_calls(groups):
@@ -261,6 +300,9 @@ def main(path):
         "machine": machine(data),
         "arrays": rivals(groups, ARRAYS),
         "encodings": encodings(groups),
+        "tokens": tokens(groups),
+        "steps": rivals(groups, STEPS),
+        "short-calls": rivals(groups, SHORT_HEADLINES),
         "modules": rivals(groups, MODULES),
         "portable": rivals(groups, PORTABLE),
         "frames": rivals(groups, FRAMES),

@@ -1,5 +1,7 @@
 """Calls that read x or real positions, and grids, beside a plain copy."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from cases import (
     MODEL_INPUTS,
     ROPE,
     ROPE_START,
+    SHORT_INPUTS,
     TIMESTEPS,
     TOKENS,
     VISION_LANGUAGE,
@@ -21,8 +24,10 @@ from cases import (
     image_points,
     name,
     timesteps,
+    token_calls,
 )
 from sinpe_fast._cli.naive import naive_table
+from support import ISAS, running_on
 
 FLOORS = {"copy": copy, "copy, all threads": copy_on_all_threads}
 
@@ -75,6 +80,13 @@ def test_add_in_a_model(measure, shape, label):
         "naive NumPy": lambda: x + naive_table(*shape[1:]),
     }.get(label, lambda: sp.add(x))
     measure(f"plain add {name(shape)}", label, call)
+
+
+@pytest.mark.parametrize("shape", [*SHORT_INPUTS, *MODEL_INPUTS], ids=name)
+def test_add_beside_numpy(race, shape):
+    x, table = embeddings(shape), sp.table(2048, shape[2])
+    calls = {"auto": lambda: sp.add(x), "NumPy": lambda: x + table[: x.shape[1]]}
+    race(f"array {name(shape)} float32", calls)
 
 
 @pytest.mark.parametrize("shape", [ROPE], ids=name)
@@ -153,33 +165,17 @@ def test_several_axes(measure, shape, label):
     measure(f"axes {name(shape)}", label, lambda: rope(x, **placement))
 
 
-FORMS = [
-    *("start", "positions", "start per sample", "gain", "partial width", "transposed view"),
-    *("float16", "into out", "add, width 512"),
-]
-
-
 @pytest.mark.parametrize("shape", TOKENS, ids=name)
-@pytest.mark.parametrize("label", FORMS)
-def test_one_token(measure, shape, label):
-    """The forms in which decoders make the call."""
-    (batch, heads, _, dim), x, out = shape, embeddings(shape), fill(shape)
-    rope, with_gain, partial = sp.Rope(dim), sp.Rope(dim, gain=1.2), sp.Rope(dim, rotary_dim=64)
-    starts, half = ROPE_START + 37 * np.arange(batch), x.astype(np.float16)
-    ids, hidden = starts[:, None], embeddings((batch, 1, 512))
-    view = embeddings((batch, 1, 3 * heads, dim))[:, :, :heads].swapaxes(1, 2)  # of a fused qkv
-    call = {
-        "start": lambda: rope(x, start=ROPE_START),
-        "positions": lambda: rope(x, positions=ids),
-        "start per sample": lambda: rope(x, start=starts),
-        "gain": lambda: with_gain(x, start=ROPE_START),
-        "partial width": lambda: partial(x, start=ROPE_START),
-        "transposed view": lambda: rope(view, start=ROPE_START),
-        "float16": lambda: rope(half, start=ROPE_START),
-        "into out": lambda: rope(x, start=ROPE_START, out=out),
-        "add, width 512": lambda: sp.add(hidden, start=ROPE_START),
-    }[label]
-    measure(f"token {name(shape)}", label, call)
+def test_one_token(race, shape):
+    race(f"one token {name(shape)}", token_calls(shape))
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_pairings_in_float16(race, isa):
+    x = embeddings((1, 8, 256, 128)).astype(np.float16)
+    ropes = {pairing: sp.Rope(128, pairing=pairing) for pairing in ("half", "interleaved")}
+    with running_on(f"cython-{isa}"):
+        race(f"float16 on {isa}", {k: functools.partial(rope, x) for k, rope in ropes.items()})
 
 
 @pytest.mark.parametrize("shape", TIMESTEPS, ids=name)

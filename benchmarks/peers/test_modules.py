@@ -14,12 +14,14 @@ from cases import (
     PROMPT,
     QK,
     ROPE_START,
+    SHORT_INPUTS,
     THREADS,
     VISION_LANGUAGE,
     embeddings,
     image_points,
     name,
 )
+from models import UsualEncoding
 
 CONTENDERS = ["auto", "transformers", "torch.compile"]
 
@@ -70,19 +72,6 @@ def test_qk_forward_and_backward(measure, shape, dtype, label):
     measure(group, label, lambda: torch.autograd.grad(call(), (q, k), upstream))
 
 
-class Usual(torch.nn.Module):
-    """Adds rows of a table that it keeps."""
-
-    def __init__(self, dim, x_scale):
-        super().__init__()
-        self.x_scale = x_scale
-        self.register_buffer("table", torch.from_numpy(sp.table(2048, dim)))
-
-    def forward(self, x, ids=None):
-        rows = self.table[: x.size(1)] if ids is None else self.table[ids]
-        return (x if self.x_scale == 1 else x * self.x_scale) + rows
-
-
 class UsualLearned(torch.nn.Embedding):
     def forward(self, x):
         return x + super().forward(torch.arange(x.size(1)))
@@ -94,7 +83,9 @@ def encoding_call(form, is_ours, x):
         module = (st.LearnedEncoding if is_ours else UsualLearned)(2048, dim).to(x.dtype)
     else:
         scale = 1 if form == "plain" else dim**0.5
-        module = (st.SinusoidalEncoding if is_ours else Usual)(dim, x_scale=scale).to(x.dtype)
+        module = (st.SinusoidalEncoding if is_ours else UsualEncoding)(dim, x_scale=scale).to(
+            x.dtype
+        )
     if form == "backward":
         x, upstream = x.requires_grad_(), torch.ones_like(x)
         return lambda: torch.autograd.grad(module(x), x, upstream)
@@ -102,30 +93,45 @@ def encoding_call(form, is_ours, x):
     return lambda: module(x, *ids)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 512), *MODEL_INPUTS], ids=name)
+@pytest.mark.parametrize("shape", [*SHORT_INPUTS, *MODEL_INPUTS], ids=name)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("form", ["plain", "scaled", "ids", "backward", "learned"])
-@pytest.mark.parametrize("label", ["auto", "the usual module"])
-def test_encoding(measure, shape, dtype, form, label):
-    x = torch.from_numpy(embeddings(shape)).to(getattr(torch, dtype))
+def test_encoding(race, shape, dtype, form):
+    x = torch.from_numpy(embeddings(shape)).to(getattr(torch, dtype), copy=True)
     with torch.inference_mode(form != "backward"):
-        call = encoding_call(form, label == "auto", x)
-        measure(f"{form} {name(shape)} {dtype}", label, call)
+        calls = {"auto": encoding_call(form, True, x), "usual": encoding_call(form, False, x)}
+        race(f"{form} {name(shape)} {dtype}", calls)
 
 
-@pytest.mark.parametrize("shape", MODEL_INPUTS, ids=name)
+@pytest.mark.parametrize("shape", [*SHORT_INPUTS, *MODEL_INPUTS], ids=name)
+@pytest.mark.usefixtures("no_kept_rows")
 @torch.inference_mode()
-def test_encoding_without_kept_rows(measure, shape):
-    call = encoding_call("scaled", True, torch.from_numpy(embeddings(shape)))
-    measure(f"scaled {name(shape)} float32", "computed", call)
+def test_encoding_without_kept_rows(race, shape):
+    x = torch.from_numpy(embeddings(shape)).clone()
+    calls = {"auto": encoding_call("scaled", True, x), "usual": encoding_call("scaled", False, x)}
+    race(f"computed {name(shape)} float32", calls)
 
 
 @pytest.mark.parametrize("shape", [(*heads, PROMPT) for heads in HEADS], ids=name)
-@pytest.mark.parametrize("label", ["auto, compiled", "torch.compile"])
 @torch.inference_mode()
-def test_compiled_qk(measure, shape, label):
-    _, _, call = attention_call(label, shape[:3], shape[3], torch.float32)
-    measure(f"qk {case(shape, shape[3], 'float32')}", label, call)
+def test_compiled_qk(race, shape):
+    labels = "auto, compiled", "torch.compile"
+    calls = {
+        label: attention_call(label, shape[:3], shape[3], torch.float32)[2] for label in labels
+    }
+    race(f"compiled qk {case(shape, shape[3], 'float32')}", calls)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("when", ["in a loop", "after a matmul"])
+@torch.inference_mode()
+def test_qk_of_one_token(race, dtype, when):
+    """In a model, a layer's weights have pushed the call's code and data out of the caches."""
+    weights, hidden = torch.ones(4096, 2048), torch.ones(2048)
+    calls = {
+        label: attention_call(label, HEADS[0], 1, getattr(torch, dtype))[2] for label in CONTENDERS
+    }
+    race(f"qk {when}, {dtype}", calls, (lambda: weights @ hidden) if "matmul" in when else None)
 
 
 @pytest.mark.parametrize("shape", [VISION_LANGUAGE], ids=name)

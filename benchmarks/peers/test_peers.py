@@ -1,6 +1,7 @@
 """The fastest alternatives: warm, compiled, on all cores, with their frequencies ready."""
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +28,8 @@ from cases import (
     last_rows,
     name,
     timesteps,
+    token_calls,
+    token_ids,
 )
 
 
@@ -132,13 +135,10 @@ def test_add(measure, label):
     measure(f"add {name(BATCH)}", label, torch.compile(call) if "compile" in label else call, exact)
 
 
-@pytest.mark.parametrize("shape", [ROPE, *TOKENS], ids=name)
-@pytest.mark.parametrize("threads", sorted({1, THREADS}))
-@pytest.mark.parametrize("arena", [True, False], ids=["arena", "no_arena"])
-def test_onnx_rope(measure, shape, threads, arena):
+def onnx_rope(shape, threads, arena=True):
     """With its arena, the default, ONNX Runtime reuses the memory of an earlier result."""
     rope, x = sp.Rope(shape[-1]), embeddings(shape)
-    ids = ROPE_START + 37 * np.arange(shape[0])[:, None] + np.arange(shape[2])
+    ids = token_ids(shape)
     tables = zip(rope.tables(np.arange(ids.max() + 1)), ("cos", "sin"), strict=True)
     describe, single = onnx.helper.make_tensor_value_info, onnx.TensorProto.FLOAT
     graph = onnx.helper.make_graph(
@@ -155,19 +155,27 @@ def test_onnx_rope(measure, shape, threads, arena):
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
-    inputs, exact = {"x": x, "ids": ids}, rope(x.astype(np.float64), positions=ids)
+    inputs = {"x": x, "ids": ids}
+    return lambda: session.run(["y"], inputs)[0]
+
+
+@pytest.mark.parametrize("shape", [ROPE], ids=name)
+@pytest.mark.parametrize("threads", sorted({1, THREADS}))
+@pytest.mark.parametrize("arena", [True, False], ids=["arena", "no_arena"])
+def test_onnx_rope(measure, shape, threads, arena):
+    exact = sp.Rope(shape[-1])(embeddings(shape).astype(np.float64), positions=token_ids(shape))
     label = f"ONNX Runtime t{threads}" + ", no arena" * (not arena)
-    group = f"{'token' if shape in TOKENS else 'rope'} {name(shape)}"
-    measure(group, label, lambda: session.run(["y"], inputs)[0], exact)
+    measure(f"rope {name(shape)}", label, onnx_rope(shape, threads, arena), exact)
 
 
 @pytest.mark.parametrize("shape", TOKENS, ids=name)
-@pytest.mark.parametrize("label", ["tensor", "tensor, tensor positions"])
-def test_one_token_as_a_tensor(measure, shape, label):
-    rope, x = sp.Rope(shape[-1]), torch.from_numpy(embeddings(shape))
-    ids = ROPE_START + 37 * torch.arange(shape[0])[:, None]
-    calls = {"tensor": lambda: rope(x, start=ROPE_START)}
-    measure(f"token {name(shape)}", label, calls.get(label, lambda: rope(x, positions=ids)))
+def test_one_token(race, shape):
+    rope, x, calls = sp.Rope(shape[-1]), torch.from_numpy(embeddings(shape)), token_calls(shape)
+    calls["a tensor"] = lambda: rope(x, start=ROPE_START)
+    for threads, arena in itertools.product({1, THREADS}, (True, False)):
+        calls[f"ONNX Runtime t{threads}, {arena=}"] = rival = onnx_rope(shape, threads, arena)
+        np.testing.assert_allclose(rival(), calls["ids"](), atol=1e-5)
+    race(f"token {name(shape)}", calls)
 
 
 @pytest.mark.parametrize("shape", TIMESTEPS, ids=name)
