@@ -10,8 +10,8 @@ from ._backends.contract import Array
 from ._compute.machine import memory
 from ._compute.running import lazy
 from ._compute.running.apply import apply
+from ._compute.running.entry import Outcome, entry
 from ._compute.running.operations import Add, check_x_scale
-from ._compute.running.runner import Outcome, entry
 from ._compute.running.tables import LearnedTable
 from ._encodings import bicubic
 from ._encodings.public import public, public_module

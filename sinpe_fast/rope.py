@@ -13,8 +13,8 @@ from ._backends.runner.repeats import Grid
 from ._compute.machine import memory
 from ._compute.running import handover, lazy
 from ._compute.running.apply import apply
+from ._compute.running.entry import Outcome, entry
 from ._compute.running.operations import Rotate
-from ._compute.running.runner import Outcome, entry
 from ._compute.running.tables import SinusoidTable
 from ._encodings.public import public, public_constructor, public_module
 from ._inputs import arrays, checks, dtypes

@@ -33,7 +33,7 @@ CHOICES = {
     "dim": ([4, 32, 96], [5, 2]),
     "dtype": (DTYPES, [np.dtype(np.int32), np.dtype(np.int16)]),
     "layout": (
-        ["plain", "transposed", "every other row", "reversed", "broadcast"],
+        ["plain", "transposed", "every other row", "reversed", "broadcast", "channels first"],
         ["misaligned", "swapped", "strided channels", "subclass"],
     ),
     "k": (["fewer heads", "same"], ["other dtype", "longer", "one sample", "none"]),
@@ -93,6 +93,8 @@ def laid_out(array, layout):
         return np.repeat(array, 2, -2)[..., ::2, :]
     if layout == "strided channels":
         return np.repeat(array, 2, -1)[..., ::2]
+    if layout == "channels first":
+        return array.swapaxes(-1, -2).copy().swapaxes(-1, -2)
     if layout == "reversed":
         return array[::-1]
     if layout == "broadcast":

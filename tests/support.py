@@ -21,7 +21,7 @@ from sinpe_fast._backends import registry
 from sinpe_fast._backends.native import baseline
 from sinpe_fast._compute.machine import cores, executor
 from sinpe_fast._compute.planning import costs, dispatch, recipes
-from sinpe_fast._compute.running.runner import Outcome
+from sinpe_fast._compute.running.entry import Outcome
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests/stored"

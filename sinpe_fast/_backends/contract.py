@@ -158,7 +158,8 @@ class Backend(Protocol):
 
     In Cython, `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more argument,
     `stream`. If true, `out` is part of a result too large for the cache, and the kernel may write
-    past it. After that, `add` and `rotate` take a `Team` to share the work with.
+    past it. After that, `add` and `rotate` take a `Team` to share the work with. Their `x` may also
+    have any stride on its last axis.
     """
 
     def direct(

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from .._caches import cached
 from .._compute.running import lazy
 from .._compute.running.apply import apply
+from .._compute.running.entry import Outcome, entry
 from .._compute.running.operations import Add, check_x_scale
-from .._compute.running.runner import Outcome, entry
 from .._compute.running.tables import SinusoidTable
 from .._inputs import arrays, checks
 from .._inputs.arrays import AnyArray
@@ -17,7 +17,7 @@ from .._inputs.execution import Execution
 from .._inputs.placement import Placement, read_x
 from .._spec import conventions, presets
 from .._spec.conventions import Convention, Layout, OddRule
-from .._spec.presets import Keywords
+from .._spec.presets import ConventionKeywords
 from .public import public
 
 
@@ -89,7 +89,7 @@ def _add(
     mask: Any,
     x_scale: Any,
     out: Any,
-    keywords: Keywords,
+    keywords: ConventionKeywords,
     backend: Any,
     threads: Any,
 ) -> Outcome:

@@ -12,7 +12,7 @@ from .._caches import cached
 from .._compute.machine import memory
 from .._compute.planning import dispatch, recipes
 from .._compute.running import fill, handover
-from .._compute.running.runner import Outcome, entry
+from .._compute.running.entry import Outcome, entry
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.dtypes import Element

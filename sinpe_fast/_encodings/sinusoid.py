@@ -11,8 +11,8 @@ from .._compute.machine import memory
 from .._compute.planning import dispatch
 from .._compute.planning.dispatch import Method
 from .._compute.running import handover, lazy
+from .._compute.running.entry import Outcome, entry
 from .._compute.running.fill import fill
-from .._compute.running.runner import Outcome, entry
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
@@ -20,7 +20,7 @@ from .._inputs.positions import as_numbers
 from .._interop import tensors
 from .._spec import conventions, presets
 from .._spec.conventions import Layout, OddRule
-from .._spec.presets import Keywords
+from .._spec.presets import ConventionKeywords
 from .public import public
 
 
@@ -95,7 +95,7 @@ def _table(
     method: Any,
     out: Any,
     dtype: Any,
-    keywords: Keywords,
+    keywords: ConventionKeywords,
     backend: Any,
     threads: Any,
 ) -> Outcome:
@@ -155,7 +155,13 @@ def encode(
 
 @entry
 def _encode(
-    positions: Any, dim: Any, out: Any, dtype: Any, keywords: Keywords, backend: Any, threads: Any
+    positions: Any,
+    dim: Any,
+    out: Any,
+    dtype: Any,
+    keywords: ConventionKeywords,
+    backend: Any,
+    threads: Any,
 ) -> Outcome:
     convention = presets.named(keywords)
     execution = Execution.parse(backend, threads).on(positions, out)

@@ -97,7 +97,7 @@ def _look_up(constants: GraphConstants, part: str, digits: AnyArray, target: Tar
     xp, rows, pairs = target.xp, _array(constants, part, target), len(constants.high)
     if tensors.is_tensor(rows):  # this exports as one node, and asks for no constant's shape
         found = xp.embedding(rows, digits)
-    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.constants):
+    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.spec):
         found = rows.at[digits].get(out_sharding=type(axes)(*axes, None))  # an explicit mesh
     else:
         found = xp.take(rows, xp.reshape(digits, (-1,)), axis=0)

@@ -6,7 +6,7 @@ from .._inputs import checks
 from .conventions import Convention
 
 #: A caller's `preset`, and then the arguments of `Convention.override`; all are unchecked.
-Keywords: TypeAlias = tuple[Any, ...]
+ConventionKeywords: TypeAlias = tuple[Any, ...]
 
 
 class Blocks(NamedTuple):
@@ -64,6 +64,6 @@ def find(name: Any, *, on_grid: bool = False) -> Convention:
     return preset.convention
 
 
-def named(keywords: Keywords) -> Convention:
+def named(keywords: ConventionKeywords) -> Convention:
     preset, *changes = keywords
     return find(preset).override(*changes)

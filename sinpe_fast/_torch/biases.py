@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._backends import contract
 from .._compute.machine import memory
-from .._compute.running.runner import Outcome, torch_entry
+from .._compute.running.entry import Outcome, torch_entry
 from .._encodings import alibi as plain
 from .._encodings.buckets import Buckets
 from .._inputs import checks, dtypes

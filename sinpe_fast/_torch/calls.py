@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from .._compute.running import apply
+from .._compute.running.entry import Entry, Outcome, Parameters, torch_entry
 from .._compute.running.operations import Add, Rotate, check_x_scale
-from .._compute.running.runner import Entry, Outcome, Parameters, torch_entry
 from .._compute.running.tables import SinusoidTable
 from .._inputs.placement import Placement, Role
 from .._interop.float_mode import in_standard_mode
@@ -17,7 +17,7 @@ from .._portable import digits, formulas
 from .._portable.formulas import Evaluate
 from .._portable.specs import GraphRope, GraphSinusoid
 from . import arguments, device, routes, traceable
-from .device import Entries
+from .device import TokenRows
 from .routes import Route
 
 Results: TypeAlias = Sequence[Tensor]  # one for x, or those for q and k
@@ -38,7 +38,7 @@ class TorchAdd:
     def for_kernels(self, x: Tensor, role: Role) -> Add:
         return Add(self.encoding.table, check_x_scale(self.scale, x))
 
-    def with_rows(self, x: Tensor, entries: Entries) -> Any:
+    def with_rows(self, x: Tensor, entries: TokenRows) -> Any:
         return formulas.added(x, *entries, self.scale).contiguous()
 
     def as_operator(self, xs: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
@@ -67,7 +67,7 @@ class TorchRotate:
     def for_kernels(self, x: Tensor, role: Role) -> Rotate:
         return self.encoding.rope._rotation(role, self.backward, self.divide)
 
-    def with_rows(self, x: Tensor, entries: Entries) -> Any:
+    def with_rows(self, x: Tensor, entries: TokenRows) -> Any:
         rows, pairs = entries.values, len(self.encoding.constants.high)
         cos_sin = rows[..., :pairs], rows[..., pairs:]
         return formulas.turned(x, cos_sin, self.encoding.constants).contiguous()

@@ -8,8 +8,8 @@ from torch import Tensor
 from .._backends.runner.repeats import Grid
 from .._compute.machine import memory
 from .._compute.running import handover
+from .._compute.running.entry import Outcome, torch_entry
 from .._compute.running.fill import fill
-from .._compute.running.runner import Outcome, torch_entry
 from .._encodings import grid
 from .._inputs import checks, dtypes
 from .._inputs.placement import Placement

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._compute.running.runner import Outcome, torch_entry
+from .._compute.running.entry import Outcome, torch_entry
 from .._inputs import checks
 from .._inputs.placement import SHIFT, Placement
 from .._portable.specs import GraphRope, GraphSinusoid
@@ -17,15 +17,17 @@ from . import arguments, calls
 from .calls import TorchAdd, TorchRotate
 
 _CHEAP_VALUES = 1 << 17  # multiplying this many costs less than a node written in Python
+_MOST_ALPHA = torch.finfo(torch.float16).max  # `torch.add` refuses one that overflows the dtype
 
 
 def _add_with_gradient(
     results: tuple[Tensor], _: GraphSinusoid, xs: tuple[Tensor], x_scale: float, *placing: object
 ) -> tuple[Tensor]:
     (x,), scale = xs, float(x_scale)
-    if x.numel() > _CHEAP_VALUES:
+    if x.numel() > _CHEAP_VALUES or abs(scale) > _MOST_ALPHA:
         return (calls.add_node(x, results, scale),)
-    scaled = x * scale  # torch's own node has the gradient that we need
+    # torch's own node has the gradient that we need and, like ours, saves no tensor.
+    scaled = torch.add(0, x, alpha=scale)
     scaled.data = results[0]
     return (scaled,)
 

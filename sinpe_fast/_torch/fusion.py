@@ -3,7 +3,8 @@
 An operator costs a trip through Python in every layer, which a decoding step notices. So Inductor
 gets the rotation as formulas, and their cosines and sines from one call of the operator `rows`,
 which all layers with the same positions share. That call makes the checks, and its values are the
-kernels', so no bit and no error changes.
+kernels', so the errors and the bits stay the same. The exception is a thread that starts to flush
+subnormals after the graph was compiled: the graph then flushes them here too.
 """
 
 import weakref
@@ -23,7 +24,7 @@ from .._interop.imports import after_import
 from .._interop.torch_internals import is_statically_true
 from .._portable.target import precision_of
 from .._spec.constants import GraphConstants
-from . import arguments, operators
+from . import arguments, operators, token_rows
 from .calls import TorchRotate
 from .traceable import DTYPES
 
@@ -82,7 +83,7 @@ def _rows(x: Tensor, operation: TorchRotate, placement: Placement) -> Tensor:
     graph = torch_internals.graph_in_progress()
     known = {} if graph is None else _shared.setdefault(graph, {})
     if key not in known:
-        known[key] = torch.ops.sinpe_fast.rows.default(*given, working), placement
+        known[key] = token_rows.rows(*given, working), placement
     spread: Tensor = axes.spread(known[key][0], inner=1)
     return spread
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from .._backends.runner.repeats import SweepRepeat, Threads
 from .._compute.planning import dispatch, recipes
 from .._compute.running import handover
+from .._compute.running.entry import Outcome, torch_entry
 from .._compute.running.operations import Add, check_x_scale
-from .._compute.running.runner import Outcome, torch_entry
 from .._compute.running.tables import LearnedTable
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
@@ -20,7 +20,7 @@ from .._portable import formulas
 from .._portable.target import Target
 from .._portable.tokens import locate
 from . import arguments, device, routes, traceable
-from .device import Entries
+from .device import TokenRows
 from .routes import Route
 
 
@@ -51,7 +51,7 @@ def add(
     return Outcome(results, lambda: _repeat(x, weights, placement, tokens))
 
 
-def _added(x: Tensor, entries: Entries, x_scale: Any) -> tuple[Tensor]:
+def _added(x: Tensor, entries: TokenRows, x_scale: Any) -> tuple[Tensor]:
     return (formulas.added(x, *entries, check_x_scale(x_scale, x)).contiguous(),)
 
 
@@ -77,7 +77,7 @@ def _repeat(x: Tensor, weights: Tensor, placement: Placement, tokens: Tokens) ->
 @arguments.quiet
 def _in_graph(
     x: Tensor, weight: Tensor, placement: Placement, route: Route, portable: bool
-) -> Entries:
+) -> TokenRows:
     length, dim = weight.shape
     arguments.check_each((x,), dim, placement, are_heads=False)
     placement = placement.converted(arguments.tensor)
@@ -94,4 +94,4 @@ def _in_graph(
     found = torch.nn.functional.embedding(
         target.where(inside, rows, 0 if portable else length), weight
     )
-    return Entries(target.where(inside[..., None], found, torch.nan), tokens.real)
+    return TokenRows(target.where(inside[..., None], found, torch.nan), tokens.real)

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from .. import _compat
-from .._compute.running import handover, rows
-from .._compute.running.runner import Outcome, torch_entry
+from .._compute.running import lookups
+from .._compute.running.entry import Outcome, torch_entry
 from .._inputs import dtypes
 from .._inputs.placement import Placement, TokenAxes
 from .._inputs.positions import TableLimits, as_numbers
@@ -29,14 +29,14 @@ Kernel: TypeAlias = Callable[..., Any]
 
 _PLACEMENT = "Tensor? positions, Tensor? starts, SymInt start, SymInt axis"
 # Every operator reads its arguments on the host, which the replay of a CUDA graph would skip.
-_TAGS = torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe
+TAGS = torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe
 _library: Any = torch.library.Library("sinpe_fast", "DEF")  # type: ignore[no-untyped-call]
 
 
 def _define(
     name: str, parameters: str, kernel: Kernel, fake: Kernel, returns: str = "Tensor"
 ) -> Kernel:
-    _library.define(f"{name}({parameters}) -> {returns}", tags=_TAGS)
+    _library.define(f"{name}({parameters}) -> {returns}", tags=TAGS)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     names = [each.split()[1].replace("starts", "start") for each in parameters.split(",")]
 
@@ -246,7 +246,7 @@ def _learned_rows(x: Tensor, length: int, placement: Placement) -> Tensor:
     """Return each token's checked row in a learned table, or PAD."""
     axes = TokenAxes(tuple(x.shape), placement.axis)
     tokens = axes.locate(arguments.on_cpu(placement), TableLimits(length))
-    found = np.broadcast_to(rows.by_position(axes, tokens), _rows_shape(x, placement))
+    found = np.broadcast_to(lookups.by_position(axes, tokens), _rows_shape(x, placement))
     return torch.from_numpy(found.astype(np.int64, order="C")).to(x.device)
 
 
@@ -288,76 +288,3 @@ def _table_of_batch(
     _: object, axes: tuple[int, ...], places: Tensor, *rest: object
 ) -> tuple[Tensor, int]:
     return _table(places.movedim(axes[0], 0), *rest), 0
-
-
-def _rows_of_tokens_shape(
-    positions: Tensor | None, starts: Tensor | None, length: int, rope: GraphRope, by: str
-) -> tuple[int, ...]:
-    if positions is not None:
-        is_by_sample = positions.ndim == 2 + len(rope.role(by).point)
-        return positions.shape[0] if is_by_sample else 1, length, rope.constants.width
-    return 1 if starts is None else starts.numel(), length, rope.constants.width
-
-
-@torch_entry()
-@in_standard_mode
-def _rows_of_tokens(
-    rope: GraphRope,
-    positions: Tensor | None,
-    start: Any,
-    samples: int,
-    length: int,
-    role: str,
-    backward: bool,
-    divide: bool,
-    dtype: torch.dtype,
-) -> Outcome:
-    placement = Placement(positions, start, role=rope.role(role))
-    rotation, execution = rope.rope._rotation(placement.role, backward, divide), rope.execution()
-    axes = TokenAxes((samples, length, rope.dim), -2, placement.role)
-    tokens = axes.locate(placement, rotation.table.limits)
-    grid, places = handover.grid_of(tokens, placement.role), tokens.positions
-    places = places if isinstance(places, range) else places.reshape(-1, *placement.role.point)
-    values = rotation.table.rows(places, dtypes.parse(dtype).dtype, execution)
-    return handover.of_rows(
-        tensors.wrap(values.reshape(*grid.shape, -1)), grid, rotation, execution
-    )
-
-
-def _rows_kernel(
-    positions: Tensor | None,
-    starts: Tensor | None,
-    start: int,
-    samples: int,
-    length: int,
-    spec: str,
-    *rest: Any,
-) -> Any:
-    rope, first = specs.load_rope(spec), start if starts is None else starts
-    return _rows_of_tokens.run(rope, positions, first, samples, length, *rest)
-
-
-def _fake_rows(
-    positions: Tensor | None,
-    starts: Tensor | None,
-    start: int,
-    samples: int,
-    length: int,
-    spec: str,
-    by: str,
-    backward: bool,
-    divide: bool,
-    dtype: torch.dtype,
-) -> Tensor:
-    shape = _rows_of_tokens_shape(positions, starts, length, specs.load_rope(spec), by)
-    return torch.empty(shape, dtype=dtype, device="cpu")
-
-
-# Only fusion.py calls this, within Inductor, so no stored program names it.
-_library.define(
-    "rows(Tensor? positions, Tensor? starts, SymInt start, SymInt samples, SymInt length, "
-    "str spec, str by, bool backward, bool divide, ScalarType dtype) -> Tensor",
-    tags=_TAGS,
-)
-_library.impl("rows", _rows_kernel, "CompositeExplicitAutograd")
-torch.library.register_fake("sinpe_fast::rows", _fake_rows, lib=_library)

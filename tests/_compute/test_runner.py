@@ -1,5 +1,6 @@
 """The runner repeats calls in C, with Python's bits, and leaves every error to Python."""
 
+import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -53,6 +54,8 @@ FORMS = {
     "negative": lambda x, **k: ROPE(x, start=-1, inverse=True, **k),
     "points": lambda x, **k: AXIAL(x, points=np.stack([IDS, -IDS], -1), **k),
     "a view": lambda x, **k: ROPE(x.swapaxes(1, 2)[:, ::-1], axis=1, **k),
+    "channels first": lambda x, **k: sp.add(x.swapaxes(2, 3).copy().swapaxes(2, 3), **k),
+    "one channel": lambda x, **k: ROPE(np.broadcast_to(x[..., :1], x.shape), **k),
     "out": lambda x, **k: ROPE(x, out=np.empty_like(x), **k),
     "in place": lambda x, **k: ROPE(y := x.copy(), out=y, **k),
     "qk": lambda x, **k: ROPE.qk(x[:, :3], x[:, 3:], start=9, **k)[1],
@@ -77,6 +80,17 @@ def test_the_runner_takes_the_usual_forms(name, dtype):
     for _ in range(8):  # by now the rows are kept
         FORMS[name](x)
     assert_same_bits(repeated(lambda: FORMS[name](x)), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("shape", [(2, 75, 96), (3, 2, 33, 6), (1, 2), (700, 600), (2, 140_000)])
+def test_channels_that_are_not_adjacent(shape, dtype):
+    x, rope = random_array(shape, dtype), sp.Rope(shape[-1], rotary_dim=max(shape[-1] - 32, 2))
+    views = np.asfortranarray(x), x.swapaxes(-1, -2).copy().swapaxes(-1, -2), x[..., ::-1]
+    for view, call in itertools.product(views, (sp.add, rope)):
+        expected = call(view, backend="numpy")
+        for _ in range(3):
+            assert_same_bits(call(view), expected)
 
 
 def test_a_new_base_and_a_new_position_need_no_new_repeat():

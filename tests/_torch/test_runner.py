@@ -20,7 +20,10 @@ from sinpe_fast._interop import team
 from support import DTYPES, counting_python, fresh_dispatcher, repeated, run_python
 
 TENSOR_CHOICES = CHOICES | {
-    "layout": (["plain", "transposed", "every other row", "broadcast"], ["strided channels"]),
+    "layout": (
+        ["plain", "transposed", "every other row", "broadcast"],
+        ["strided channels", "channels first"],
+    ),
     "number": (["i8", "i4", "f8", "f4"], ["u1", "i2", "f2", "?"]),
     "container": (["array", "strided", "list"], ["mixed list"]),
     "out": ([None, None, "new", "x", "strided"], ["other dtype", "other shape", "crossed", "list"]),
@@ -173,12 +176,13 @@ def test_the_runner_takes_a_models_calls(dtype, trained):
         lambda: SINUSOIDAL(x, mask=IDS > 2),
     ]
     for call in calls:
-        repeated((lambda: torch.autograd.grad(y := call(), x, y.detach())) if trained else call)  # noqa: B023
+        repeated((lambda: torch.autograd.grad(call().sum(), x)) if trained else call)  # noqa: B023
     with torch.no_grad():
         learned = st.LearnedEncoding(99, 32).to(dtype)
         repeated(lambda: learned(x, IDS))
         repeated(lambda: ROTARY.shift(x, 5))
-        repeated(lambda: st.encode(IDS, 8, dtype=dtype))
+        assert torch.equal(repeated(lambda: st.encode(IDS.to(dtype), 8)), st.encode(IDS, 8))
+        assert torch.equal(repeated(lambda: SINUSOIDAL(x, mask=(IDS > 2).to(dtype))), calls[2]())
         repeated(lambda: st.alibi(4, 1, 9, dtype=dtype, device=x.device))
 
 
@@ -320,3 +324,14 @@ def test_a_result_is_an_ordinary_tensor(name, dtype):
             assert result._base is None
             assert result.resize_(5000)[: len(values)].tolist() == values
             assert result.untyped_storage().nbytes() >= result.nbytes
+
+
+@pytest.mark.parametrize("x_scale", [1, 2.5, 1e5])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_a_repeat_saves_no_tensor_for_its_gradient(dtype, x_scale):
+    """So its result can serve two losses, as that of a first call can."""
+    module, x = st.SinusoidalEncoding(8, x_scale=x_scale), torch.zeros(3, 8, dtype=dtype)
+    upstream, x = torch.rand(3, 8, dtype=dtype) / 9, x.requires_grad_()
+    result = repeated(lambda: module(x))
+    for _ in range(2):
+        assert torch.equal(torch.autograd.grad(result, x, upstream)[0], upstream * x_scale)

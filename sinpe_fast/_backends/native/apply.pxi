@@ -69,7 +69,7 @@ def apply(out, x, table, rows, operation, int element, bint stream=False, team=N
     sweep.table, sweep.rows = PyArray_BYTES(fields(table)), PyArray_BYTES(index)
     sweep.width, sweep.has_half_table = PyArray_DIM(fields(table), 1), False
     sweep.channels = sweep.values = PyArray_DIM(source, last)
-    sweep.axes, sweep.count = axes, 0
+    sweep.channel_step, sweep.axes, sweep.count = PyArray_STRIDE(source, last), axes, 0
     for a in range(last):
         add_axis(
             &sweep, PyArray_DIM(source, a), PyArray_STRIDE(target, a), PyArray_STRIDE(source, a),

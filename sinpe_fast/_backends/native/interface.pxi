@@ -60,6 +60,7 @@ cdef struct Sweep:  # one pass that applies rows of a table to x
     char* rows
     bint has_half_table  # the table has the type of x; see `Kernels.adds_half_tables`
     Py_ssize_t width, channels  # of the table, and of x
+    Py_ssize_t channel_step  # of x, in bytes; those of `out` are adjacent
     Py_ssize_t values
     Axis* axes  # those of x that are longer than 1, less its channels
     int count
@@ -70,6 +71,7 @@ cdef struct Sweep:  # one pass that applies rows of a table to x
     bint looks_ahead  # a transposed x is prefetched
     Py_ssize_t height  # the rows of a block
     char* scratch  # room for two blocks of the working type, if rows are staged
+    char* gathered  # room for a block of x, if its channels are not adjacent
 
 cdef struct Encoding:  # the rows that `direct`, `recurrence`, `at_points` or `harmonics` fills
     char* out

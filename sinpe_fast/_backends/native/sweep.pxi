@@ -6,6 +6,7 @@ cdef enum:
     MOST_AXES = 64  # NumPy's limit
     TRANSPOSED_BYTES = 2048  # written in a stretch, when x is read in another order
     CACHED_VALUES = 1 << 21  # a transposed x of up to this size is faster without prefetching
+    GATHERED_BYTES = 64  # of each channel at a time, so that a transposed x is read in whole lines
     BLOCK_VALUES = 256  # short, so that reading and writing overlap
     STRETCH_VALUES = 1 << 17  # this many values of the table stay in the L2 cache
 
@@ -20,6 +21,34 @@ cdef inline void copy_rows(
         memcpy(out + i * out_step, x + i * x_step, size)
 
 
+ctypedef fused word:
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef inline void gather_words(
+    word* out, char* x, Py_ssize_t x_step, Py_ssize_t channel_step, Py_ssize_t count, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(count):
+        for k in range(n):
+            out[i * n + k] = (<word*>(x + i * x_step + k * channel_step))[0]
+
+
+cdef void gather_rows(Sweep* sweep, char* x, Py_ssize_t x_step, Py_ssize_t count) noexcept nogil:
+    """Copy rows of an x whose channels are not adjacent, as after a convolution."""
+    cdef Py_ssize_t step = sweep.channel_step, n = sweep.channels
+    if sweep.item_bytes == 4 and x_step == 4:
+        transpose(sweep.gathered, sweep.row_bytes, <float*>x, step // 4, count, n)
+    elif sweep.item_bytes == 4:
+        gather_words(<uint32_t*>sweep.gathered, x, x_step, step, count, n)
+    elif sweep.item_bytes == 8:
+        gather_words(<uint64_t*>sweep.gathered, x, x_step, step, count, n)
+    else:
+        gather_words(<uint16_t*>sweep.gathered, x, x_step, step, count, n)
+
+
 cdef void apply_block(
     Sweep* sweep, Axis* along, char* out, char* x, char* rows, Py_ssize_t count
 ) noexcept nogil:
@@ -29,6 +58,9 @@ cdef void apply_block(
     cdef Py_ssize_t kept
     cdef Steps steps
     cdef float* staged
+    if sweep.gathered != NULL:
+        gather_rows(sweep, x, x_step, count)
+        x, x_step = sweep.gathered, sweep.row_bytes
     if out != x and sweep.channels > width:
         kept = sweep.channels * item - changed
         copy_rows(out + changed, out_step, x + changed, x_step, count, kept)
@@ -154,6 +186,10 @@ cdef void visit_stretches(Sweep* sweep) noexcept nogil:
         left -= tokens.length
 
 
+cdef inline bint needs_gathering(Sweep* sweep) noexcept nogil:
+    return sweep.channels > 1 and sweep.channel_step != sweep.item_bytes
+
+
 cdef void settle(Sweep* sweep) noexcept nogil:
     """Choose how the sweep stages and writes its blocks."""
     sweep.item_bytes = size_of_element(sweep.element)
@@ -175,18 +211,23 @@ cdef void settle(Sweep* sweep) noexcept nogil:
         sweep.height = max(TRANSPOSED_BYTES * (1 if sweep.looks_ahead else 2) // sweep.row_bytes, 1)
     else:
         sweep.height = max(BLOCK_VALUES // sweep.width, 1 if sweep.is_staged else 32)
+    if needs_gathering(sweep):
+        sweep.looks_ahead = False
+        sweep.height = min(GATHERED_BYTES // sweep.item_bytes, STRETCH_VALUES // sweep.channels + 1)
 
 
 cdef bint run_sweep(Sweep* sweep) noexcept nogil:
     """Return whether there was the memory to run."""
     cdef char* scratch = NULL
     settle(sweep)
-    sweep.scratch = NULL
-    if sweep.is_staged:
-        scratch = <char*>malloc(2 * sweep.height * sweep.width * sizeof(double) + 63)
+    cdef Py_ssize_t staged = 2 * sweep.height * sweep.width * sizeof(double) * sweep.is_staged
+    cdef Py_ssize_t gathered = sweep.height * sweep.row_bytes * needs_gathering(sweep)
+    if staged or gathered:
+        scratch = <char*>malloc(staged + gathered + 127)
         if scratch == NULL:
             return False
-        sweep.scratch = cache_aligned(scratch)
+    sweep.scratch = cache_aligned(scratch) if staged else NULL
+    sweep.gathered = cache_aligned(cache_aligned(scratch) + staged) if gathered else NULL
     visit_stretches(sweep)
     free(scratch)
     return True

@@ -5,7 +5,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdlib cimport getenv
 from libc.string cimport strlen
 
-cdef enum Role:
+cdef enum Meaning:
     # The values that may differ from one repeat to the next. Each has a view.
     PLACES
     START
@@ -24,8 +24,8 @@ cdef enum Role:
     ENCODING
     SETTING
 
-#: The role of each parameter, by its name. Any other is a setting.
-cdef dict ROLES = {
+#: The meaning of each parameter, by its name. Any other is a setting.
+cdef dict MEANINGS = {
     "xs": XS, "out": OUT, "weights": WEIGHTS, "start": START, "mask": MASK, "x_scale": X_SCALE,
     "positions": PLACES, "points": PLACES, "by": PLACES, "queries": QUERIES, "keys": KEYS,
     "rope": ROPE, "encoding": ENCODING,
@@ -85,44 +85,44 @@ cdef inline void append_form(Key* key, View* view, bint with_steps) noexcept:
         append(key, view.steps, view.ndim * sizeof(Py_ssize_t))
 
 
-cdef bint read_view(Call* call, Role role, value, list held) except -1:
+cdef bint read_view(Call* call, Meaning meaning, value, list held) except -1:
     """View an array, a tensor or a number. `held` keeps a tensor's memory alive during the call."""
-    cdef View* view = &call.views[<int>role]
+    cdef View* view = &call.views[<int>meaning]
     if view.holder != ABSENT:  # as with both positions and points
         return False
     view.needs_gradient = False
     kind = type(value)
     if kind is ARRAY_TYPE:
-        if not view_array(view, value) or (role >= OUT and not cnp.PyArray_ISWRITEABLE(value)):
+        if not view_array(view, value) or (meaning >= OUT and not cnp.PyArray_ISWRITEABLE(value)):
             return False
     elif torch is not None and (kind is torch.tensor_type or kind is torch.parameter_type):
         if not call.has_tensors and torch.is_observed():
             return False
         call.has_tensors = True
         storage = torch.view(view, value)
-        if storage is None or (view.needs_gradient and role != XS and role != SECOND_X):
+        if storage is None or (view.needs_gradient and meaning != XS and meaning != SECOND_X):
             return False
         call.needs_gradient |= view.needs_gradient
         held.append(storage)
-    elif role <= MASK and (kind is list or kind is tuple or kind is range):
+    elif meaning <= MASK and (kind is list or kind is tuple or kind is range):
         copy = view_sequence(view, value)
         if copy is None:
             return False
         held.append(copy)
     elif not view_number(view, value):
         return False
-    append_form(&call.key, view, role >= WEIGHTS)  # Python's rules ignore the others' strides
+    append_form(&call.key, view, meaning >= WEIGHTS)  # Python's rules ignore the others' strides
     return view.ndim < MOST_AXES  # a result may have one more
 
 
-cdef bint read_views(Call* call, Role role, tuple both, list held) except -1:
+cdef bint read_views(Call* call, Meaning meaning, tuple both, list held) except -1:
     """View the one or two arrays in a tuple."""
     cdef int i
     if not 1 <= len(both) <= 2:
         return False
     append_tag(&call.key, b"1" if len(both) == 1 else b"2")
     for i in range(len(both)):
-        if not read_view(call, <Role>(role + i), both[i], held):
+        if not read_view(call, <Meaning>(meaning + i), both[i], held):
             return False
     return True
 
@@ -177,14 +177,14 @@ cdef bint append_numbers(Key* key, value) except -1:
     return True
 
 
-cdef object read_call(Call* call, Role* roles, tuple arguments, list held):
+cdef object read_call(Call* call, Meaning* meanings, tuple arguments, list held):
     """Return the key of a call's form, or None if the runner cannot read one of its arguments.
 
     `call.key` must already say which function this is.
     """
     cdef list objects = []  # the parts of the key that are not bytes
     cdef int i
-    cdef Role role
+    cdef Meaning meaning
     cdef bint is_read
     cdef bytes form
     for i in range(<int>VIEWS):
@@ -193,19 +193,19 @@ cdef object read_call(Call* call, Role* roles, tuple arguments, list held):
     append_variable(&call.key, "SINPE_BACKEND")
 
     for i in range(len(arguments)):
-        value, role, is_read = arguments[i], roles[i], True
+        value, meaning, is_read = arguments[i], meanings[i], True
         if value is None:
             append_tag(&call.key, b"N")
-        elif role == SETTING:
+        elif meaning == SETTING:
             is_read = append_setting(&call.key, value, objects)
-        elif role == ROPE:
+        elif meaning == ROPE:
             call.rope, form = <PyObject*>value, value._form
             append_text(&call.key, form, len(form))
-        elif role == ENCODING:
+        elif meaning == ENCODING:
             objects.append(value)
-        elif role == XS:
+        elif meaning == XS:
             call.count, is_read = len(value), read_views(call, XS, value, held)
-        elif role == OUT:
+        elif meaning == OUT:
             call.out = <PyObject*>value
             if type(value) is tuple or type(value) is list:
                 held.append(tuple(value))  # another thread could change a list
@@ -213,7 +213,7 @@ cdef object read_call(Call* call, Role* roles, tuple arguments, list held):
             else:
                 is_read = read_view(call, OUT, value, held)
         else:
-            is_read = read_view(call, role, value, held)
+            is_read = read_view(call, meaning, value, held)
         if not is_read:
             return None
 

@@ -16,9 +16,9 @@ def compile_repeat(record):
 
 
 cdef class Entry:
-    """The C half of `Entry` in _compute/running/runner.py, which explains the arguments."""
+    """The C half of `Entry` in _compute/running/entry.py, which explains the arguments."""
 
-    cdef Role roles[MOST_PARAMETERS]
+    cdef Meaning meanings[MOST_PARAMETERS]
     cdef Py_ssize_t parameters, serial
     cdef object in_python, with_gradient
     cdef bint is_torch, follows_float_mode
@@ -28,7 +28,7 @@ cdef class Entry:
             raise ValueError(f"the runner takes up to {MOST_PARAMETERS} parameters, got {names}")
         self.serial, self.parameters, self.in_python = serial, len(names), in_python
         for i, name in enumerate(names):
-            self.roles[i] = ROLES.get(name, SETTING)
+            self.meanings[i] = MEANINGS.get(name, SETTING)
         self.is_torch, self.with_gradient = options.is_torch, options.with_gradient
         self.follows_float_mode = options.follows_float_mode
 
@@ -57,7 +57,7 @@ cdef class Entry:
             return None
         call.has_tensors, call.key.size = self.is_torch, 0
         append_word(&call.key, self.serial)
-        key = read_call(call, self.roles, arguments, held)
+        key = read_call(call, self.meanings, arguments, held)
         return None if call.needs_gradient and self.with_gradient is None else key
 
     cdef object repeat(self, Repeat repeat, Call* call):

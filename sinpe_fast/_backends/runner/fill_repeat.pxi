@@ -13,7 +13,7 @@ cdef class FillRepeat(Repeat):
 
     cdef object run(self, Call* call, Scratch* scratch):
         cdef Tokens tokens
-        cdef Sinusoid sinusoid
+        cdef Table sinusoid
         cdef Result result = self.results[0]
         cdef View* out = &call.views[<int>OUT]
         table = self.table_of(call)
@@ -37,7 +37,7 @@ cdef class FillRepeat(Repeat):
         return first
 
     cdef bint fill_halves(
-        self, View* outs, Sinusoid* sinusoid, Tokens* tokens, Scratch* scratch
+        self, View* outs, Table* sinusoid, Tokens* tokens, Scratch* scratch
     ) except -1:
         cdef int element = (<Result>self.results[0]).element, half
         cdef int working = FLOAT64 if element == FLOAT64 else FLOAT32

@@ -1,6 +1,6 @@
 # What all repeats share: their kernels, their threads, and computing rows of a table.
 
-cdef struct Sinusoid:  # the fields of a `SinusoidTable`
+cdef struct Table:  # the fields of a `SinusoidTable`
     Frequencies waves
     int layout
     Py_ssize_t width, dim
@@ -49,7 +49,7 @@ cdef class Repeat:
         return None if operation is None else operation.table
 
 
-cdef bint read_table(Sinusoid* found, table, Tokens* tokens, Grid* grid) except -1:
+cdef bint read_table(Table* found, table, Tokens* tokens, Grid* grid) except -1:
     """Read a table's fields, and return whether it can give a row to each of the tokens."""
     cdef double reach = table.limits.reach
     sinusoid, axes = table.sinusoid, table.axes
@@ -63,7 +63,7 @@ cdef bint read_table(Sinusoid* found, table, Tokens* tokens, Grid* grid) except 
     return is_for_grid and -reach <= tokens.low and tokens.high <= reach
 
 
-cdef Status encode(Kernels* kernels, Sinusoid* table, Tokens* tokens, Rows rows) noexcept nogil:
+cdef Status encode(Kernels* kernels, Table* table, Tokens* tokens, Rows rows) noexcept nogil:
     cdef Encoding encoding
     cdef Py_ssize_t item = size_of_element(rows.element), i
     encoding.out, encoding.element, encoding.rows = rows.out, rows.element, tokens.count
@@ -86,7 +86,7 @@ ctypedef fused working:
     double
 
 
-cdef void apply_gain(working* out, double* wide, Sinusoid* table, Py_ssize_t size) noexcept nogil:
+cdef void apply_gain(working* out, double* wide, Table* table, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     cdef double gain = table.gain
     if table.divide:
@@ -105,7 +105,7 @@ cdef void negate_sines(working* out, Py_ssize_t count, Py_ssize_t dim) noexcept 
 
 
 cdef Status fill_rows(
-    Kernels* kernels, Sinusoid* table, Tokens* tokens, Rows rows, Scratch* scratch
+    Kernels* kernels, Table* table, Tokens* tokens, Rows rows, Scratch* scratch
 ) noexcept nogil:
     """Do as `SinusoidTable.rows`. Only the rows of a plain sinusoid may be of a half type."""
     cdef Py_ssize_t size = tokens.count * table.dim
@@ -130,7 +130,7 @@ cdef Status fill_rows(
 
 
 cdef int compute(
-    Kernels* kernels, Sinusoid* table, Tokens* tokens, Rows rows, Scratch* scratch
+    Kernels* kernels, Table* table, Tokens* tokens, Rows rows, Scratch* scratch
 ) except -1:
     cdef Status status
     if tokens.count * table.dim < BRIEF_VALUES:

@@ -28,7 +28,7 @@ cdef class Result:
             self.lengths, self.strides = shape, tuple(strides)
 
     cdef bint fits(self, View* view) noexcept:
-        """Return whether a kernel can read or write the view as an array of this form.
+        """Return whether a view has this shape and this size of element.
 
         The key promises that, unless another thread changed an array while Python planned for it.
         """
@@ -38,7 +38,7 @@ cdef class Result:
         for a in range(self.ndim):
             if view.shape[a] != self.shape[a]:
                 return False
-        return has_dense_rows(view)
+        return True
 
     cdef object allocate(self, View* view):
         """Return a new result and fill its view, or return None so that Python can say why not."""
@@ -58,7 +58,7 @@ cdef object take_result(Result result, Call* call, int index):
     cdef View* view = &call.views[<int>OUT + index]
     if call.out == NULL:
         return result.allocate(view)
-    if not result.fits(view):
+    if not (result.fits(view) and has_dense_rows(view)):
         return None
     out = <object>call.out
     return (<tuple>out)[index] if type(out) is tuple else out

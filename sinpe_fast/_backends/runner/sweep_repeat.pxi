@@ -93,7 +93,7 @@ cdef class SweepRepeat(Repeat):
     # The next two return what keeps the look-up's table alive, or None to decline.
 
     cdef object look_up_sinusoid(self, Lookup* lookup, table, Tokens* tokens, Scratch* scratch):
-        cdef Sinusoid sinusoid
+        cdef Table sinusoid
         cdef Tokens needed
         cdef double extent = tokens.high + 1
         if table is None:
@@ -185,7 +185,7 @@ cdef class SweepRepeat(Repeat):
             sweep.table, sweep.rows, sweep.width = lookup.table, <char*>lookup.rows, self.width
             sweep.has_half_table = lookup.is_half
             sweep.channels = sweep.values = x.shape[x.ndim - 1]
-            sweep.axes, sweep.count = axes[i], 0
+            sweep.channel_step, sweep.axes, sweep.count = x.steps[x.ndim - 1], axes[i], 0
             for a in range(x.ndim - 1):
                 axis = self.orders[i][a]
                 rows_step = self.rows_steps[axis]

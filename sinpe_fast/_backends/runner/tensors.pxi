@@ -10,6 +10,7 @@ cdef enum:
     DL_INT = 0
     DL_UINT = 1
     DL_FLOAT = 2
+    DL_BFLOAT = 4
     DL_BOOL = 6
 
 cdef struct Tensor:
@@ -78,6 +79,8 @@ cdef class Torch:
         view.holder = TENSOR if type(tensor) is self.tensor_type else PARAMETER
         view.dtype, view.ndim, view.item_bytes = found.code << 8 | found.bits, found.ndim, size
         view.number = number_of(kind_of(found.code), size)
+        if found.code == DL_BFLOAT:
+            view.number = BRAIN_HALF
         for a in range(found.ndim):
             view.shape[a] = found.shape[a]
             view.steps[a] = found.steps[a] * size if found.shape[a] > 1 else 0

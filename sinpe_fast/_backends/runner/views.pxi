@@ -12,6 +12,8 @@ cdef enum Number:  # the types whose values the runner can read
     BYTE  # also a boolean
     INT32
     INT64
+    HALF
+    BRAIN_HALF
     SINGLE
     DOUBLE
 
@@ -39,6 +41,10 @@ cdef struct Span:
     char* first
     char* end
 
+cdef extern from "half.h" nogil:
+    float sinpe_from_float16(uint16_t)
+    float sinpe_float(uint32_t)
+
 cdef extern from "numpy/arrayobject.h":
     void PyArray_ScalarAsCtype(object, void*)
 
@@ -61,6 +67,8 @@ cdef Number number_of(char kind, int item_bytes) noexcept:
     if kind == b"i":
         return INT64 if item_bytes == 8 else INT32 if item_bytes == 4 else UNREADABLE
     if kind == b"f":
+        if item_bytes == 2:
+            return HALF
         return DOUBLE if item_bytes == 8 else SINGLE if item_bytes == 4 else UNREADABLE
     return BYTE if kind in b"bu" and item_bytes == 1 else UNREADABLE
 
@@ -72,7 +80,9 @@ cdef bint view_array(View* view, cnp.ndarray array) noexcept:
         return False
     view.holder, view.dtype, view.ndim = ARRAY, cnp.PyArray_TYPE(array), ndim
     view.item_bytes, view.data = cnp.PyArray_ITEMSIZE(array), cnp.PyArray_BYTES(array)
-    view.number = number_of(array.descr.kind, view.item_bytes)
+    # Another library's float of two bytes may also call its kind "f".
+    is_own = view.dtype <= cnp.NPY_FLOAT16
+    view.number = number_of(array.descr.kind, view.item_bytes) if is_own else UNREADABLE
     for a in range(ndim):
         view.shape[a] = cnp.PyArray_DIM(array, a)
         view.steps[a] = cnp.PyArray_STRIDE(array, a) if view.shape[a] > 1 else 0
@@ -205,6 +215,12 @@ cdef void read_line(
     elif number == BYTE:
         for i in range(length):
             out[i] = (<uint8_t*>(data + i * step))[0]
+    elif number == HALF:
+        for i in range(length):
+            out[i] = sinpe_from_float16((<uint16_t*>(data + i * step))[0])
+    elif number == BRAIN_HALF:
+        for i in range(length):
+            out[i] = sinpe_float(<uint32_t>(<uint16_t*>(data + i * step))[0] << 16)
     elif number == SINGLE:
         for i in range(length):
             out[i] = (<float*>(data + i * step))[0]

@@ -89,7 +89,11 @@ class Sweep:
             operation.kernel, element.code, self.values, execution.backend
         )
 
-        self.is_staged = not (x.is_kernel_ready and (out is None or out.is_kernel_ready))
+        # Cython's kernels gather channels that are not adjacent.
+        gathers = self.kernel.backend == "cython" and x.aligned and x.dtype.isnative
+        self.is_staged = not (
+            (gathers or x.is_kernel_ready) and (out is None or out.is_kernel_ready)
+        )
         staged = functools.partial(_stage, self.kernel.run)
         step = staged if self.is_staged else self.kernel.writing(self.nbytes)
         self._transpose = _memory_order(x, out)

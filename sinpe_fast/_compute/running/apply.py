@@ -17,8 +17,8 @@ from ..planning import recipes
 from ..planning.recipes import Recipe
 from ..planning.sweeps import Lookup, Sweep
 from . import handover, lookups
+from .entry import Outcome
 from .operations import Operation
-from .runner import Outcome
 
 
 def apply(

@@ -25,8 +25,8 @@ from ..planning import dispatch, recipes
 from ..planning.fills import FillRecipe
 from ..planning.recipes import Recipe
 from . import kept
+from .entry import Outcome
 from .operations import Operation, Rotate
-from .runner import Outcome
 from .tables import LearnedTable, SinusoidTable
 
 

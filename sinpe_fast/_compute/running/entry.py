@@ -40,7 +40,7 @@ class Options(NamedTuple):
 class Entry(Generic[Parameters]):
     """A function whose repeats run in C. Call `run`, with every argument by position.
 
-    The runner knows what an argument is by its parameter's name; `ROLES` in calls.pxi lists them.
+    The runner knows what an argument is by its parameter's name, from `MEANINGS` in calls.pxi.
     The values of those may change from one repeat to the next, so the function must decide nothing
     by them that C does not check again. Any other parameter is a setting, and is part of the key.
     """
