@@ -16,7 +16,7 @@ from .._portable.specs import GraphRope, GraphSinusoid
 from . import arguments, calls
 from .calls import TorchAdd, TorchRotate
 
-_CHEAP_VALUES = 1 << 17  # multiplying this many costs less than a node written in Python
+_CHEAP_VALUES = 1 << 15  # adding this many costs less than a node written in Python
 _MOST_ALPHA = torch.finfo(torch.float16).max  # `torch.add` refuses one that overflows the dtype
 
 
@@ -27,7 +27,7 @@ def _add_with_gradient(
     if x.numel() > _CHEAP_VALUES or abs(scale) > _MOST_ALPHA:
         return (calls.add_node(x, results, scale),)
     # torch's own node has the gradient that we need and, like ours, saves no tensor.
-    scaled = torch.add(0, x, alpha=scale)
+    scaled = torch.add(results[0], x, alpha=scale)
     scaled.data = results[0]
     return (scaled,)
 
