@@ -103,7 +103,7 @@ def race(benchmark, request):
     follows that other work.
     """
 
-    def run(group, calls, after=None):
+    def run(group, calls, after=None, turns=_TURNS):
         benchmark.group, times = group, {label: [] for label in calls}
 
         def take_turns(count):
@@ -119,7 +119,7 @@ def race(benchmark, request):
         count = (
             1 if after else max(1, int(_TURN_SECONDS / max(each[-1] for each in times.values())))
         )
-        rounds = 1 if request.config.getoption("--smoke", False) else _TURNS
+        rounds = 1 if request.config.getoption("--smoke", False) else turns
         benchmark.pedantic(take_turns, (count,), rounds=rounds)
         medians = {label: statistics.median(each[4:]) for label, each in times.items()}
         benchmark.extra_info["race"] = medians

@@ -29,6 +29,16 @@ class UsualRotary(nn.Module):
         return [x * cos + torch.cat((-x[..., half:], x[..., :half]), -1) * sin for x in (q, k)]
 
 
+class NoRotary(nn.Module):
+    """Turns nothing, which shows the most that any RoPE could save."""
+
+    def forward(self, ids):
+        return None
+
+    def qk(self, q, k, angles):
+        return q, k
+
+
 class DecoderLayer(nn.Module):
     def __init__(self):
         super().__init__()
@@ -51,13 +61,10 @@ class DecoderLayer(nn.Module):
 class Decoder(nn.Module):
     """A Llama of bytes, with a cache of fixed size. A step takes tokens and their positions."""
 
-    def __init__(self, is_ours, layers):
+    def __init__(self, rotary, embedding, layers, head):
         super().__init__()
-        torch.manual_seed(0)
-        self.is_ours = is_ours
-        self.rotary = st.RotaryEmbedding(sp.Rope(HEAD)) if is_ours else UsualRotary()
-        self.embedding, self.head = nn.Embedding(VOCABULARY, WIDTH), nn.Linear(WIDTH, VOCABULARY)
-        self.layers = nn.ModuleList(DecoderLayer() for _ in range(layers))
+        self.rotary, self.embedding, self.layers, self.head = rotary, embedding, layers, head
+        self.is_ours = isinstance(rotary, st.RotaryEmbedding)
 
     def forward(self, tokens, ids):
         x, mask = self.embedding(tokens), torch.arange(CONTEXT) <= ids[:, None]
@@ -65,6 +72,18 @@ class Decoder(nn.Module):
         for layer in self.layers:
             x = layer(x, ids, mask, self.rotary, angles)
         return self.head(x)
+
+
+def decoders(layers):
+    """Return ours, the usual one, and one without RoPE.
+
+    They share their weights, since where those lie in memory sways a step more than RoPE does.
+    """
+    torch.manual_seed(0)
+    blocks = nn.ModuleList(DecoderLayer() for _ in range(layers))
+    shared = nn.Embedding(VOCABULARY, WIDTH), blocks, nn.Linear(WIDTH, VOCABULARY)
+    rotaries = st.RotaryEmbedding(sp.Rope(HEAD)), UsualRotary(), NoRotary()
+    return [Decoder(rotary, *shared) for rotary in rotaries]
 
 
 class UsualEncoding(nn.Module):
@@ -80,9 +99,10 @@ class UsualEncoding(nn.Module):
         return (x if self.x_scale == 1 else x * self.x_scale) + rows
 
 
-def encoder(is_ours, layers):
-    """Return an encoder of bytes, of width 128, with the sinusoidal encoding."""
+def encoders(layers):
+    """Return encoders of bytes, of width 128, as `decoders` does."""
     torch.manual_seed(0)
-    encoding = (st.SinusoidalEncoding if is_ours else UsualEncoding)(128, x_scale=128**0.5)
-    blocks = (nn.TransformerEncoderLayer(128, 4, 512, batch_first=True) for _ in range(layers))
-    return nn.Sequential(nn.Embedding(VOCABULARY, 128), encoding, *blocks).eval()
+    embedding = nn.Embedding(VOCABULARY, 128)
+    blocks = [nn.TransformerEncoderLayer(128, 4, 512, batch_first=True) for _ in range(layers)]
+    encodings = [kind(128, x_scale=128**0.5) for kind in (st.SinusoidalEncoding, UsualEncoding)]
+    return [nn.Sequential(embedding, each, *blocks).eval() for each in (*encodings, nn.Identity())]

@@ -191,9 +191,18 @@ def tokens(groups):
         for group, rival in zip(both, rivals, strict=True):
             yield from (duration(group[label].seconds), speed_up(group[label], rival))
 
-    rows = [[label, *cells(label)] for label in both[0] if not label.startswith("ONNX")]
+    rows = [[label, *cells(label)] for label in both[0] if not re.match(ROPE_PEERS, label)]
     rows.append(["ONNX Runtime", cell(rivals[0]), "", cell(rivals[1]), ""])
     return table(["form", "one sample", "speed-up", "8 samples", "speed-up"], rows)
+
+
+def steps(groups):
+    rows = []
+    for title, name, *_ in STEPS:
+        ours, usual, without = (groups[name][k] for k in ("auto", "the usual code", "no encoding"))
+        most = ratio(usual.seconds / without.seconds)
+        rows.append([title, cell(ours), cell(usual), speed_up(ours, usual), most])
+    return table(["step", "sinpe_fast", "the usual code", "speed-up", "with no encoding"], rows)
 
 
 def first_calls(groups):
@@ -211,7 +220,7 @@ def patched(groups):
     rows = []
     for phase in ("prefill", "decoding"):
         both = [groups[f"SmolLM2 {phase}"][label] for label in ("stock", "patched")]
-        in_rope = [duration(timing.extra["in RoPE"]) for timing in both]
+        in_rope = [duration(timing.extra["in RoPE"][timing.label]) for timing in both]
         rows.append([phase, *in_rope, *(duration(timing.seconds) for timing in both)])
     return table(["step", "in RoPE, stock", "patched", "whole step, stock", "patched"], rows)
 
@@ -301,7 +310,7 @@ def main(path):
         "arrays": rivals(groups, ARRAYS),
         "encodings": encodings(groups),
         "tokens": tokens(groups),
-        "steps": rivals(groups, STEPS),
+        "steps": steps(groups),
         "short-calls": rivals(groups, SHORT_HEADLINES),
         "modules": rivals(groups, MODULES),
         "portable": rivals(groups, PORTABLE),

@@ -1,5 +1,7 @@
 """Whole steps of two small models, with our position encoding and with the usual code."""
 
+import functools
+
 import pytest
 import torch
 
@@ -15,19 +17,19 @@ def _torch_at_its_best():
         yield
 
 
-def race_models(race, group, ours, usual, *inputs):
-    torch.testing.assert_close(ours(*inputs), usual(*inputs), rtol=0, atol=1e-4)
-    race(group, {"auto": lambda: ours(*inputs), "the usual code": lambda: usual(*inputs)})
+def race_models(race, group, variants, *inputs):
+    ours, usual, without = (functools.partial(model, *inputs) for model in variants)
+    torch.testing.assert_close(ours(), usual(), rtol=0, atol=1e-4)
+    race(group, {"auto": ours, "the usual code": usual, "no encoding": without})
 
 
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
 def test_decoder(race, mode):
-    both = [models.Decoder(is_ours, LAYERS) for is_ours in (True, False)]
+    variants = models.decoders(LAYERS)
     if mode == "compiled":
-        both = [torch.compile(model, fullgraph=True) for model in both]
-    race_models(race, f"decoder, {mode}", *both, torch.tensor([[5]]), torch.tensor([100]))
+        variants = [torch.compile(model, fullgraph=True) for model in variants]
+    race_models(race, f"decoder, {mode}", variants, torch.tensor([[5]]), torch.tensor([100]))
 
 
 def test_encoder(race):
-    both = [models.encoder(is_ours, min(LAYERS, 2)) for is_ours in (True, False)]
-    race_models(race, "encoder", *both, torch.arange(32)[None])
+    race_models(race, "encoder", models.encoders(min(LAYERS, 2)), torch.arange(32)[None])
