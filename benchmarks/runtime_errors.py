@@ -50,7 +50,7 @@ def cell(load, model):
 
 
 def main():
-    modules = usual.Rotary(128), st.RotaryEmbedding(ROPE), st.RotaryEmbedding(ROPE, portable=True)
+    modules = usual.Rotary(128), *(st.RotaryEmbedding(ROPE, portable=p) for p in (False, None))
     models = [usual.exported(module, X.shape) for module in modules]
     theirs = jax.jit(lambda ids: usual.rotate(jax.numpy, X, ids, usual.frequencies(128)))
     ours = jax.jit(lambda ids: portable.rotate(ROPE, X, positions=ids))

@@ -1,4 +1,4 @@
-"""All that exists only because a release stored it. tests/stored holds an example of each.
+"""The names that exist only because a release stored them. tests/stored holds an example of each.
 
 Lazy Polars frames of format 3 also name three private records where they live today, and hold their
 fields by place: `Execution` in `_inputs.execution`, `Element` in `_inputs.dtypes`, and `Request` in
@@ -39,23 +39,21 @@ _LENT_NAMES = {
 
 #: Names that only older pickles and programs use, and what serves for each today.
 _FORMER_NAMES = {
+    __name__: {
+        "check_mask": "_inputs.placement:check_mask_block",
+        "positions_from_lengths": "_encodings.numbering:positions_from_lengths",
+        "positions_from_mask": "_encodings.numbering:positions_from_mask",
+    },
     "sinpe_fast._frames.polars": {"_struct": "_frames.polars:as_one_column"},
     "sinpe_fast.learned": {"_add_to_block": "learned:add"},
-    "sinpe_fast.torch": {"table": "_encodings.sinusoid:table"},
     "sinpe_fast.torch._patch": {"Patch": "torch:Patch"},
 }
 
-#: Parameters that a stored encoder may lack, and the values that it had in effect. It may also
-#: lack `zoned_` and `zones_`, and then checks no zone until it is fitted again.
-_LATER_PARAMETERS: dict[str, dict[str, dict[str, object]]] = {
-    "sinpe_fast.sklearn": {
-        "PeriodicEncoder": {"tz": None, "assume_utc": False},
-        "SinusoidalEncoder": {"missing": "raise"},
-    }
+#: The private modules of format 1, by the module that now has what pickles look for in them.
+_FORMER_MODULES = {
+    "sinpe_fast": ("_add", "_alibi", "_dask", "_dispatch", "_grid", "_rope", "_save", "_sinusoid"),
+    __name__: ("_rope_config", "_tokens"),
 }
-
-#: The private modules of format 1. Nearly all that it looks for there is now at the top.
-_FORMER_MODULES = "_add _alibi _dask _dispatch _grid _rope _rope_config _save _sinusoid _tokens"
 
 
 def _find(home: str) -> Any:
@@ -71,15 +69,12 @@ def keep_names(*modules: str) -> None:
             found.__module__, found.__qualname__ = module, name
         for name, home in _FORMER_NAMES.get(module, {}).items():
             scope[name] = _find(home)
-        for name, parameters in _LATER_PARAMETERS.get(module, {}).items():
-            for parameter, value in parameters.items():
-                setattr(scope[name], parameter, value)
 
 
 # dill and cloudpickle stored the code of `Rope.from_config` and `Rope.axial`, which calls these.
 
 
-def _read(config: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, RopeSettings]:
+def read(config: Any, length: Any, pairing: Any, layer_type: Any) -> dict[str, RopeSettings]:
     rope = Rope.from_config(config, length=length, pairing=pairing, layer_type=layer_type)
     return {"settings": rope._settings}
 
@@ -89,18 +84,11 @@ def _set_up(rope: Rope, settings: RopeSettings, frequencies: None = None) -> Non
 
 
 def _read_config(rope: Rope, *arguments: Any) -> None:
-    rope._adopt(_read(*arguments)["settings"])
+    rope._adopt(read(*arguments)["settings"])
 
 
 def _set_up_axial(rope: Rope, widths: Any, base: Any, pairing: Any, head_dim: Any) -> None:
     rope._adopt(Rope.axial(widths, base=base, pairing=pairing, head_dim=head_dim)._settings)
-
-
-def _in_former_module(name: str) -> object:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    private = {"read": _read, "check_mask": _find("_inputs.placement:check_mask")}
-    return private.get(name) or getattr(sys.modules["sinpe_fast"], name)
 
 
 def _allow_former_names(serialization: ModuleType) -> None:
@@ -123,10 +111,9 @@ def keep_rotate(library: Any, turn: Callable[..., object]) -> None:
 
 
 def install() -> None:
-    keep_names("sinpe_fast", "sinpe_fast.learned")
-    for name in _FORMER_MODULES.split():
-        former = sys.modules[f"sinpe_fast.{name}"] = ModuleType(f"sinpe_fast.{name}")
-        vars(former)["__getattr__"] = _in_former_module
+    keep_names("sinpe_fast", "sinpe_fast.learned", __name__)
+    for module, names in _FORMER_MODULES.items():
+        sys.modules.update({f"sinpe_fast.{name}": sys.modules[module] for name in names})
     methods: list[Callable[..., None]] = [_set_up, _read_config, _set_up_axial]
     for method in methods:
         setattr(Rope, method.__name__, method)

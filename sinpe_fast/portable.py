@@ -1,8 +1,7 @@
 """The encodings for any array of the array API standard, such as JAX's, traced or on any device.
 
 Positions must be below 2^24 in size, and any other gives NaN for its token. In float32 each sine
-and cosine of an integer position is within 4.2e-7. A real position adds the float32 error of the
-angle of its fraction.
+and cosine of an integer position is within 4.2e-7, and of a real one within about 1e-6.
 """
 
 import sys
@@ -17,9 +16,11 @@ from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.placement import Placement, check_channels, check_rank, read
 from ._interop import tensors, tracers
-from ._portable import digits, formulas, specs
-from ._portable.target import Target, namespace
+from ._portable import digits, formulas, on_host, specs
+from ._portable.formulas import CosSin
+from ._portable.target import Target, is_jax, namespace
 from ._portable.tokens import Located
+from ._spec.constants import GraphConstants
 from ._spec.conventions import Layout, OddRule
 from .rope import Rope
 
@@ -36,13 +37,24 @@ def _is_foreign(value: Any) -> bool:
     )
 
 
+def _is_too_wide(array: AnyArray) -> bool:
+    """Return whether this is JAX's array of 64 bits, which JAX would cut now that x64 is off."""
+    xp = namespace(array)
+    return is_jax(xp) and xp.result_type(array.dtype) != array.dtype
+
+
+def _evaluate(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:
+    evaluate = on_host.cos_sin if target.is_numpy else digits.cos_sin
+    return evaluate(constants, tokens, target, divide)
+
+
 def _converted(name: str, value: Any, beside: AnyArray) -> AnyArray:
     """Return positions, starts or a mask in the library of an array, or in NumPy."""
     if tensors.is_tensor(beside):
         from ._torch import arguments
 
         return arguments.tensor(name, value)
-    if _is_foreign(value) and namespace(value) is namespace(beside):
+    if _is_foreign(value) and namespace(value) is namespace(beside) and not _is_too_wide(value):
         return value
     if tracers.holds(value):
         return sys.modules["jax.numpy"].asarray(value)
@@ -69,7 +81,7 @@ def _read_places(placement: Placement, dtype: Any) -> tuple[Located, Target, Any
     given, role, name = placement.positions, placement.role, specs.dtype_name(dtype)
     places = _converted(role.name, given, given if _is_foreign(given) else np.empty(0))
     role.check_point(tuple(places.shape))
-    target = Target(places, name)
+    target = Target(given if _is_foreign(given) else places, name)
     return Located(places, role), target, getattr(target.xp, name, None) or dtypes.parse(name).dtype
 
 
@@ -94,9 +106,10 @@ def encode(
         dim, preset, (base, layout, freq_shift, odd, scale, frequencies)
     )
     tokens, target, dtype = _read_places(Placement(positions), dtype)
-    return target.xp.astype(
-        formulas.encode(constants, tokens, target, digits.cos_sin), dtype, copy=False
-    )
+    if target.is_numpy:
+        return on_host.encode(constants, tokens, np.dtype(dtype))
+    rows = formulas.encode(constants, tokens, target, digits.cos_sin)
+    return target.xp.astype(rows, dtype, copy=False)
 
 
 def add(
@@ -119,7 +132,7 @@ def add(
     x, placement = _read_x(x, Placement(positions, start, mask, axis))
     changes = base, layout, freq_shift, odd, scale, frequencies
     constants = specs.sinusoid_constants(x.shape[-1], preset, changes)
-    return formulas.add(constants, x, placement, check_x_scale(x_scale, x), digits.cos_sin)
+    return formulas.add(constants, x, placement, check_x_scale(x_scale, x), _evaluate)
 
 
 def rotate(
@@ -136,7 +149,7 @@ def rotate(
     constants, inverse = specs.rope_constants(rope), checks.flag("inverse", inverse)
     x, placement = _read_x(x, rope._place(positions, points, start, axis))
     check_channels("x", tuple(x.shape), constants.dim, are_heads=True)
-    return formulas.turn(constants, [x], placement, (inverse, inverse), digits.cos_sin)[0]
+    return formulas.turn(constants, [x], placement, (inverse, inverse), _evaluate)[0]
 
 
 def tables(
@@ -145,5 +158,5 @@ def tables(
     """Return the cos and sin of `rope`, for a fused attention, as `Rope.tables` does."""
     constants = specs.rope_constants(rope)
     tokens, target, dtype = _read_places(rope._place(positions, points), dtype)
-    cos, sin = digits.cos_sin(constants, tokens, target, False)
+    cos, sin = _evaluate(constants, tokens, target, False)
     return target.xp.astype(cos, dtype, copy=False), target.xp.astype(sin, dtype, copy=False)

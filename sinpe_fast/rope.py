@@ -107,6 +107,8 @@ class Rope:
 
     def _place(self, positions: Any, points: Any, start: Any = 0, axis: Any = -2) -> Placement:
         if points is None:
+            if self._points is not None:
+                self._points.refuse_as_positions(positions)
             return Placement(positions, start, None, axis, POSITIONS)
         if self._points is None:
             raise ValueError(

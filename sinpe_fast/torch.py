@@ -10,7 +10,7 @@ from ._encodings.buckets import Buckets, check_buckets
 from ._encodings.public import public, public_module
 from ._inputs import checks
 from ._interop import extras
-from ._portable import specs
+from ._portable import digit_rows, specs
 from ._portable.target import precision_of
 from ._spec import presets
 from ._spec.conventions import Layout, OddRule
@@ -28,6 +28,7 @@ from ._torch import (
     fusion,
     learned,
     operators,  # noqa: F401 (it registers them)
+    routes,
 )
 from ._torch.calls import Results, quickest
 from ._torch.patch import install, subclasses
@@ -44,6 +45,11 @@ __all__ = [
 ]
 
 
+def _or_default(dtype: Any) -> Any:
+    """Settle the dtype before an entry sees it, since the default may change between repeats."""
+    return torch.get_default_dtype() if dtype is None else dtype
+
+
 def encode(
     positions: torch.Tensor,
     dim: int,
@@ -58,7 +64,7 @@ def encode(
     frequencies: ArrayLike | None = None,
     backend: str | None = None,
     threads: int | None = None,
-    portable: bool = False,
+    portable: bool | None = None,
 ) -> torch.Tensor:
     """Return `sinpe_fast.encode`'s values on the positions' device, with derivatives to them.
 
@@ -68,13 +74,16 @@ def encode(
     ----------
     positions
         Integers or reals of any sign, in any shape. The result has one more axis.
-    dim, dtype, preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
+    dtype
+        float32, float64, float16 or bfloat16; by default, torch's default dtype.
+    dim, preset, base, layout, freq_shift, odd, scale, frequencies, backend, threads
         As in `sinpe_fast.encode`.
     portable
-        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
+        Whether to work on the device, in float32 and without reading a value, as
+        `sinpe_fast.portable` does. By default only an export or a trace does, unless it is float64.
     """
     changes = base, layout, freq_shift, odd, scale, frequencies
-    run = quickest(encoding.encode)
+    run, dtype = quickest(encoding.encode), _or_default(dtype)
     encoded: torch.Tensor = run(positions, dim, dtype, preset, changes, backend, threads, portable)
     return encoded
 
@@ -95,7 +104,7 @@ def encode_points(
     frequencies: ArrayLike | None = None,
     backend: str | None = None,
     threads: int | None = None,
-    portable: bool = False,
+    portable: bool | None = None,
 ) -> torch.Tensor:
     """Return `sinpe_fast.encode_points`'s values on the points' device, with derivatives to them.
 
@@ -103,15 +112,18 @@ def encode_points(
     ----------
     points
         Integers or reals of shape (..., axes). The result has the shape (..., dim).
-    dim, order, widths, dtype, backend, threads
+    dtype
+        float32, float64, float16 or bfloat16; by default, torch's default dtype.
+    dim, order, widths, backend, threads
         As in `sinpe_fast.grid`.
     preset, base, layout, freq_shift, odd, scale, frequencies
         The convention: a model's by name, and changes to it. `sinpe_fast.table` explains each.
     portable
-        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
+        Whether to work on the device, in float32 and without reading a value, as
+        `sinpe_fast.portable` does. By default only an export or a trace does, unless it is float64.
     """
     changes = base, layout, freq_shift, odd, scale, frequencies
-    keywords = encoding.Keywords(dtype, preset, changes, backend, threads, portable)
+    keywords = encoding.Keywords(_or_default(dtype), preset, changes, backend, threads, portable)
     return encoding.encode_points(points, dim, order, widths, keywords)
 
 
@@ -136,14 +148,14 @@ def alibi(
     max_bias
         The least slope is 2^-max_bias.
     dtype
-        float32 (the default), float64, float16 or bfloat16.
+        float32, float64, float16 or bfloat16; by default, torch's default dtype.
     device
         Where the result goes; by default, on torch's default device.
     """
     if device is None and not torch.compiler.is_compiling():
         device = torch.empty(0).device  # the default may have changed since the last call
     bias: torch.Tensor = quickest(biases.alibi)(
-        heads, queries, keys, causal, max_bias, dtype, device
+        heads, queries, keys, causal, max_bias, _or_default(dtype), device
     )
     return bias
 
@@ -181,14 +193,15 @@ class Patch:
             self.remove()
 
 
-def patch(model: torch.nn.Module, *, portable: bool = False) -> Patch:
+def patch(model: torch.nn.Module, *, portable: bool | None = None) -> Patch:
     """Give a loaded transformers model our RoPE, in place, and return a handle to `remove` it.
 
     Only `model` changes, and of a multimodal one only the text part. The patch is first checked
     against the model's own code; if they differ, this raises ValueError and changes nothing.
-    With `portable`, the model works on its own device as `sinpe_fast.portable` does.
+    With `portable`, the model works on its own device as `sinpe_fast.portable` does. By default
+    only its exports and traces do.
     """
-    portable = checks.flag("portable", portable)
+    portable = routes.check_portable(portable)
     if earlier := install.patched_modules(model, portable):
         return Patch(model, earlier, is_new=False)
     return Patch(model, install.patch(model, portable), is_new=True)
@@ -211,30 +224,31 @@ class _Module(torch.nn.Module):
 
 class _Encoding(_Module):
     axis: int
-    portable: bool = False  # also for a module that was stored without it
+    portable: bool | None = False  # for a module that was stored without it
 
-    def __init__(self, axis: int, portable: bool) -> None:
+    def __init__(self, axis: int, portable: bool | None) -> None:
         super().__init__()
-        self.axis, self.portable = checks.integer("axis", axis), checks.flag("portable", portable)
+        self.axis, self.portable = checks.integer("axis", axis), routes.check_portable(portable)
 
     def extra_repr(self) -> str:
-        return f"axis={self.axis}" + ", portable=True" * bool(self.portable)
+        return f"axis={self.axis}" + f", portable={self.portable}" * (self.portable is not None)
 
 
 class _Fixed(_Encoding):
     """An encoding with no parameter or buffer, so that casting the module loses no precision."""
 
-    def __init__(self, loaded: specs.GraphEncoding, axis: int, portable: bool) -> None:
+    def __init__(self, loaded: specs.GraphEncoding, axis: int, portable: bool | None) -> None:
         super().__init__(axis, portable)
         self._spec, self._encoding = loaded.spec, loaded  # only the spec is pickled
+        self._rows = digit_rows.hold(self._spec)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()  # type: ignore[no-untyped-call]
-        return {key: value for key, value in state.items() if key != "_encoding"}
+        return {key: value for key, value in state.items() if key not in ("_encoding", "_rows")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._encoding = specs.load(self._spec)
+        self._encoding, self._rows = specs.load(self._spec), digit_rows.hold(self._spec)
 
 
 class SinusoidalEncoding(_Fixed):
@@ -253,7 +267,8 @@ class SinusoidalEncoding(_Fixed):
     backend, threads
         The backend to use, and the most threads to use. Neither changes a bit of the result.
     portable
-        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
+        Whether to work on the device, in float32 and without reading a value, as
+        `sinpe_fast.portable` does. By default only an export or a trace does, unless it is float64.
     """
 
     _encoding: specs.GraphSinusoid
@@ -276,7 +291,7 @@ class SinusoidalEncoding(_Fixed):
         frequencies: ArrayLike | None = None,
         backend: str | None = None,
         threads: int | None = None,
-        portable: bool = False,
+        portable: bool | None = None,
     ) -> None:
         dim = checks.size("dim", dim, is_dim=True)
         convention = presets.find(preset).override(
@@ -317,12 +332,13 @@ class RotaryEmbedding(_Fixed):
     axis
         The sequence axis (S) of x. The batch (B) is the first other one, and channels are last.
     portable
-        Work on the device, in float32 and without reading a value, as `sinpe_fast.portable` does.
+        Whether to work on the device, in float32 and without reading a value, as
+        `sinpe_fast.portable` does. By default only an export or a trace does, unless it is float64.
     """
 
     _encoding: specs.GraphRope
 
-    def __init__(self, rope: Rope, *, axis: int = -2, portable: bool = False) -> None:
+    def __init__(self, rope: Rope, *, axis: int = -2, portable: bool | None = None) -> None:
         super().__init__(specs.of_rope(specs.settings_of(rope)), axis, portable)
 
     @property
@@ -424,7 +440,7 @@ class LearnedEncoding(_Encoding):
         frequencies: ArrayLike | None = None,
         backend: str | None = None,
         threads: int | None = None,
-        portable: bool = False,
+        portable: bool | None = None,
     ) -> None:
         super().__init__(axis, portable)
         self.init = checks.choice("init", init, ("normal", "sinusoidal"))

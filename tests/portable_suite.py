@@ -128,6 +128,51 @@ class Suite:
             lost = np.isnan(self.values(portable.add(x, mask=mask)))
             assert lost.all(1).tolist() == [0, 0, 1, 1, 0]
 
+    def test_a_mask_of_floats_that_is_zero_throughout_gives_no_plausible_value(self):
+        x, pads = self.asarray(X), np.zeros((2, 5), np.float32)
+        self.assert_close(portable.add(x, mask=self.asarray(pads.astype(np.int32))), X, 0)
+        if type(x) is not np.ndarray:
+            assert np.isnan(self.values(portable.add(x, mask=self.asarray(pads)))).all()
+        pads[1, 2] = 1
+        self.assert_close(portable.add(x, mask=self.asarray(pads)), sp.add(X, mask=pads), 2 * BOUND)
+
+    @pytest.mark.parametrize("scale", [1, 3, 1e3, -1e6, 1e9, 1e15, 2**53])
+    def test_real_positions_at_any_scale(self, scale):
+        rng, most = np.random.default_rng(0), min(LIMIT - 1, 2**53 / abs(scale))
+        positions = np.float32(
+            rng.uniform(-0.99, 0.99, 4000) * most * 10 ** rng.uniform(-9, 0, 4000)
+        )
+        result = portable.encode(self.asarray(positions), 16, scale=scale)
+        bound = 1e-6 + 2e-7 * np.ceil(np.log(abs(scale)) / np.log(256))
+        self.assert_close(result, sp.encode(positions, 16, scale=scale, dtype="float64"), bound)
+        assert largest_error(self.values(result)[:8], positions[:8].tolist(), scale=scale) < bound
+
+    def test_reals_from_python_keep_their_digits_at_a_large_scale(self):
+        positions, x = [0.1, -1e6 - 0.3, 1e-9, 0, 7], self.asarray(X[0, 0] * 0)
+        exact = sp.encode(positions, 16, scale=1e9, dtype="float64")
+        self.assert_close(portable.add(x, positions=positions, scale=1e9), exact, 2e-6)
+
+    @pytest.mark.parametrize("gain", [1, 1.25])
+    def test_values_stay_within_the_gain_and_zero_has_no_sign(self, gain):
+        rope = sp.Rope(128, frequencies=[0, *np.pi / 2 / np.arange(1, 64)], gain=gain)
+        ids = np.random.default_rng(0).integers(1 - LIMIT, LIMIT, 4000, np.int32)
+        for positions in (ids, np.float32(ids // 4 + 0.5), np.float32([-0.0])):
+            for table in map(self.values, portable.tables(rope, self.asarray(positions))):
+                assert np.abs(table).max() <= gain
+                assert not np.signbit(table[table == 0]).any()
+
+    @pytest.mark.parametrize("scale", [1, 2**43, 2**53 / 255.7, 1e9, 2**53 / 1.6, 2**53])
+    def test_both_sides_of_the_last_position(self, scale):
+        reach = np.nextafter(min(2**53 / scale, LIMIT), 0)
+        last = np.float32(reach)
+        last = last if float(last) <= reach else np.nextafter(last, np.float32(0))
+        ends = np.float32([last, np.nextafter(last, np.float32(np.inf))])
+        for inside, outside in (ends, np.int32([reach, int(reach) + 1])):
+            positions = np.array([inside, -inside, outside, -outside])
+            result = self.values(portable.encode(self.asarray(positions), 2, scale=scale))
+            assert largest_error(result[:2], positions[:2].tolist(), scale=scale) < 2.5e-6
+            assert np.isnan(result[2:]).all()
+
     def test_one_coordinate_out_of_range_loses_its_whole_token(self):
         points = self.asarray(np.int32([[1, 2, 3], [1, LIMIT, 3]]))
         for table in portable.tables(ROPES[3], points=points):

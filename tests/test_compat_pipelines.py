@@ -143,7 +143,7 @@ def test_modules_and_functions_of_format_2():
     assert torch.equal(stored["sinusoidal"](x), added)
     stored["learned"].reset_parameters()
     assert torch.equal(stored["learned"](x), sp.add(x, preset="marian"))
-    assert (stored["encode"], stored["patch"], stored["table"]) == (st.encode, st.patch, st.table)
+    assert (stored["encode"], stored["patch"], stored["table"]) == (st.encode, st.patch, sp.table)
 
 
 @pytest.mark.parametrize("file", ["patched-model-2.pt", "patched-model-4.pt"])
@@ -156,6 +156,7 @@ def test_a_patched_model_and_its_handle(file):
 
     assert not isinstance(rotary_output(), torch.Tensor)
     torch.testing.assert_close(model(ids).logits, stored["logits"])
+    assert st.patch(model).patched == st.patch(model, portable=False).patched
     stored["handle"].remove()
     assert isinstance(rotary_output(), torch.Tensor)
     torch.testing.assert_close(model(ids).logits, stored["logits"])
@@ -185,6 +186,7 @@ def test_plain_modules_and_functions_of_format_4():
     x = torch.from_numpy(random_array((3, 2, 8)))
     assert torch.equal(stored["rotary"](x, points=POINTS), AXIAL(x, points=POINTS, axis=0))
     assert torch.equal(stored["sinusoidal"](x), sp.add(x, x_scale=2))
+    assert stored["sinusoidal"].portable is stored["rotary"].portable is False
     assert torch.equal(stored["bias"](1)[:, 0, 0], stored["bias"].weight[0])
     assert len(stored["names"]) == 8
     assert all(value is getattr(st, name) for name, value in stored["names"].items())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,18 @@ class Role(NamedTuple):
             raise ValueError(
                 f"{self.name} has shape {given}, but its last axis must hold this Rope's "
                 f"{self.point[0]} coordinates; if they come first, move that axis to the end"
+            )
+
+    def refuse_as_positions(self, positions: Any) -> None:
+        """Refuse M-RoPE's ids as positions. They could broadcast, with a coordinate as a sample."""
+        shape, (coordinates,) = leading_shape(positions, 3), self.point
+        # An export's symbolic size is no int, and to compare it would constrain it.
+        if len(shape) == 3 and isinstance(shape[0], int) and 1 < coordinates == shape[0]:
+            raise ValueError(
+                f"positions has a first axis of {coordinates}, one entry for each coordinate of "
+                "this Rope, as M-RoPE's ids do; move that axis last and pass points=. If they "
+                f"are plain positions, repeat them along a new last axis of {coordinates} and pass "
+                "that as points="
             )
 
 
@@ -123,14 +135,18 @@ def check_channels(name: str, shape: Shape, channels: int, are_heads: bool) -> N
     )
 
 
-def check_mask(mask: Any) -> Array:
+def _mask_numbers(mask: Any) -> Array:
     array = arrays.as_array("mask", mask)
     if array.dtype.kind == "O":  # booleans beside a null, or from a nullable type
         items = [int(item) if isinstance(item, bool | np.bool_) else item for item in array.flat]
         array = np.fromiter(items, object, len(items)).reshape(array.shape)
-    if array.dtype.kind == "b":
+    return array if array.dtype.kind == "b" else as_numbers("mask", array)
+
+
+def check_mask_block(block: Any) -> Array:
+    """Return booleans for some part of a mask, which may be all pads."""
+    if (array := _mask_numbers(block)).dtype.kind == "b":
         return array
-    array = as_numbers("mask", array)
     real: Array = array == 1
     if not (valid := real | (array == 0)).all():
         index = valid.argmin()
@@ -139,6 +155,31 @@ def check_mask(mask: Any) -> Array:
             "use 1 or True for a real token, and 0 or False for a pad"
         )
     return real
+
+
+def refuse_additive_mask() -> NoReturn:
+    raise ValueError(
+        "mask holds floats that are all 0, which in an additive mask means that no token is a pad, "
+        "and here that every token is; pass booleans that are True for a real token, such as "
+        "mask == 0 for an additive mask"
+    )
+
+
+def check_mask(mask: Any) -> Array:
+    """Return booleans for a whole mask."""
+    real = check_mask_block(array := _mask_numbers(mask))
+    if array.dtype.kind == "f" and real.size and not real.any():
+        refuse_additive_mask()
+    return real
+
+
+def leading_shape(value: Any, depth: int) -> Shape:
+    """Return up to so many axes of an array or of nested lists, without converting them."""
+    if hasattr(value, "shape"):
+        return tuple(value.shape)[:depth]
+    if depth and isinstance(value, (list, tuple, range)) and len(value):
+        return len(value), *leading_shape(value[0], depth - 1)
+    return ()
 
 
 def _is_among(shape: Shape, allowed: Sequence[Shape]) -> bool:

@@ -28,7 +28,7 @@ class _OwnTeam(threading.local):
     """OpenMP gives each thread a team of its own."""
 
     was_borrowed = False
-    modes: tuple[object, ...] = ()  # each member's floating-point mode, during a fork
+    modes: dict[int, object] | None = None  # each member's floating-point mode, during a fork
 
 
 _team = _OwnTeam()
@@ -42,24 +42,38 @@ def _was_forked() -> bool:
     return bool(int(flags) & _FORKED_WITHOUT_EXEC)
 
 
-def _on_each_member(function: Callable[[object], object]) -> None:
-    """Have each thread of the team call a function on its own entry of `modes`."""
-    modes = _team.modes
-    _Loop(_find_loop())(0, len(modes), 1, _Body(lambda i, *_: function(modes[i])), None)
+def _on_each_member(library: ctypes.CDLL, function: Callable[[int], object]) -> None:
+    """Have each thread of the team call a function on its own number.
+
+    That is not the loop's index, since a team that is short of threads deals several to each.
+    """
+    body = _Body(lambda *_: function(library.omp_get_thread_num()))
+    was_dynamic = library.omp_get_dynamic()
+    library.omp_set_dynamic(0)  # or OpenMP could leave members out
+    try:
+        _Loop(_find_loop())(0, sys.modules["torch"].get_num_threads(), 1, body, None)
+    finally:
+        library.omp_set_dynamic(was_dynamic)
 
 
 def _stop_team(library: ctypes.CDLL) -> None:
     """End OpenMP's threads before a fork. If we started them, the child would hang through us."""
+    modes: dict[int, object] = {}
+
+    def save(member: int) -> None:
+        library.fegetenv(mode := _Mode())
+        modes[member] = mode
+
+    _team.modes = modes
     if _team.was_borrowed and parallel_for():
-        _team.modes = tuple(_Mode() for _ in range(sys.modules["torch"].get_num_threads()))
-        _on_each_member(library.fegetenv)
+        _on_each_member(library, save)
         library.omp_pause_resource_all(_SOFT_PAUSE)
 
 
 def _restart_team(library: ctypes.CDLL) -> None:
     """Start the threads again after a fork, each in the floating-point mode that it had."""
-    if _team.was_borrowed and parallel_for():
-        _on_each_member(library.fesetenv)
+    if modes := _team.modes:
+        _on_each_member(library, lambda member: member in modes and library.fesetenv(modes[member]))
 
 
 @functools.cache

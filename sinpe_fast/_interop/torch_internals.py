@@ -24,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 DYNAMO = "torch._dynamo"
 #: The dispatch key of an operator's form under `torch.vmap`.
 UNDER_VMAP = "FuncTorchBatchedDecomposition"
+#: The method through which a module moves and casts its tensors.
+MOVES_TENSORS = "_apply"
 _PROXIES = "torch.fx.experimental.proxy_tensor"
 _MODE_FINDERS = "get_proxy_mode", "get_innermost_proxy_mode"  # its name now, and in an old torch
 
@@ -157,6 +159,11 @@ def is_statically_true(condition: object) -> bool:
     """Return whether a condition on symbols holds for all their values."""
     symbols = sys.modules["torch"].fx.experimental.symbolic_shapes
     return bool(symbols.statically_known_true(condition))
+
+
+def assert_in_graph(condition: "Tensor", message: str) -> None:
+    """Fail if a tensor of one boolean is false, without reading it on the host."""
+    sys.modules["torch"].ops.aten._assert_async.msg(condition, message)
 
 
 def below_autograd() -> AbstractContextManager[None]:

@@ -7,133 +7,138 @@ runtime computes integers in float32.
 In units of 2^-24, a rounded row is within 1 of the truth, and a product of two rotations adds at
 most sqrt(5) (Brent, Percival and Zimmermann, 2007). Only the last row holds the gain, so the
 others are within sqrt(1/2). The sum is below 7, or 4.2e-7.
+
+A real position has digits after the point too, until what is left turns no pair by more than 2
+radians. Each adds 3 units. The runtime's own sine and cosine finish the work, and add about 9.
 """
 
+import math
 import sys
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from .. import _caches
-from .._backends import loading
-from .._backends.contract import Array
 from .._inputs.arrays import AnyArray
-from .._inputs.placement import POSITIONS, SHIFT
 from .._interop import tensors
-from .._interop.float_mode import in_standard_mode
 from .._interop.torch_internals import assume_constant_result
 from .._spec.constants import GraphConstants
-from . import specs
+from . import digit_rows, mesh
+from .digit_rows import BASE, Part
 from .formulas import CosSin, composed
 from .target import Target
 from .tokens import Located
 
-_BASE = 256
-_LIMIT = _BASE**3
+#: Every position is below this in size.
+LIMIT = BASE**3
+_MOST_RADIANS = 2.0
 
 
-@in_standard_mode
-def _make(encoding: specs.GraphEncoding, part: str, precision: str) -> Array:
-    constants, working = encoding.constants, np.dtype(precision)
-    if part == "radians":
-        return np.array(constants.radians(), working)
-    if part == "axes":  # each pair's place among all the pairs of all the coordinates
-        return np.array([axis * len(constants.axes) + k for k, axis in enumerate(constants.axes)])
-    place, gain = int(part[0]), part[1:]
-    # A real position just below the limit rounds up to it, so the last place needs one more row.
-    positions = np.minimum(np.arange(_BASE + 1.0) * _BASE**place, int(constants.reach))
-    table = encoding.cos_sin(POSITIONS if gain else SHIFT, divide=gain == "/")
-    return table.rows(positions, working, encoding.execution())
+class _Digits(NamedTuple):
+    """Positions, taken apart. One that is out of range counts as 0."""
+
+    is_inside: AnyArray
+    is_negative: AnyArray
+    whole: AnyArray  # of the size
+    #: For reals, the digits after the point by their place, and what is left in the last place.
+    after_point: list[tuple[int, AnyArray]]
+    rest: tuple[int, AnyArray] | None
+
+
+def _places_after_point(radians: list[float]) -> int:
+    count, largest = 0, max(map(abs, radians), default=0.0)
+    while largest > _MOST_RADIANS:
+        count, largest = count + 1, largest / BASE
+    return count
 
 
 @assume_constant_result
-def _constant(spec: str, part: str, precision: str, xp: Any, device: Any) -> tuple[AnyArray]:
-    """Return one of an encoding's arrays. It is uploaded once, and lives as long as the encoding.
-
-    It comes in a tuple, since Dynamo would give all of this function's bare tensors one name.
-    """
-    encoding, key = specs.load(spec), (part, precision, xp and xp.__name__, device)
-    if key not in encoding.arrays:
-        values = _make(encoding, part, precision)
-
-        def upload() -> None:
-            encoding.arrays[key] = values if xp is None else xp.asarray(values, device=device)
-
-        loading.uninterrupted(upload)  # on another thread, so that no tracer records it
-        _caches.keep(
-            (spec, id(encoding.arrays[key])), encoding.arrays[key]
-        )  # counts it in the budget
-    return (encoding.arrays[key],)
+def _in_float32(reach: float) -> float:
+    """Round down, so that a comparison admits no position beyond the reach."""
+    step = 2.0 ** (math.frexp(reach)[1] - 24)
+    return reach // step * step
 
 
-def _array(constants: GraphConstants, part: str, target: Target) -> AnyArray:
-    if target.lifts:
-        return target.put(_constant(constants.spec, part, target.precision, None, None)[0])
-    return _constant(constants.spec, part, target.precision, target.xp, target.device)[0]
-
-
-def _split(tokens: Located, limit: int, precision: str) -> tuple[AnyArray, AnyArray, AnyArray]:
-    """Return the positions' nearest integers, their fractions or None, and which are in range.
-
-    This runs where the places are, since a device without float64 would round them.
-    """
+def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digits:
+    """This runs where the places are, since a device without float64 would round them."""
     home = Target(tokens.places, precision)
-    xp, places = home.xp, home.numbers(tokens.role.name, tokens.places)
+    xp, places, reach = home.xp, home.numbers(tokens.role.name, tokens.places), constants.reach
     is_real = xp.isdtype(places.dtype, "real floating")
     if not is_real:
-        places = xp.astype(places, home.integer, copy=False)
+        places, reach = xp.astype(places, home.integer, copy=False), int(reach)
     elif places.dtype != xp.float64:
-        places = xp.astype(places, xp.float32, copy=False)
-    inside = xp.logical_and(places > -limit, places < limit)  # Core ML cannot convert `&`
-    places = home.where(inside, places, 0)
+        places, reach = xp.astype(places, xp.float32, copy=False), _in_float32(reach)
+    if reach < LIMIT:  # Core ML cannot convert `&`
+        is_inside = xp.logical_and(places >= -reach, places <= reach)
+    else:
+        is_inside = xp.logical_and(places > -LIMIT, places < LIMIT)
+    places = home.where(is_inside, places, 0)
+    is_negative = places < 0
     if not is_real:
-        return places, None, inside
-    whole = xp.round(places)
-    fraction = xp.astype(places - whole, home.working, copy=False)
-    return xp.astype(whole, home.integer), fraction, inside
+        return _Digits(is_inside, is_negative, xp.abs(places), [], None)
+
+    size = xp.where(is_negative, -places, places)  # `abs` has no derivative at 0
+    whole, after_point = xp.floor(size), []
+    rest, count = size - whole, _places_after_point(constants.radians())
+    for place in range(1, count + 1):  # every step is exact
+        digit = xp.floor(rest := rest * BASE)
+        rest = rest - digit
+        after_point.append((-place, xp.astype(digit, home.integer)))
+    whole, rest = xp.astype(whole, home.integer), xp.astype(rest, home.working, copy=False)
+    return _Digits(is_inside, is_negative, whole, after_point, (-count, rest))
 
 
-def _look_up(constants: GraphConstants, part: str, digits: AnyArray, target: Target) -> CosSin:
-    xp, rows, pairs = target.xp, _array(constants, part, target), len(constants.high)
+def _look_up(constants: GraphConstants, part: Part, digits: AnyArray, target: Target) -> CosSin:
+    xp, rows, pairs = target.xp, digit_rows.find(constants, part, target), len(constants.high)
     if tensors.is_tensor(rows):  # this exports as one node, and asks for no constant's shape
         found = xp.embedding(rows, digits)
-    elif target.is_jax and any(axes := sys.modules["jax"].typeof(digits).sharding.spec):
-        found = rows.at[digits].get(out_sharding=type(axes)(*axes, None))  # an explicit mesh
-    else:
+    elif (found := mesh.look_up(rows, digits)) is None:
         found = xp.take(rows, xp.reshape(digits, (-1,)), axis=0)
         found = xp.reshape(found, (*digits.shape, 2 * pairs))
     return found[..., :pairs], found[..., pairs:]
 
 
+def _of_size(constants: GraphConstants, digits: _Digits, gain: str, target: Target) -> CosSin:
+    """Compose one row at a time, so that an eager library holds few at once."""
+    xp, size, wanted = target.xp, target.put(digits.whole), []
+    for place in range(2):
+        higher = xp.astype(size // BASE, size.dtype)  # Core ML's converter makes this a float
+        wanted.append((Part("rows", place), size - higher * BASE))
+        size = higher
+    wanted += [(Part("rows", place), target.put(digit)) for place, digit in digits.after_point]
+    wanted.append((Part("rows", 2, gain), size))
+    pairs = _look_up(constants, *wanted[0], target)
+    for part, digit in wanted[1:]:
+        pairs = composed(pairs, _look_up(constants, part, digit, target))
+    if digits.rest is None:
+        return pairs
+    place, rest = digits.rest
+    radians = digit_rows.find(constants, Part("radians", place), target)
+    angle = target.put(rest)[..., None] * radians[(*[None] * rest.ndim, slice(None))]
+    return composed(pairs, (xp.cos(angle), xp.sin(angle)))
+
+
+def _bounded(values: AnyArray, bound: float, target: Target) -> AnyArray:
+    """Undo a rounding past the bound, and make -0 into +0. The derivatives stay as they are."""
+    fixed = target.detached(values)
+    return values + (target.clipped(fixed, bound) - fixed)
+
+
 def cos_sin(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:
     """Return each token's pairs, or NaN for a token that is out of range."""
-    xp = target.xp
-    whole, fraction, inside = _split(tokens, min(_LIMIT, int(constants.reach)), target.precision)
-    whole, inside = target.put(whole), target.put(inside)
-
+    xp, digits = target.xp, _split(constants, tokens, target.precision)
     gain = "" if constants.gain == 1 or tokens.role.is_shift else "/" if divide else "*"
-    size, found = xp.abs(whole), []
-    for place in "01":
-        rest = xp.astype(size // _BASE, size.dtype)  # Core ML's converter makes this a float
-        found.append(_look_up(constants, place, size - rest * _BASE, target))
-        size = rest
-    last = _look_up(constants, f"2{gain}", size, target)
-    cos, sin = composed(composed(found[0], found[1]), last)
+    bound = abs(1 / constants.gain if gain == "/" else constants.gain if gain else 1.0)
+    cos, sin = _of_size(constants, digits, gain, target)
+    sin = xp.where(target.put(digits.is_negative)[..., None], -sin, sin)
 
+    is_valid = target.put(digits.is_inside)
     if tokens.role.point:
-        inside = xp.all(inside, axis=-1)[..., None]
-    if tokens.valid is not None:
-        inside = xp.logical_and(inside, tokens.valid)
-    sin = xp.where((whole < 0)[..., None], -sin, sin)
-    cos, sin = (target.where(inside[..., None], part, xp.nan) for part in (cos, sin))
-    if fraction is not None:
-        radians = _array(constants, "radians", target)[(*[None] * fraction.ndim, slice(None))]
-        angle = target.put(fraction)[..., None] * radians
-        cos, sin = composed((cos, sin), (xp.cos(angle), xp.sin(angle)))
-    if tokens.role.point:
+        is_valid = xp.all(is_valid, axis=-1)
         shape = *cos.shape[:-2], tokens.role.point[0] * len(constants.axes)
-        own = _array(constants, "axes", target)
+        own = digit_rows.find(constants, Part("axes"), target)
         cos, sin = (xp.take(xp.reshape(a, shape), own, axis=len(shape) - 1) for a in (cos, sin))
+    if tokens.valid is not None:
+        is_valid = xp.logical_and(is_valid, tokens.valid)
+    cos = target.where(is_valid[..., None], _bounded(cos, bound, target), xp.nan)
+    sin = target.where(is_valid[..., None], _bounded(sin, bound, target), xp.nan)
     if target.is_jax:  # XLA would repeat all of this for each head
         cos, sin = sys.modules["jax"].lax.optimization_barrier((cos, sin))
     return cos, sin

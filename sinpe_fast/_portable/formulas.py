@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 from .._backends import contract
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import Placement
+from .._interop import tensors
 from .._spec.constants import GraphConstants
+from . import mesh
 from .target import Target, is_jax, namespace, precision_of
 from .tokens import Located, locate
 
@@ -21,11 +23,21 @@ def composed(first: CosSin, second: CosSin) -> CosSin:
     return u * cos - v * sin, u * sin + v * cos
 
 
-def _joined(first: AnyArray, second: AnyArray, layout: int, xp: Any) -> AnyArray:
+def joined(join: Callable[..., AnyArray], parts: Sequence[AnyArray], axis: int) -> Any:
+    """Call `concat` or `stack`. Under autocast on the CPU, torch's refuse the other half type."""
+    first = parts[0]
+    if tensors.is_tensor(first) and namespace(first).is_autocast_enabled("cpu"):
+        is_half = first.is_floating_point() and first.element_size() == 2
+        if is_half and all(part.dtype == first.dtype for part in parts):
+            return join([part.float() for part in parts], axis=axis).to(first.dtype)
+    return join(parts, axis=axis)
+
+
+def _paired(first: AnyArray, second: AnyArray, layout: int, xp: Any) -> AnyArray:
     """Put the two halves of each pair in their channels."""
     if layout != contract.INTERLEAVED and not is_jax(xp):  # XLA stacks 6 times as fast
-        return xp.concat((first, second), axis=-1)
-    stacked = xp.stack((first, second), axis=-1 if layout == contract.INTERLEAVED else -2)
+        return joined(xp.concat, (first, second), -1)
+    stacked = joined(xp.stack, (first, second), -1 if layout == contract.INTERLEAVED else -2)
     return xp.reshape(stacked, (*first.shape[:-1], 2 * first.shape[-1]))
 
 
@@ -55,12 +67,10 @@ def turned(x: AnyArray, angles: CosSin, constants: GraphConstants) -> AnyArray:
     xp, slices = namespace(x), contract.channel_slices(constants.width, constants.layout)
     u, v = (_cast(x[..., channels], angles[0].dtype, xp) for channels in slices)
     u, v = (_cast(part, x.dtype, xp) for part in composed((u, v), angles))
-    joined = _joined(u, v, constants.layout, xp)
-    return (
-        xp.concat([joined, x[..., constants.width :]], axis=-1)
-        if constants.dim > constants.width
-        else joined
-    )
+    paired = _paired(u, v, constants.layout, xp)
+    if constants.dim == constants.width:
+        return paired
+    return joined(xp.concat, [paired, x[..., constants.width :]], -1)
 
 
 def encode(
@@ -69,13 +79,14 @@ def encode(
     """Return each token's row of a sinusoid, in the working type."""
     xp, (cos, sin) = target.xp, evaluate(constants, tokens, target, False)
     if constants.layout == contract.INTERLEAVED:
-        parts = [first_channels(_joined(sin, cos, constants.layout, xp), constants.width)]
+        parts = [first_channels(_paired(sin, cos, constants.layout, xp), constants.width)]
     else:
         cos = first_channels(cos, constants.width // 2)
         parts = [sin, cos] if constants.layout == contract.SIN_COS else [cos, sin]
     if constants.dim > constants.width:
-        parts.append(xp.zeros((*sin.shape[:-1], 1), dtype=sin.dtype, device=target.device))
-    return xp.concat(parts, axis=-1)
+        zeros = xp.zeros((*sin.shape[:-1], 1), dtype=sin.dtype, device=target.device)
+        parts.append(mesh.like(zeros, sin, sin.ndim - 1))
+    return parts[0] if len(parts) == 1 and constants.width % 2 == 0 else xp.concat(parts, axis=-1)
 
 
 def add(
@@ -101,5 +112,5 @@ def turn(
         if (key := (x.ndim, target.precision, str(target.device))) not in shared:
             cos, sin = evaluate(constants, tokens, target, divide)
             shared[key] = cos, -sin if backward else sin
-        results.append(turned(x, shared[key], constants))
+        results.append(mesh.like(turned(mesh.with_whole_rows(x), shared[key], constants), x, x.ndim))
     return results

@@ -5,14 +5,12 @@ Pickled modules hold a spec, so its keys are a stored format.
 
 import json
 import weakref
-from collections.abc import Hashable
 from typing import Any
 
 from .._backends import contract
 from .._caches import cached
 from .._compute.running.tables import SinusoidTable
 from .._inputs import checks, dtypes
-from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
 from .._inputs.placement import POSITIONS, SHIFT, Role
 from .._interop.float_mode import in_standard_mode
@@ -34,14 +32,13 @@ class GraphEncoding:
 
     def __init__(self, spec: str, dim: int) -> None:
         self.spec, self.dim = spec, dim
-        #: Arrays on devices. A CUDA graph may read them, so they must outlive the cache.
-        self.arrays: dict[Hashable, AnyArray] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return load, (self.spec,)
 
-    def execution(self) -> Execution:
-        return Execution.parse(self.backend, self.threads, in_module=True)
+    def execution(self, in_module: bool = True) -> Execution:
+        """Only a module may use torch's threads. The portable form serves other libraries too."""
+        return Execution.parse(self.backend, self.threads, in_module)
 
     def role(self, name: str) -> Role:
         """Return the role that an operator's `by` names."""

@@ -1,5 +1,6 @@
 """The library, the device and the precision in which a result is computed."""
 
+import sys
 from typing import Any
 
 import array_api_compat.numpy  # noqa: F401 (a fork during a later import would hang the child)
@@ -35,7 +36,7 @@ class Target:
         self.xp = xp = namespace(beside)
         self.precision = precision_of(dtype)
         self.working = getattr(xp, self.precision)
-        self.is_jax = is_jax(xp)
+        self.is_jax, self.is_numpy = is_jax(xp), xp.__name__ == "array_api_compat.numpy"
         if self.is_jax:
             extras.check_version("jax")
         #: Whether a tracer wants to make its own constants of NumPy's arrays.
@@ -58,6 +59,17 @@ class Target:
         """Do as `xp.where`. Core ML cannot convert that with a number in place of an array."""
         xp = self.xp
         return xp.where(condition, array, xp.full((), other, dtype=array.dtype, device=self.device))
+
+    def clipped(self, array: AnyArray, bound: float) -> AnyArray:
+        """Do as `xp.clip`, whose form for torch in array-api-compat cannot be traced."""
+        if tensors.is_tensor(array):
+            return array.clamp(-bound, bound)
+        return self.xp.clip(array, -bound, bound)
+
+    def detached(self, array: AnyArray) -> AnyArray:
+        if self.is_jax:
+            return sys.modules["jax"].lax.stop_gradient(array)
+        return array.detach() if tensors.is_tensor(array) else array
 
     def numbers(self, name: str, array: AnyArray, whole: bool = False) -> AnyArray:
         """Check the type of positions or starts. Unsigned or `whole` ones become wide integers."""

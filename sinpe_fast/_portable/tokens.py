@@ -5,6 +5,7 @@ from typing import NamedTuple
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import POSITIONS, Placement, Role, TokenAxes, check_no_start
 from .._interop import tensors
+from . import mesh
 from .target import Target
 
 
@@ -26,13 +27,17 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
     axes, real, valid = TokenAxes(tuple(x.shape), placement.axis, role), None, None
     axes.check_shapes(placement)
     if placement.has_starts():
-        start = target.numbers("start", target.put(start), whole=True)
+        start = target.numbers("start", mesh.with_whole_rows(target.put(start)), whole=True)
         start = start[:, None] if start.ndim else start[None, None, ...]
     if mask is not None:
         real = mask = target.put(mask if mask.ndim == 2 else mask[None, :])
         if mask.dtype != xp.bool:
-            real = mask != 0
-            valid = axes.spread(xp.logical_or(mask == 1, mask == 0))
+            real, valid = mask != 0, xp.logical_or(mask == 1, mask == 0)
+            if not xp.isdtype(mask.dtype, "integral"):  # all zeros may be an additive mask
+                has_real = xp.any(real)
+                real = xp.logical_or(real, xp.logical_not(has_real))
+                valid = xp.logical_and(valid, has_real)
+            valid = axes.spread(valid)
 
     if placement.positions is not None:
         places = axes.spread(placement.positions, len(role.point))
@@ -42,10 +47,12 @@ def locate(x: AnyArray, placement: Placement, target: Target) -> Located:
         else:
             check_no_start(int(start), role.name)
     elif real is not None:
-        ones = xp.astype(real, target.integer)
+        ones = mesh.with_whole_rows(xp.astype(real, target.integer))
         # torch 2.9 cannot compile array-api-compat's `cumulative_sum`.
         counts = ones.cumsum(-1) if tensors.is_tensor(ones) else xp.cumulative_sum(ones, axis=-1)
         places = axes.spread(counts - 1 + start)
     else:
         places = axes.spread(xp.arange(axes.length, device=target.device)[None, :] + start)
-    return Located(places, role, None if real is None else axes.spread(real), valid)
+    found = places, None if real is None else axes.spread(real), valid
+    places, real, valid = (None if a is None else mesh.like(a, x, x.ndim - 1) for a in found)
+    return Located(places, role, real, valid)

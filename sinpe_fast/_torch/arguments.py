@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .._inputs.placement import Placement, TokenAxes, axes_of, check_channels, names_of, read
 from .._interop import tensors, torch_internals
+from .._portable.formulas import joined
 
 _INTEGERS = int, torch.SymInt
 Parameters = ParamSpec("Parameters")
@@ -101,7 +102,7 @@ def _compiled(name: str, value: Any) -> Tensor:
 def tensor(name: str, value: Any) -> Any:
     """Return positions, starts or a mask as a tensor. One start stays an integer."""
     if holds_tensors(value):
-        value = torch.stack([torch.as_tensor(tensor(name, item)) for item in value])
+        value = joined(torch.stack, [torch.as_tensor(tensor(name, item)) for item in value], 0)
     if isinstance(value, Tensor):
         tensors.refuse_special(name, value)
         if name in ("mask", "start") and value.requires_grad and torch.is_grad_enabled():

@@ -11,6 +11,7 @@ from .._compute.running import kept, lookups
 from .._compute.running.tables import SinusoidTable
 from .._inputs import dtypes
 from .._inputs.placement import TokenAxes, Tokens
+from .._interop import streams
 from .._portable.specs import GraphEncoding
 
 
@@ -51,8 +52,7 @@ def look_up(
     execution = encoding.execution()
     ready = kept.first_rows(table, tokens, working, execution, device) if tokens.extent else None
     if ready is not None:
-        if x.is_cuda and torch.cuda.is_current_stream_capturing():
-            encoding.arrays[id(ready)] = ready
+        streams.note_use(ready)
         return at_positions(ready, axes, tokens)
     needed, index = lookups.fewest(axes, tokens)
     made = upload(table.rows(needed, working, execution))

@@ -40,6 +40,12 @@ class Keywords(NamedTuple):
     threads: Any
     portable: Any
 
+    def settled(self, given: Any) -> "Keywords":
+        """Check the dtype and choose the form, while the caller's own places are at hand."""
+        dtype = DTYPES[specs.dtype_name(self.dtype)]
+        portable = routes.is_portable(self.portable, given, dtype)
+        return Keywords(dtype, self.preset, self.changes, self.backend, self.threads, portable)
+
 
 @torch_entry()
 def encode(
@@ -52,15 +58,23 @@ def encode(
     threads: Any,
     portable: Any,
 ) -> Outcome:
-    return _encode(positions, dim, Keywords(dtype, preset, changes, backend, threads, portable))
+    keywords = Keywords(dtype, preset, changes, backend, threads, portable)
+    outcome = _encode(positions, dim, keywords.settled(positions))
+    return outcome if isinstance(positions, Tensor) else Outcome(_placed(outcome.result, positions))
+
+
+def _placed(result: Tensor, given: Any) -> Tensor:
+    """Move the encoding of a list or an array to torch's default device, as its factories do."""
+    is_placed = isinstance(given, Tensor) or arguments.holds_tensors(given)
+    return result if is_placed else result.to(torch.empty(0).device)
 
 
 @arguments.quiet
 def _encode(positions: Any, dim: Any, keywords: Keywords, name: str = "positions") -> Outcome:
-    dtype, portable = DTYPES[specs.dtype_name(keywords.dtype)], keywords.portable
+    dtype, portable = keywords.dtype, keywords.portable
     naming = dim, keywords.preset, keywords.changes, keywords.backend, keywords.threads
     route = routes.choose((positions,), Placement())  # here the positions play the part of x
-    if checks.flag("portable", portable) or route is Route.FORMULAS:
+    if portable or route is Route.FORMULAS:
         return Outcome(as_formulas(positions, specs.sinusoid_constants(*naming), dtype, portable))
     if route is Route.OPERATOR:
         given, spec = arguments.tensor(name, positions), specs.sinusoid_constants(*naming).spec
@@ -114,9 +128,9 @@ def _blocks(
 
 
 @arguments.quiet
-def encode_points(points: Any, dim: Any, order: Any, widths: Any, keywords: Keywords) -> Tensor:
+def encode_points(given: Any, dim: Any, order: Any, widths: Any, keywords: Keywords) -> Tensor:
     """Encode each block of channels by a call of `_encode`, which chooses the route."""
-    points = arguments.tensor("points", points)
+    points, keywords = arguments.tensor("points", given), keywords.settled(given)
     grid.check_points_shape(tuple(points.shape))
     settings = int(points.shape[-1]), dim, order, widths, keywords.preset, keywords.changes
     blocks, changes = _blocks(*torch_internals.settled(settings))
@@ -127,4 +141,4 @@ def encode_points(points: Any, dim: Any, order: Any, widths: Any, keywords: Keyw
         )
         for axis, width, kept in blocks
     ]
-    return torch.cat(parts, -1)
+    return _placed(formulas.joined(torch.cat, parts, -1), given)

@@ -13,7 +13,7 @@ from .._compute.running.entry import Outcome, torch_entry
 from .._inputs import checks
 from .._inputs.placement import SHIFT, Placement
 from .._portable.specs import GraphRope, GraphSinusoid
-from . import arguments, calls
+from . import arguments, calls, routes
 from .calls import TorchAdd, TorchRotate
 
 _CHEAP_VALUES = 1 << 15  # adding this many costs less than a node written in Python
@@ -43,24 +43,22 @@ def add(
     axis: Any,
     portable: Any,
 ) -> Outcome:
-    operation = TorchAdd(encoding, x_scale, checks.flag("portable", portable))
+    operation = TorchAdd(encoding, x_scale, routes.is_portable(portable, *xs, positions))
     return calls.run(operation, xs, Placement(positions, start, mask, axis))
 
 
 def _rotation(
-    rope: GraphRope, positions: Any, start: Any, points: Any, axis: Any, inverse: Any, portable: Any
+    rope: GraphRope, positions: Any, start: Any, points: Any, axis: Any, inverse: Any
 ) -> tuple[TorchRotate, Placement]:
-    placement, inverse = (
-        rope.rope._place(positions, points, start, axis),
-        checks.flag("inverse", inverse),
-    )
-    return TorchRotate(rope, inverse, inverse, checks.flag("portable", portable)), placement
+    placement = rope.rope._place(positions, points, start, axis)
+    inverse = checks.flag("inverse", inverse)
+    return TorchRotate(rope, inverse, inverse), placement
 
 
 def _rotate_with_gradient(
     results: Sequence[Tensor], rope: GraphRope, xs: tuple[Tensor, ...], *rest: Any
 ) -> list[Tensor]:
-    operation, placement = _rotation(rope, *rest)
+    operation, placement = _rotation(rope, *rest[:-1])  # a repeat is never portable
     return calls.recorded(operation, xs, placement.converted(arguments.tensor), results)
 
 
@@ -75,16 +73,17 @@ def rotate(
     inverse: Any,
     portable: Any,
 ) -> Outcome:
-    operation, placement = _rotation(rope, positions, start, points, axis, inverse, portable)
+    operation, placement = _rotation(rope, positions, start, points, axis, inverse)
+    operation.portable = routes.is_portable(portable, *xs, placement.positions)
     return calls.run(operation, xs, placement)
 
 
 @torch_entry()
 @arguments.quiet
 def shift(rope: GraphRope, xs: tuple[Tensor], by: Any, axis: Any, portable: Any) -> Outcome:
-    operation = TorchRotate(rope, portable=checks.flag("portable", portable))
+    operation = TorchRotate(rope, portable=routes.is_portable(portable, *xs, by))
     (axes,) = arguments.check_each(xs, rope.dim, Placement(axis=axis), are_heads=True)
-    if isinstance(by, int) and portable:  # this makes the tensor without an upload
+    if type(by) is int and operation.portable:  # this makes the tensor without an upload
         by = torch.full((), by if abs(by) < 2**62 else 2**62, device=xs[0].device)
     distances = arguments.tensor("by", by)
     if not distances.ndim:

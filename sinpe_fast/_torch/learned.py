@@ -11,7 +11,7 @@ from .._compute.running import handover
 from .._compute.running.entry import Outcome, torch_entry
 from .._compute.running.operations import Add, check_x_scale
 from .._compute.running.tables import LearnedTable
-from .._inputs import checks, dtypes
+from .._inputs import dtypes
 from .._inputs.execution import Execution
 from .._inputs.placement import Placement, Tokens, as_arrays
 from .._inputs.positions import TableLimits
@@ -35,11 +35,8 @@ def add(
     axis: Any,
     portable: Any,
 ) -> Outcome:
-    (x,), placement, portable = (
-        xs,
-        Placement(positions, start, mask, axis),
-        checks.flag("portable", portable),
-    )
+    (x,), placement = xs, Placement(positions, start, mask, axis)
+    portable = routes.is_portable(portable, x)
     route = Route.FORMULAS if portable else routes.choose(xs, placement)
     if route in (Route.OPERATOR, Route.FORMULAS):
         return Outcome(_added(x, _in_graph(x, weights, placement, route, portable), x_scale))

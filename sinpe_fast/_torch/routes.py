@@ -5,6 +5,7 @@ import enum
 import torch
 from torch import Tensor
 
+from .._inputs import checks
 from .._inputs.placement import Placement
 from .._interop import tensors, torch_internals
 from . import arguments
@@ -21,6 +22,23 @@ class Route(enum.Enum):
     OPERATOR = enum.auto()
     #: torch's operations throughout, which exporters can save and any transform can follow.
     FORMULAS = enum.auto()
+
+
+def check_portable(setting: object) -> bool | None:
+    return None if setting is None else checks.flag("portable", setting)
+
+
+def is_portable(setting: object, *given: object) -> bool:
+    """Return whether a call with these tensors and dtypes takes the portable form.
+
+    By default an export does, because many runtimes would compute its float64 in float32.
+    """
+    if setting is not None:
+        return checks.flag("portable", setting)
+    if not torch_internals.is_exporting():
+        return False
+    kinds = [each.dtype if isinstance(each, Tensor) else each for each in given]
+    return not any(kind is torch.float64 for kind in kinds)
 
 
 def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = False) -> Route:

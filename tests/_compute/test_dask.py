@@ -13,6 +13,7 @@ from strategies import as_points, placements
 from support import DTYPES, assert_same_bits, random_array
 
 ROPE = sp.Rope(8, rotary_dim=6, gain=1.1, axes=[0, 1, 0])
+ONE_AXIS = sp.Rope(8, rotary_dim=6, gain=1.1)
 
 
 def never_compute(*_, **__):
@@ -38,9 +39,9 @@ def test_any_chunking_gives_the_same_bits(placement, dtype, lazy_tokens, data):
         lambda x, **k: sp.learned.add(x, weights, **k),
     ]
     if "mask" not in keywords:
-        calls += [ROPE, lambda x, **k: ROPE(x, inverse=True, **k)]
+        calls += [ONE_AXIS, lambda x, **k: ONE_AXIS(x, inverse=True, **k)]
         calls += [
-            lambda x, **k: ROPE.qk(x, -x, **k)[1],
+            lambda x, **k: ONE_AXIS.qk(x, -x, **k)[1],
             lambda x, axis, **_: ROPE.shift(x, 2.5, axis=axis),
         ]
     if keywords.keys() == {"positions", "axis"}:
@@ -130,8 +131,8 @@ LAZY_CALLS = {
     "add": lambda lazy: sp.add(lazy(ENCODINGS), start=lazy(np.array([3, 9])), mask=[0, 1, 1]),
     "one start": lambda lazy: ROPE(lazy(ENCODINGS), start=lazy(np.array(3))),
     "learned": lambda lazy: sp.learned.add(lazy(ENCODINGS), ENCODINGS[0, 0]),
-    "cos": lambda lazy: ROPE.tables(lazy(INTEGERS))[0],
-    "sin": lambda lazy: ROPE.tables(lazy(INTEGERS), dtype="float64")[1],
+    "cos": lambda lazy: ONE_AXIS.tables(lazy(INTEGERS))[0],
+    "sin": lambda lazy: ONE_AXIS.tables(lazy(INTEGERS), dtype="float64")[1],
 }
 
 
@@ -188,3 +189,24 @@ def test_unknown_chunks_and_out_make_these_calls_compute_at_once():
     assert_same_bits(ROPE.tables(kept)[0], ROPE.tables(INTEGERS[0, 1:])[0])
     assert sp.positions_from_mask(kept > 3).tolist() == [[0, 0, 1], [0, 1, 2], [0, 1, 2]]
     assert_same_bits(sp.encode_points(points, 6, out=out), sp.encode_points(INTEGERS[0], 6))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_block_of_a_float_mask_may_be_all_pads_but_not_the_whole(dtype):
+    x, mask = random_array((2, 4, 8)), np.array([[0, 0, 0, 0], [0, 0, 1, 1]]).astype(dtype)
+    lazy_x, lazy = da.from_array(x, (1, 2, 8)), da.from_array(mask, (1, 2))
+    assert_same_bits(sp.add(lazy_x, mask=lazy).compute(), sp.add(x, mask=mask))
+    zeros = da.from_array(np.zeros((2, 4), dtype), (1, 2))
+    for result in (sp.add(lazy_x, mask=zeros), sp.positions_from_mask(zeros)):
+        with pytest.raises(ValueError, match="additive mask"):
+            result.compute()
+
+
+def test_a_block_may_have_a_sample_for_each_coordinate():
+    x, ids = random_array((4, 2, 5, 8)), np.arange(40).reshape(4, 2, 5)
+    lazy_x, lazy = da.from_array(x, 2), da.from_array(ids, 2)
+    for chunked, positions in ((ids[:, 0], ids[:, 0]), (lazy, ids)):
+        assert_same_bits(ROPE(lazy_x, positions=chunked).compute(), ROPE(x, positions=positions))
+    assert_same_bits(ROPE.tables(lazy)[1].compute(), ROPE.tables(ids)[1])
+    with pytest.raises(ValueError, match="pass points="):
+        ROPE(lazy_x[:2], positions=lazy[:2])

@@ -38,7 +38,7 @@ def control(flip=0):
 def digests():
     rope = pickle.loads(pickle.dumps(sp.Rope.from_config(yarn)))
     results = (
-        sp.add(tiny, mask=np.zeros(512)), sp.add(x, x_scale=odd), rope(x), rope(tiny[:1, :1]),
+        sp.add(tiny, mask=np.zeros(512, bool)), sp.add(x, x_scale=odd), rope(x), rope(tiny[:1, :1]),
         *rope.tables(reals), sp.Rope(8, base=odd).frequencies, sp.encode(reals, 8),
         sp.table(4096, 256, dtype="float64"), sp.grid((3, 9), 8, step=odd),
         sp.encode_points(reals, 6), sp.alibi(12, 9), sp.alibi_slopes(12, max_bias=odd),

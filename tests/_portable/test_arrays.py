@@ -7,7 +7,7 @@ import pytest
 import sinpe_fast as sp
 from portable_suite import IDS, ROPES, Suite, X
 from sinpe_fast import portable
-from support import DTYPES, run_python
+from support import DTYPES, kept_bytes, peak_bytes, run_python
 
 
 class TestStrict(Suite):
@@ -20,6 +20,12 @@ class TestStrict(Suite):
         assert portable.rotate(ROPES[3], x, points=np.ones((5, 3)) / 2).device == device
         encoded = portable.encode(strict.asarray(IDS, device=device), 3, dtype=strict.float64)
         assert (encoded.device, encoded.dtype) == (device, strict.float64)
+
+    def test_wide_rows_stay_within_the_caches_budget(self):
+        def encode(i):
+            portable.encode(strict.asarray([1]), 100_000 * bool(i) // max(i, 1))
+
+        assert kept_bytes(encode, 4) < 128 << 20
 
 
 class TestNumPy(Suite):
@@ -37,6 +43,11 @@ class TestNumPy(Suite):
             assert result.dtype == dtype
             bound = 3e-15 if dtype == np.float64 else 2e-6
             np.testing.assert_allclose(result.astype(float), exact.astype(float), step, bound)
+
+    def test_encode_needs_little_beside_its_result(self):
+        positions = np.arange(4096) * 1.5
+        portable.encode(positions, 512)
+        assert peak_bytes(lambda: portable.encode(positions, 512)) < 1.2 * 4096 * 512 * 4
 
     def test_lists_and_the_other_byte_order(self):
         assert portable.encode(3, 2).tolist() == sp.encode(3, 2).tolist()

@@ -1,5 +1,6 @@
 """JAX: the portable face under its transforms, and the plain calls' refusal of tracers."""
 
+import functools
 import gc
 import weakref
 
@@ -36,28 +37,43 @@ def test_every_argument_may_be_traced(keywords):
         assert_close(add(suite.X, traced), sp.add(suite.X, **keywords))
 
 
-def test_a_batch_that_is_sharded_over_an_explicit_mesh():
-    code = """
-        import jax, numpy as np, sinpe_fast as sp
+@pytest.mark.parametrize(
+    ("x_axes", "token_axes"),
+    [
+        (("d",), ("d",)),
+        (("d", None, "m"), ("d", "m")),
+        ((), ("d",)),
+        (("m",), ("d",)),
+        ((None, None, None, "m"), ()),
+    ],
+    ids=str,
+)
+def test_under_an_explicit_mesh_the_result_is_sharded_as_x(x_axes, token_axes):
+    code = f"""
+        import functools, jax, numpy as np, sinpe_fast as sp
         from jax.sharding import AxisType, PartitionSpec
         from sinpe_fast import portable
-        mesh = jax.make_mesh((2,), ("d",), axis_types=(AxisType.Explicit,))
+        mesh = jax.make_mesh((2, 2), ("d", "m"), axis_types=(AxisType.Explicit,) * 2)
         (getattr(jax, "set_mesh", None) or jax.sharding.set_mesh)(mesh)
-        rope, x = sp.Rope.axial([4, 4]), np.ones((2, 3, 8), "f4")
-        ids = np.int32([[5, 0, 99_999], [1, 2, 3]])
-        turn, points = lambda x, **k: portable.rotate(rope, x, **k), np.stack([ids, -ids], -1) / 2
+        def put(a, axes):
+            return jax.device_put(a, jax.NamedSharding(mesh, PartitionSpec(*axes[: a.ndim])))
+        rope = sp.Rope.axial([2, 2], pairing="interleaved", head_dim=8)
+        x, ids = np.ones((2, 2, 4, 8), "f4"), np.int32([[5, 0, 99_999, 3], [1, 2, 3, 4]])
+        turn, sharded = functools.partial(portable.rotate, rope), put(x, {x_axes})
         for ours, plain, keywords in [
-            (turn, rope, {"positions": ids}),
-            (turn, rope, {"points": points}),
-            (portable.add, sp.add, {"start": ids[:, 2], "mask": ids % 2}),
+            (turn, rope, dict(positions=ids)),
+            (turn, rope, dict(points=np.stack([ids, -ids], -1) / 2)),
+            (portable.add, sp.add, dict(start=ids[:, 2], mask=ids % 2 * 1.0)),
         ]:
-            sharded = jax.device_put((x, keywords), jax.NamedSharding(mesh, PartitionSpec("d")))
-            result = jax.jit(lambda x, k: ours(x, **k))(*sharded)
+            given = {{name: put(value, {token_axes}) for name, value in keywords.items()}}
+            result = jax.jit(lambda x, given: ours(x, **given))(sharded, given)
             error = np.abs(np.asarray(result) - plain(x, **keywords)).max()
-            print(result.sharding.spec[0], error < 2e-6)
+            print(result.sharding.is_equivalent_to(sharded.sharding, 4) and error < 2e-6)
+        result = jax.jit(lambda ids: portable.encode(ids, 7, odd="zero"))(put(ids, {token_axes}))
+        print(np.abs(np.asarray(result) - sp.encode(ids, 7, odd="zero")).max() < 2e-6)
     """
-    flags = "--xla_force_host_platform_device_count=2"
-    assert run_python(code, XLA_FLAGS=flags).split() == ["d", "True"] * 3
+    flags = "--xla_force_host_platform_device_count=4"
+    assert run_python(code, XLA_FLAGS=flags).split() == ["True"] * 4
 
 
 def test_a_constant_x_and_a_list_of_tracers():
@@ -124,6 +140,29 @@ def test_float64_needs_jaxs_switch():
     finally:
         jax.config.update("jax_enable_x64", False)
     assert_close(result, sp.encode(FAR + 0.1, 8, dtype="float64"), 1e-15)
+
+
+def test_arrays_of_64_bits_once_x64_is_off():
+    ids, reals = np.array([5, -9, 2**32 + 1]), FAR + 0.1
+    jax.config.update("jax_enable_x64", True)
+    try:
+        wide_ids, wide_reals, x = jnp.asarray(ids), jnp.asarray(reals), jnp.asarray(X)
+        starts, mask = jnp.asarray(ids[:2]), jnp.asarray(IDS)
+    finally:
+        jax.config.update("jax_enable_x64", False)
+    encoded = portable.encode(wide_ids, 8)
+    assert isinstance(encoded, jax.Array)
+    assert_close(encoded, np.r_[sp.encode(ids[:2], 8), np.full((1, 8), np.nan)])
+    assert_close(portable.rotate(ROPE, x, positions=wide_reals), ROPE(X, positions=reals))
+    assert_close(portable.add(x, start=starts, mask=mask), sp.add(X, start=ids[:2], mask=IDS))
+
+
+def test_derivatives_at_a_large_scale_and_where_a_value_is_clipped():
+    for t, scale in ((0.37, 1e6), (0.0, 1e9), (-2.0, np.pi / 4)):
+        exact = sp.encode(np.float32(t), 2, scale=scale)
+        encode = functools.partial(portable.encode, dim=2, scale=scale)
+        assert_close(jax.jacrev(encode)(t) / scale, [exact[1], -exact[0]])
+        assert_close(jax.hessian(encode)(t) / scale**2, -exact)
 
 
 def test_a_bfloat16_transformer_decodes_as_it_prefills():

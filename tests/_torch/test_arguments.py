@@ -1,5 +1,7 @@
 """Every route takes the same odd arguments, and refuses the same bad ones."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import sinpe_fast as sp
 import sinpe_fast.torch as st
 from sinpe_fast import portable
-from support import run_python
+from support import repeated, run_python
 
 X = torch.randn(2, 3, 4)
 
@@ -135,3 +137,25 @@ def test_a_dtensor_is_refused_with_a_cure_that_works():
             assert DTensor.from_local(call(x.to_local()), x.device_mesh, x.placements).any()
     """
     assert run_python(code).split()[-5:] == ["True"] * 5
+
+
+@pytest.mark.parametrize("kind", [st.SinusoidalEncoding, functools.partial(st.LearnedEncoding, 9)])
+def test_an_additive_mask_without_pads_is_refused(kind):
+    torch.compiler.reset()
+    module, x, mask = kind(8), torch.ones(2, 3, 8), torch.ones(2, 3)
+    with torch.no_grad():
+        repeated(lambda: module(x, mask=mask))
+        for call in (module, torch.compile(module, backend="aot_eager", fullgraph=True)):
+            with pytest.raises(ValueError, match="additive mask"):
+                call(x, mask=0 * mask)
+
+
+@pytest.mark.parametrize("portable", [None, True])
+def test_the_ids_of_m_rope_are_no_positions(portable):
+    module = st.RotaryEmbedding(sp.Rope(6, axes=[0, 1, 2]), portable=portable)
+    x, ids = torch.ones(3, 3, 5, 6), torch.ones(3, 3, 5, dtype=torch.long)
+    for call in (module, lambda x, ids: module.qk(x, x, ids)):
+        with pytest.raises(ValueError, match="pass points="):
+            call(x, ids)
+    with pytest.raises(ValueError, match="pass points="):
+        torch.export.export(module, (x, ids))

@@ -1,6 +1,8 @@
 """The portable face on tensors, and the modules with `portable=True`."""
 
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ import portable_suite as suite
 import sinpe_fast as sp
 import sinpe_fast.torch as st
 from sinpe_fast import _caches, portable
+from sinpe_fast._portable import specs
 from support import STORED
 
 ROPE = sp.Rope(16, rotary_dim=12, gain=1.3, axes=[0, 1] * 3)
@@ -64,6 +67,41 @@ def test_a_half_model_keeps_its_rows_in_float32(dtype):
     differs = module(x, start=10**7) != ROPE(x, start=10**7)
     assert differs.float().mean() < 0.01
     torch.testing.assert_close(module(x, start=10**7), ROPE(x, start=10**7))
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize(
+    "halves", [(torch.float16, torch.bfloat16), (torch.bfloat16, torch.float16)]
+)
+def test_one_half_type_under_autocast_to_the_other(halves, portable):
+    (x, ids, mask), model = model_inputs(), Model(portable)
+    x, interleaved = x.to(halves[0]), sp.Rope(16, pairing="interleaved")
+
+    def run():
+        turn = st.RotaryEmbedding(interleaved, portable=portable)
+        return (
+            *model(x, ids, mask),
+            torch.vmap(turn)(x),
+            st.encode_points(x, 32, dtype=x.dtype, portable=portable),
+            st.encode([x[0], x[1]], 3, dtype=x.dtype, odd="zero", portable=portable),
+        )
+
+    expected = run()
+    with torch.autocast("cpu", halves[1]):
+        results = run()
+    torch.testing.assert_close(results, expected, rtol=0, atol=0)
+
+
+def test_a_module_lets_go_of_its_rows():
+    module = st.SinusoidalEncoding(6, base=77, portable=True)
+    module(torch.ones(2, 6))
+    portable.encode(torch.arange(2), 6, base=77)  # so the cache keeps the encoding
+    rows = weakref.ref(next(iter(module._rows.values())))
+    del module
+    encoding = specs.of_keywords(6, None, (77, None, None, None, None, None))
+    _caches.clear()
+    gc.collect()
+    assert (rows(), encoding.dim) == (None, 6)
 
 
 def test_derivatives_in_both_modes():

@@ -48,7 +48,7 @@ SHAPES = ({0: (length := Dim("length"))}, {0: length})
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    paths = {form: tmp_path_factory.mktemp("onnx") / "model.onnx" for form in (False, True)}
+    paths = {form: tmp_path_factory.mktemp("onnx") / "model.onnx" for form in (False, None)}
     for portable, path in paths.items():
         torch.onnx.export(
             Pairs(portable), EXAMPLE, path, dynamic_shapes=SHAPES, external_data=False
@@ -75,20 +75,20 @@ def in_onnx_runtime(model, arrays):
 
 
 def test_onnx_runtime(files):
-    model, outside = onnx.load(files[True]), np.array([LIMIT, -LIMIT, 2**32 + 1, -(2**63)])
+    model, outside = onnx.load(files[None]), np.array([LIMIT, -LIMIT, 2**32 + 1, -(2**63)])
     assert errors(in_onnx_runtime(model, inputs(IDS)), IDS).max() < BOUND
     assert np.isnan(in_onnx_runtime(model, inputs(outside))).all()
-    assert files[True].stat().st_size < 1 << 20
+    assert files[None].stat().st_size < 1 << 20
 
 
 def test_onnx_runtime_after_a_conversion_to_float16(files):
     from onnxconverter_common import float16
 
-    model = float16.convert_float_to_float16(onnx.load(files[True]), keep_io_types=True)
+    model = float16.convert_float_to_float16(onnx.load(files[None]), keep_io_types=True)
     assert 1e-5 < errors(in_onnx_runtime(model, inputs(IDS)), IDS).max() < 2e-3
 
 
-@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("portable", [False, None])
 @pytest.mark.parametrize("way", ["onnx", "export", "trace"])
 def test_openvino(files, openvino, way, portable):
     if way == "onnx":
@@ -98,13 +98,36 @@ def test_openvino(files, openvino, way, portable):
         result = openvino(program, inputs(IDS))
     else:
         result = openvino(Pairs(portable), inputs(IDS), example_input=EXAMPLE)
-    # The default form is computed in float32 there, and so errs as a float32 angle does.
-    assert (errors(result, IDS) < BOUND + (not portable) * 2**-22 * np.abs(IDS)).all()
+    # The float64 graph is computed in float32 there, and so errs as a float32 angle does.
+    assert (errors(result, IDS) < BOUND + (portable is False) * 2**-22 * np.abs(IDS)).all()
+
+
+@pytest.mark.parametrize("way", ["export", "trace"])
+def test_openvino_after_its_default_save(openvino, way, tmp_path):
+    """That stores constants in float16, which keeps a cosine but would lose a frequency."""
+    import openvino as ov
+
+    class Timesteps(Pairs):
+        def forward(self, x, ids):
+            return torch.cat([super().forward(x, ids), timesteps(ids)[None]])
+
+    def timesteps(ids):
+        return st.encode(ids / 4096, 128, scale=4096, layout="cos_sin")
+
+    model = Timesteps(None)
+    if way == "export":
+        converted = ov.convert_model(torch.export.export(model, EXAMPLE, dynamic_shapes=SHAPES))
+    else:
+        converted = ov.convert_model(model, example_input=EXAMPLE)
+    ov.save_model(converted, tmp_path / "model.xml")
+    compiled = ov.compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    ids = np.r_[1000, 4095, IDS]
+    assert errors(compiled(inputs(ids))[0], ids).max() < 2e-3
 
 
 def test_a_row_past_a_learned_table_is_nan_in_openvino(openvino):
     example = torch.ones(3, 4), torch.arange(3)
-    program = torch.export.export(st.LearnedEncoding(8, 4), example)
+    program = torch.export.export(st.LearnedEncoding(8, 4, portable=False), example)
     result = openvino(program, (example[0].numpy(), np.array([7, 8, -1])))
     assert np.isnan(result).all(1).tolist() == [False, True, True]
 
@@ -118,7 +141,7 @@ class Logits(torch.nn.Module):
         return self.model(ids, position_ids=positions, use_cache=False).logits
 
 
-@pytest.mark.parametrize(("portable", "first"), [(False, 0), (True, 1_000_000)])
+@pytest.mark.parametrize(("portable", "first"), [(False, 0), (None, 1_000_000)])
 def test_a_patched_model_in_openvino(openvino, portable, first):
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 32, "vocab_size": 99, "num_attention_heads": 2}
@@ -137,15 +160,16 @@ class EveryForm(torch.nn.Module):
     def __init__(self):
         super().__init__()
         rope = sp.Rope(8, rotary_dim=4, pairing="interleaved", gain=1.3, axes=[0, 1])
-        self.rotary = st.RotaryEmbedding(rope, portable=True)
-        self.sinusoid = st.SinusoidalEncoding(8, x_scale=2, portable=True)
-        self.learned = st.LearnedEncoding(9, 8, portable=True)
+        self.rotary = st.RotaryEmbedding(rope)
+        self.sinusoid = st.SinusoidalEncoding(8, x_scale=2)
+        self.learned = st.LearnedEncoding(9, 8)
 
     def forward(self, x, ids):
         points = torch.stack([ids, ids], -1)
         x = self.learned(self.sinusoid(x, mask=ids), ids)
         x = self.rotary(self.rotary(x, start=ids[:, 0]), points=points)
-        return x + st.encode_points(points / 4, 8, preset="mae", portable=True)
+        x = self.sinusoid(x, mask=ids.float()) + st.encode(ids / 4, 8, scale=1000)
+        return x + st.encode_points(points / 4, 8, preset="mae")
 
 
 def test_core_ml_converts_the_program():

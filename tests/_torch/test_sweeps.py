@@ -308,6 +308,22 @@ def test_a_fork_leaves_torchs_threads_in_their_mode(at_first):
     assert int(run_python(code)) == (0 if at_first else 1 << 20)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize("setting", [{"OMP_DYNAMIC": "true"}, {"OMP_THREAD_LIMIT": 2}], ids=str)
+def test_a_fork_with_a_team_that_is_short_of_threads(setting):
+    code = """
+        import os, torch, sinpe_fast as sp, sinpe_fast.torch as st
+        rotary, x = st.RotaryEmbedding(sp.Rope(64)), torch.ones(32, 1024, 64)
+        for count in (2, 7, 3, 16, 5) * 4:
+            torch.set_num_threads(count)
+            before = rotary(x), x / 3
+            os.waitpid(os.fork() or os._exit(0), 0)
+            assert all(map(torch.equal, before, (rotary(x), x / 3)))
+        print((x / 0).min())
+    """
+    assert run_python(code, **setting) == "tensor(inf)"
+
+
 def test_q_and_k_train_as_after_two_calls():
     leaves = [heads(1, n, 5).requires_grad_() for n in (4, 2)]
     turned = ROTARY.qk(*(leaf.exp() for leaf in leaves), RUN)

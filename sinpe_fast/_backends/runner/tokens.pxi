@@ -30,14 +30,16 @@ cdef Grid read_grid(record) except *:
 
 
 cdef bint read_mask(Tokens* tokens, View* mask, Grid* grid, Scratch* scratch) noexcept nogil:
+    """Python says whether a mask may be all pads."""
     cdef Py_ssize_t i
-    cdef bint is_valid = True
+    cdef bint is_valid = True, has_real = False
     tokens.real = <double*>take(scratch, 8 * grid.count)
     if tokens.real == NULL or not read_values(tokens.real, mask, grid.ndim, grid.shape):
         return False
     for i in range(grid.count):
         is_valid &= (tokens.real[i] == 0) | (tokens.real[i] == 1)
-    return is_valid
+        has_real |= tokens.real[i] == 1
+    return is_valid and has_real
 
 
 cdef double* read_starts(View* start, Py_ssize_t count, Scratch* scratch) noexcept nogil:

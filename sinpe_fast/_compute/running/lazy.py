@@ -10,16 +10,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._backends.contract import Array
-from ..._inputs import arrays
+from ..._inputs import arrays, dtypes
 from ..._inputs.arrays import Lazy
 from ..._inputs.placement import (
     Placement,
     TokenAxes,
     check_mask,
+    check_mask_block,
     check_no_start,
     check_start,
     check_start_shape,
     count_real,
+    refuse_additive_mask,
 )
 from ..._inputs.positions import as_integers, as_numbers
 from .operations import Operation
@@ -28,11 +30,13 @@ from .operations import Operation
 BlockCall: TypeAlias = functools.partial[Any]
 
 # Pickled graphs name the next three functions, so their arguments are a stored format.
+# A block's positions may by chance have the shape of M-RoPE's ids, which a Rope refuses. So those
+# of three or more axes get one more in front.
 
 
-def _check_block(name: str, block: Any) -> Array:
+def _check_block(name: str, block: Any, looks_additive: Any = False) -> Array:
     if name == "mask":
-        return check_mask(block)
+        return refuse_additive_mask() if looks_additive else check_mask_block(block)
     # Positions at pads may be anything, so their values wait for the call itself.
     return as_integers(name, block) if name == "start" else arrays.as_array(name, block)
 
@@ -47,12 +51,15 @@ def _run_block(
             samples = array.shape[TokenAxes(x.shape, axis).batch] if x.ndim > 2 else 1
             array = np.moveaxis(array, axis, -2).reshape(samples, x.shape[axis], array.shape[-1])
         keywords[key] = array if key == "points" else array[..., 0]
+    if x.ndim >= 4 and [*keywords] == ["positions"]:
+        turned: Array = call(x[None], axis=axis + 1, positions=keywords["positions"][None])[0]
+        return turned
     return call(x, axis=axis, **keywords)
 
 
-def _call_by_name(
-    call: Callable[..., object], name: str, block: Array, **keywords: object
-) -> object:
+def _call_by_name(call: Callable[..., Any], name: str, block: Array, **keywords: object) -> object:
+    if name == "positions" and block.ndim >= 3:
+        return tuple(table[0] for table in call(positions=block[None], **keywords))
     return call(**{name: block}, **keywords)
 
 
@@ -80,7 +87,10 @@ def _checked(name: str, value: Any) -> Lazy:
     if not arrays.is_dask(value):
         return _as_dask(name, check_mask(value) if name == "mask" else as_numbers(name, value))
     meta = np.empty((0,) * value.ndim, {"mask": bool, "start": np.int64}.get(name, value.dtype))
-    return _as_dask(name, value).map_blocks(functools.partial(_check_block, name), meta=meta)
+    value, check = _as_dask(name, value), functools.partial(_check_block, name)
+    if name == "mask" and value.size and (value.dtype.kind == "f" or dtypes.find(value.dtype)):
+        return value.map_blocks(check, (value == 0).all(), meta=meta)  # no block can tell alone
+    return value.map_blocks(check, meta=meta)
 
 
 def _start(start: Any, samples: tuple[int, ...]) -> Array | Lazy:

@@ -24,7 +24,9 @@ def _decoder(model: Any) -> torch.nn.Module:
     return decoder
 
 
-def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module], portable: bool) -> None:
+def _install(
+    decoder: torch.nn.Module, modules: list[torch.nn.Module], portable: bool | None
+) -> None:
     rotaries = [module for module in modules if stand_ins.is_rotary(type(module))]
     attentions = [module for module in modules if not stand_ins.is_rotary(type(module))]
     if not rotaries:
@@ -44,11 +46,15 @@ def _install(decoder: torch.nn.Module, modules: list[torch.nn.Module], portable:
         subclasses.swap(module, subclasses.patched(type(module)), portable)
 
 
-def patched_modules(model: Any, portable: bool) -> list[torch.nn.Module]:
-    """Return the modules of an earlier patch, which must be of the same form."""
+def patched_modules(model: Any, portable: bool | None) -> list[torch.nn.Module]:
+    """Return the modules of an earlier patch, which must be of the same form.
+
+    A patch that was stored when False was the default serves a caller who leaves it unset.
+    """
+    fitting = (portable,) if portable is not None else (None, False)
     modules = [module for module in _decoder(model).modules() if subclasses.is_swapped(module)]
     for module in modules:
-        if (ropes := getattr(module, stand_ins.ROPES, None)) and ropes.portable != portable:
+        if (ropes := getattr(module, stand_ins.ROPES, None)) and ropes.portable not in fitting:
             raise ValueError(
                 f"the model is already patched with portable={ropes.portable}; "
                 f"call patch(model, portable={ropes.portable}).remove() first"
@@ -68,7 +74,7 @@ def summary(paths: tuple[str, ...]) -> str:
     return ", ".join(dict.fromkeys(re.sub(r"\b\d+\b", "*", path) for path in paths)) or "nothing"
 
 
-def patch(model: Any, portable: bool) -> list[torch.nn.Module]:
+def patch(model: Any, portable: bool | None) -> list[torch.nn.Module]:
     """Return the modules that were changed."""
     decoder = _decoder(model)
     modules = [

@@ -84,8 +84,8 @@ def _tolerance(rotary: Any, angles: Angles, width: int, largest: Tensor) -> Tens
     kinds = [kind for kind in halves for b in buffers if torch.equal(b.to(kind).to(b.dtype), b)]
     coarsest = torch.finfo(kinds[0] if kinds else torch.float32)
     rope = angles.whole.rope
-    sizes = torch.tensor(rope.frequencies).abs() + coarsest.smallest_normal
-    slack = torch.zeros(width, dtype=torch.float64)
+    sizes = torch.tensor(rope.frequencies, device="cpu").abs() + coarsest.smallest_normal
+    slack = torch.zeros(width, dtype=torch.float64, device="cpu")
     for channels in contract.channel_slices(rope.rotary_dim, angles.whole.constants.layout):
         slack[channels] = coarsest.eps + 16 * torch.finfo(torch.float32).eps
         slack[channels] *= sizes
@@ -94,8 +94,9 @@ def _tolerance(rotary: Any, angles: Angles, width: int, largest: Tensor) -> Tens
 
 def _compare(use: _Use, rotary: Any, ropes: stand_ins.Ropes, reach: int) -> None:
     generator = torch.Generator().manual_seed(reach)
-    xs = [2 * torch.rand(shape, generator=generator, device="cpu") - 1 for shape in use.shapes]
-    ids = torch.logspace(0, 1, _TOKENS, base=reach, device="cpu").long()[None]
+    plain: dict[str, Any] = {"dtype": torch.float32, "device": "cpu"}  # whatever torch's defaults
+    xs = [2 * torch.rand(shape, generator=generator, **plain) - 1 for shape in use.shapes]
+    ids = torch.logspace(0, 1, _TOKENS, base=reach, **plain).long()[None]
     ids[0, -1] = reach  # float32 may have rounded it
     largest = ids[0]
     if axes := ropes.angles(ids, use.layer_type).whole.rope.axes:

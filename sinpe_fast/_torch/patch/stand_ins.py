@@ -11,15 +11,16 @@ from torch import Tensor
 from ..._configs import NEED_LENGTH
 from ..._inputs.placement import POSITIONS, Role
 from ..._interop.torch_internals import is_exporting
-from ..._portable import digits, formulas, specs
+from ..._portable import digit_rows, digits, formulas, specs
 from ..._portable.formulas import CosSin
 from ..._portable.specs import GraphRope
 from ..._portable.target import Target
 from ..._portable.tokens import Located
 from ...rope import Rope
-from .. import entries
+from .. import entries, routes
 from ..arguments import quiet
 from ..calls import Results, quickest
+from .edits import WATCH, Watch
 
 APPLY = "apply_rotary_pos_emb"
 #: The attribute of a patched rotary module that holds its `Ropes`.
@@ -52,7 +53,7 @@ class Ropes:
     """A config's RoPE for each type of layer."""
 
     def __init__(
-        self, config: dict[str, Any], kinds: dict[str | None, str], portable: bool = False
+        self, config: dict[str, Any], kinds: dict[str | None, str], portable: bool | None
     ) -> None:
         self._arguments, self.portable = (config, kinds), portable
         self._encodings = {
@@ -60,6 +61,7 @@ class Ropes:
             for layer_type, kind in kinds.items()
         }
         self.varying = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
+        self._rows = [digit_rows.hold(whole.spec) for whole, _ in self._encodings.values()]
         if portable and self.varying:
             raise ValueError(
                 "its frequencies follow the length, which a portable patch cannot read; "
@@ -73,7 +75,7 @@ class Ropes:
         return specs.of_rope(settings), specs.of_rope(settings._replace(head_dim=rope.rotary_dim))
 
     @classmethod
-    def of(cls, rotary: Any, portable: bool = False) -> "Ropes":
+    def of(cls, rotary: Any, portable: bool | None = None) -> "Ropes":
         if not hasattr(rotary, "config"):
             raise ValueError(f"its {type(rotary).__name__} has no config to read")
         kinds = getattr(rotary, "rope_type", "default")
@@ -100,10 +102,19 @@ class Ropes:
 
 
 def new_ropes(
-    config: dict[str, Any], kinds: dict[str | None, str], portable: bool = False
+    config: dict[str, Any], kinds: dict[str | None, str], portable: bool | None = False
 ) -> Ropes:
     """Pickles name this, so its arguments are a stored format."""
     return Ropes(config, kinds, portable)
+
+
+def _needs_stock(rotary: Any, ropes: Ropes) -> bool:
+    """Return whether only the model's own code can make this step."""
+    watch: Watch = getattr(rotary, WATCH)
+    # Frequencies that follow the length are read from the config, which an export cannot do.
+    if ropes.varying and (is_exporting() or watch.has_other_config(rotary)):
+        return True
+    return watch.is_edited(rotary, bool(ropes.portable))
 
 
 def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -112,11 +123,11 @@ def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:
     @quiet
     def forward(self: Any, x: Tensor, position_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
         ropes = getattr(self, ROPES, None)
-        # A wrapper may call this after the patch is gone. An exported graph cannot read a config.
-        if ropes is None or (ropes.varying and is_exporting()):
+        # A wrapper may call this after the patch is gone.
+        if ropes is None or _needs_stock(self, ropes):
             return original(self, x, position_ids, *args, **kwargs)
         angles = ropes.angles(position_ids, args[0] if args else kwargs.get("layer_type"))
-        if ropes.portable:
+        if routes.is_portable(ropes.portable, x, position_ids):
             tokens, target = Located(angles.places, angles.role), Target(x, x.dtype)
             cos_sin = digits.cos_sin(angles.whole.constants, tokens, target, False)
             angles = Angles(angles.whole, angles.narrow, angles.role, angles.places, cos_sin)

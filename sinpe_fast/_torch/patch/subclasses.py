@@ -1,5 +1,6 @@
 """Subclasses that change one module's forward, and survive copying, pickling and compiling."""
 
+import functools
 import inspect
 import types
 from collections.abc import Callable
@@ -7,7 +8,9 @@ from typing import Any
 
 import torch
 
+from ..._interop.torch_internals import MOVES_TENSORS
 from . import stand_ins
+from .edits import WATCH, Watch, record_of
 from .stand_ins import APPLY, ROPES, Ropes
 
 _MARK = "_sinpe_fast_original"
@@ -56,15 +59,38 @@ def new_patched(original: type[torch.nn.Module]) -> object:
 
 
 def _reduce(module: torch.nn.Module, protocol: int) -> tuple[object, ...]:
-    return new_patched, (getattr(module, _MARK),), module.__getstate__()  # type: ignore[no-untyped-call]
+    state = module.__getstate__()  # type: ignore[no-untyped-call]
+    if WATCH in state:
+        state[WATCH] = state[WATCH].record
+    return new_patched, (getattr(module, _MARK),), state
+
+
+def _rotary_members(kind: type[torch.nn.Module]) -> dict[str, Callable[..., object]]:
+    def set_state(self: Any, state: dict[str, Any]) -> None:
+        kind.__setstate__(self, state)  # type: ignore[no-untyped-call]
+        setattr(self, WATCH, Watch(self, state.get(WATCH) or record_of(self)))  # format 4 had none
+
+    def followed(name: str) -> Callable[..., object]:
+        @functools.wraps(original := getattr(kind, name))
+        def method(self: Any, *args: Any, **kwargs: Any) -> object:
+            result = original(self, *args, **kwargs)
+            if not torch.compiler.is_compiling():
+                getattr(self, WATCH).follow(self)
+            return result
+
+        return method
+
+    replacing = [name for name in ("register_buffer", MOVES_TENSORS) if hasattr(kind, name)]
+    members = {"forward": stand_ins.forward_like(kind.forward), "__setstate__": set_state}
+    return members | {name: followed(name) for name in replacing}
 
 
 def subclass(
     kind: type[torch.nn.Module], apply: Callable[..., object] | None
 ) -> type[torch.nn.Module]:
     """Subclass an attention module to call `apply`, or if that is None, a rotary module."""
-    forward = _calling(kind.forward, apply) if apply else stand_ins.forward_like(kind.forward)
-    members = {"forward": forward, "__reduce_ex__": _reduce, _MARK: kind}
+    own = {"forward": _calling(kind.forward, apply)} if apply else _rotary_members(kind)
+    members = {**own, "__reduce_ex__": _reduce, _MARK: kind}
     return type(kind.__name__, (kind,), members)  # transformers knows some layers by name
 
 
@@ -79,13 +105,17 @@ def is_swapped(module: torch.nn.Module) -> bool:
     return _MARK in vars(type(module))
 
 
-def swap(module: torch.nn.Module, kind: type[torch.nn.Module], portable: bool = False) -> None:
+def swap(
+    module: torch.nn.Module, kind: type[torch.nn.Module], portable: bool | None = None
+) -> None:
     if stand_ins.is_rotary(kind):
         setattr(module, ROPES, Ropes.of(module, portable))
+        setattr(module, WATCH, Watch(module, record_of(module)))
     module.__class__ = kind
 
 
 def restore(module: torch.nn.Module) -> None:
-    vars(module).pop(ROPES, None)
+    for name in (ROPES, WATCH):
+        vars(module).pop(name, None)
     if is_swapped(module):
         module.__class__ = getattr(module, _MARK)
