@@ -112,5 +112,7 @@ def turn(
         if (key := (x.ndim, target.precision, str(target.device))) not in shared:
             cos, sin = evaluate(constants, tokens, target, divide)
             shared[key] = cos, -sin if backward else sin
-        results.append(mesh.like(turned(mesh.with_whole_rows(x), shared[key], constants), x, x.ndim))
+        results.append(
+            mesh.like(turned(mesh.with_whole_rows(x), shared[key], constants), x, x.ndim)
+        )
     return results
