@@ -39,8 +39,9 @@ def _is_foreign(value: Any) -> bool:
 
 def _is_too_wide(array: AnyArray) -> bool:
     """Return whether this is JAX's array of 64 bits, which JAX would cut now that x64 is off."""
-    xp = namespace(array)
-    return is_jax(xp) and xp.result_type(array.dtype) != array.dtype
+    if not is_jax(namespace(array)):
+        return False
+    return bool(sys.modules["jax"].dtypes.canonicalize_dtype(array.dtype) != array.dtype)
 
 
 def _evaluate(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .._backends.runner.repeats import TorchInterface
-
+# This module loads before the floating-point mode is set, so it must not load `contract`, whose
+# decimal constants Python would read in the caller's mode.
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from .._backends.runner.repeats import TorchInterface
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -101,8 +103,10 @@ def _allocator() -> Callable[[tuple[int, ...], tuple[int, ...], Any], object]:
     return quick
 
 
-def for_runner() -> TorchInterface | None:
+def for_runner() -> "TorchInterface | None":
     """Return what the runner needs of torch. Without it, Python makes every call on tensors."""
+    from .._backends.runner.repeats import TorchInterface
+
     torch = sys.modules["torch"]
     try:
         return TorchInterface(

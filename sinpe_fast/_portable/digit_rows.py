@@ -10,6 +10,7 @@ import numpy as np
 from .. import _caches
 from .._backends import loading
 from .._backends.contract import Array
+from .._compute.machine import executor
 from .._inputs.arrays import AnyArray
 from .._inputs.placement import POSITIONS, SHIFT
 from .._interop import streams
@@ -52,7 +53,13 @@ def _make(encoding: specs.GraphEncoding, part: Part, precision: str) -> Array:
         return np.array([axis * len(constants.axes) + k for k, axis in enumerate(constants.axes)])
     positions = np.minimum(np.arange(BASE) * float(BASE) ** part.place, constants.reach)
     table = encoding.cos_sin(POSITIONS if part.gain else SHIFT, divide=part.gain == "/")
-    return table.rows(positions, working, encoding.execution(in_module=False))
+    # One large result would lie in a recycled block, which outlives it and is not in our budget.
+    rows = np.empty((BASE, table.dim), working)
+    step = executor.rows_per_piece(rows[0].nbytes)
+    for top in range(0, BASE, step):
+        piece = slice(top, top + step)
+        rows[piece] = table.rows(positions[piece], working, encoding.execution(in_module=False))
+    return rows
 
 
 def _uploaded(values: Array, xp: Any, device: Any) -> AnyArray:

@@ -48,7 +48,11 @@ def digests():
     return [zlib.crc32(result) for result in results]
 
 mode = control(BITS)
+# Cached bytecode would hide a constant that is read in the wrong mode.
+former = sys.pycache_prefix, sys.dont_write_bytecode
+sys.pycache_prefix, sys.dont_write_bytecode = "nowhere", True
 import sinpe_fast as sp
+sys.pycache_prefix, sys.dont_write_bytecode = former
 sp._compute.machine.cores.count = lambda: 4
 first = digests()
 try:
