@@ -5,7 +5,7 @@
 
 from dataclasses import replace
 
-from . import axes
+from . import axes, dialects, layer_types
 from .record import Family, Sliding, family
 from .settings import Json
 
@@ -31,7 +31,7 @@ _OSS_YARN = {
 #: A config of any family that has one of these keys is taken to have such sliding layers.
 SLIDING = Sliding("rope_local_base_freq", scaled=False), Sliding("local_rope_theta", scaled=True)
 
-#: A config of no known family is read as Llama's would be, but takes no defaults from it.
+#: A config of no known family has no defaults, and no pairing if it has a model_type.
 UNKNOWN = Family()
 NO_ROPE = Family(no_rope=True)
 _OWN_GRID = Family(
@@ -51,14 +51,16 @@ WITHOUT_MLA = family(ignores=("qk_rope_head_dim",))
 #: By `model_type`.
 TRANSFORMERS: dict[str, Family] = {
     "EvollaModel": family(5e5),
-    "afmoe": family(head_dim=128),
+    "afmoe": family(head_dim=128, rope_in=layer_types.only_sliding),
     "apertus": family(1.2e7, needs=("rope_parameters",)),
     "apertus1p5_text": family(1.2e7, needs=("rope_parameters",)),
     "arcee": family(),
     "aria_text": family(),
     "axk1": family(pairing=_I, qk_rope_head_dim=64),
     "axk2": family(pairing=_I, qk_rope_head_dim=32),
-    "bailing_hybrid": family(6e6, pairing=_I, qk_rope_head_dim=64, stale=("rope_theta",)),
+    "bailing_hybrid": family(
+        6e6, pairing=_I, qk_rope_head_dim=64, stale=("rope_theta",), dialect=dialects.ring
+    ),
     "bamba": family(partial_rotary_factor=0.5),
     "beam": family(None, head_dim=128, layered=True),
     "bitnet": family(5e5),
@@ -71,8 +73,10 @@ TRANSFORMERS: dict[str, Family] = {
     "clvp_encoder": Family(refusal="its own code sets the rotary width"),
     "codegen": family(pairing=_I, rotary_dim=64),
     "cohere": family(5e5, pairing=_I),
-    "cohere2": family(pairing=_I),
-    "cohere2_moe": family(pairing=_I, head_dim=128, stale=("rope_theta",)),
+    "cohere2": family(pairing=_I, rope_in=layer_types.only_sliding),
+    "cohere2_moe": family(
+        pairing=_I, head_dim=128, stale=("rope_theta",), rope_in=layer_types.sliding_or_dense
+    ),
     "cohere_asr_v2_decoder": family(head_dim=128),
     "cohere_asr_v2_encoder": family(),
     "cohere_compass_text": family(None, layered=True, **_QWEN3_VL),
@@ -104,7 +108,7 @@ TRANSFORMERS: dict[str, Family] = {
     "embedding_gemma2_text": family(None, head_dim=256, layered=True, global_head_dim=512),
     "emu3_text_model": family(1e6),
     "eomt_dinov3": _OWN_GRID,
-    "ergo": family(1e6, pairing=_I),
+    "ergo": family(1e6, pairing=_I, rope_in=layer_types.only_sliding),
     "ernie4_5": family(5e5, pairing=_I, head_dim=128),
     "ernie4_5_moe": family(5e5, pairing=_I),
     "ernie4_5_vl_moe_text": family(5e5, pairing=_I, **_ERNIE_VL),
@@ -115,13 +119,13 @@ TRANSFORMERS: dict[str, Family] = {
     "eurobert": family(),
     "evolla": family(5e5),
     "exaone": family(5e5),
-    "exaone4": family(),
+    "exaone4": family(rope_in=layer_types.sliding_if_any),
     "exaone4_5_vision": family(axis_rule=axes.halves),
-    "exaone_moe": family(),
+    "exaone_moe": family(rope_in=layer_types.sliding_if_any),
     "falcon": family(),
     "falcon_h1": family(),
     "flex_olmo": family(5e5),
-    "flint": family(head_dim=128),
+    "flint": family(head_dim=128, rope_in=layer_types.only_sliding),
     "fuyu": family(2.5e4, partial_rotary_factor=0.5),
     "gemma": family(head_dim=256),
     "gemma2": family(head_dim=256),
@@ -182,11 +186,11 @@ TRANSFORMERS: dict[str, Family] = {
     "kimi_k2": family(None, pairing=_I),
     "kimi_k25_vision": family(axis_rule=axes.halves_woven),
     "kimi_linear": NO_ROPE,
-    "kolibri1": family(head_dim=128),
-    "kolibri1_1": family(head_dim=128),
+    "kolibri1": family(head_dim=128, rope_in=layer_types.sliding_if_any),
+    "kolibri1_1": family(head_dim=128, rope_in=layer_types.only_sliding),
     "kyutai_speech_to_text": family(),
     "laguna": family(None, head_dim=128, layered=True),
-    "lara_mini": family(head_dim=128),
+    "lara_mini": family(head_dim=128, rope_in=layer_types.only_sliding),
     "lasr_encoder": family(),
     "lfm2": family(1e6),
     "lfm2_moe": family(1e6),
@@ -196,7 +200,7 @@ TRANSFORMERS: dict[str, Family] = {
     "liquid_codec_decoder": family(None, head_dim=64, layered=True),
     "liquid_codec_encoder": family(None, head_dim=64, layered=True),
     "llama": family(hidden_size=4096, num_attention_heads=32),
-    "llama4_text": family(5e5, pairing=_I, head_dim=128),
+    "llama4_text": family(5e5, pairing=_I, head_dim=128, rope_in=layer_types.chunked_if_any),
     "llama4_vision_model": _OWN_GRID,
     "llava_onevision1_5_vision": family(axis_rule=axes.halves),
     "longcat_flash": family(1e7, pairing=_I, qk_rope_head_dim=64),
@@ -204,7 +208,9 @@ TRANSFORMERS: dict[str, Family] = {
     "mimi": family(),
     "mimi_decoder": family(),
     "mimi_encoder": family(),
-    "mimo_v2_flash": family(None, head_dim=192, partial_rotary_factor=0.334, layered=True),
+    "mimo_v2_flash": family(
+        None, head_dim=192, partial_rotary_factor=0.334, layered=True, dialect=dialects.mimo
+    ),
     "minicpm3": family(qk_rope_head_dim=32),
     "minicpm5_moe": family(5e6, head_dim=128),
     "minimax": family(1e6, disputes_rotary_dim=True),
@@ -228,9 +234,11 @@ TRANSFORMERS: dict[str, Family] = {
     "moonshine_streaming": family(pairing=_I, needs=("rope_parameters",)),
     "moshi": family(),
     "muse_glimmer_assistant": family(5e5, head_dim=128),
-    "muse_glimmer_text": family(head_dim=128),
+    "muse_glimmer_text": family(head_dim=128, rope_in=layer_types.only_sliding),
     "muse_glimmer_vision": family(axis_rule=axes.halves),
-    "muse_spark_text": family(head_dim=64, needs=("rope_parameters",)),
+    "muse_spark_text": family(
+        head_dim=64, needs=("rope_parameters",), rope_in=layer_types.only_sliding
+    ),
     "muse_spark_vision": family(axis_rule=axes.halves),
     "nanochat": family(backward=True),
     "nemotron": family(partial_rotary_factor=0.5),
@@ -246,7 +254,7 @@ TRANSFORMERS: dict[str, Family] = {
         needs=("partial_rotary_factor",),
     ),
     "neucodec": Family(refusal="it turns by the index of the head"),
-    "nomic_bert": family(1000.0),
+    "nomic_bert": family(1000.0, dialect=dialects.nomic),
     "olmo": family(),
     "olmo2": family(),
     "olmo3": family(5e5, sliding=Sliding("rope_theta", scaled=False)),
@@ -315,7 +323,7 @@ TRANSFORMERS: dict[str, Family] = {
         spells={"num_attention_heads": "speech_encoder_attention_heads"},
     ),
     "seed_oss": family(head_dim=128),
-    "smollm3": family(2e6),
+    "smollm3": family(2e6, rope_in=layer_types.not_sliding),
     "solar_open": family(1e6, head_dim=128),
     "stablelm": family(partial_rotary_factor=0.25),
     "starcoder2": family(),

@@ -3,13 +3,20 @@
 from dataclasses import replace
 
 from .._inputs.checks import brief
-from . import families
+from . import families, own_code
 from .families import UNKNOWN
 from .record import Family
 from .settings import ConfigValues, Json, about_rope
 
 #: diffusers adds these to its configs.
 DIFFUSERS_MARKS = ("_class_name", "_diffusers_version", "_use_default_values")
+_BY_TYPE = families.TRANSFORMERS | own_code.OWN_CODE
+_TEXT_PARTS = families.TEXT_PARTS | own_code.TEXT_PARTS
+
+
+def text_type(name: str) -> str:
+    """Return the model_type of a multimodal model's text part."""
+    return _TEXT_PARTS.get(name, f"{name}_text")
 
 
 def _of_diffusers(name: object) -> Family:
@@ -29,8 +36,7 @@ def _of_whole_model(name: str, top: Json) -> Family:
         return families.TRANSFORMERS.get(f"{name}_vision", UNKNOWN)
     if "num_attention_heads" not in top:
         return UNKNOWN
-    text = families.TEXT_PARTS.get(name, f"{name}_text")
-    return families.TRANSFORMERS.get(text, UNKNOWN)
+    return _BY_TYPE.get(text_type(name), UNKNOWN)
 
 
 def _adds_rope(top: Json) -> bool:
@@ -46,8 +52,8 @@ def is_params_json(top: Json, family: Family) -> bool:
 
 
 def _by_name(top: Json, name: str | None) -> Family:
-    if name in families.TRANSFORMERS:
-        return families.TRANSFORMERS[name]
+    if name in _BY_TYPE:
+        return _BY_TYPE[name]
     if top.get("_class_name") is not None:
         return _of_diffusers(top["_class_name"])
     if name in families.WITHOUT_ROPE and not _adds_rope(top):
@@ -64,7 +70,7 @@ def _by_name(top: Json, name: str | None) -> Family:
 
 def identify(top: Json, name: str | None) -> Family:
     """Return the family of a config whose model_type is `name`."""
-    if name and name not in families.TRANSFORMERS:
+    if name and name not in _BY_TYPE:
         name = name.strip().lower()  # or "Cohere" would pass for an unknown family
     family = _by_name(top, name)
     if top.get("use_mla") is False:

@@ -1,21 +1,31 @@
 """Gather the RoPE parameters and the widths of each type of layer."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._inputs import checks
 from . import families, scaling
+from .layer_types import FULL, SLIDING
 from .loading import Config, OuterKey
-from .record import Family, Sliding
-from .settings import SPELLINGS, ConfigValues, Json, about_rope
+from .record import Sliding
+from .settings import (
+    PARAMETER_DICTS,
+    SPELLINGS,
+    ConfigValues,
+    Json,
+    about_rope,
+    dict_at,
+    hints_at_rope,
+    is_nested,
+)
 
 _ORIGINAL = "original_max_position_embeddings"
-_FULL, _SLIDING = "full_attention", "sliding_attention"
 _SCALING_KEYS = {*scaling.KEYS, *SPELLINGS["rope_type"]}
 _WIDTH_KEYS = {*SPELLINGS["head_dim"], "hidden_size", "num_attention_heads"}
-_DICTS = ("rope_parameters", "rope_scaling")
 _SLIDING_BASES = [sliding.base_key for sliding in families.SLIDING]
 _ONLY_AT_TOP = ("rotary_dim", "qk_rope_head_dim", "rope_interleave", "rotary_emb_interleaved")
+_OF_ANOTHER_PART = re.compile(r"(^|_)(vision|visual|vit|image|img|video|audio|speech)(_|$)")
 # These parameters hold under any scaling.
 _UNSCALED_KEYS = ("rope_theta", "partial_rotary_factor", "mrope_section", "mrope_interleaved")
 
@@ -52,37 +62,30 @@ def select(config: Config, layer_type: object) -> list[Layer]:
     return layers
 
 
-def overlaid(layer: Layer, family: Family, outer: OuterKey) -> Layer:
+def overlaid(config: Config, layer: Layer, outer: OuterKey) -> Layer:
     """Return the layer as it would be if a key from outside the text part applied to it."""
-    key, parameters, is_sliding = outer.key, layer.parameters, layer.type == _SLIDING
-    if key in _ONLY_AT_TOP:
-        return layer._replace(overrides={**layer.overrides, key: outer.value})
-    if key in _DICTS:
-        stated = _dict({key: outer.value}, key)
-        if _is_nested(stated):
-            parts = [_dict(stated, name) for name in stated if layer.type in (None, name)]
+    key, parameters, is_sliding = outer.key, layer.parameters, layer.type == SLIDING
+    family = config.family
+    if key in PARAMETER_DICTS:
+        stated = dict_at({key: outer.value}, key)
+        if is_nested(stated):
+            parts = [dict_at(stated, name) for name in stated if layer.type in (None, name)]
             stated = next((part for part in parts if not part.items() <= parameters.items()), {})
         elif is_sliding and not (family.sliding and family.sliding.scaled):
             return layer
         if _SCALING_KEYS & stated.keys():
             parameters = {_ORIGINAL: parameters.get(_ORIGINAL), **_without_scaling(parameters)}
         return layer._replace(parameters={**parameters, **stated})
-    if key in _SLIDING_BASES and is_sliding:
-        return layer._replace(parameters={**parameters, "rope_theta": outer.value})
+    if key in _SLIDING_BASES:
+        changed = layer._replace(parameters={**parameters, "rope_theta": outer.value})
+        return changed if is_sliding else layer
     for ours in _UNSCALED_KEYS:
-        if key in SPELLINGS.get(ours, (ours,)) and not is_sliding:
-            return layer._replace(parameters={**parameters, ours: outer.value})
-    return layer  # the key is for another type of layer, or for another part of the model
-
-
-def _dict(saved: Json, key: str) -> Json:
-    if not isinstance(value := saved.get(key) or {}, Mapping):
-        raise TypeError(f"config's {key} must be a dict, got {checks.brief(value)}")
-    return value
-
-
-def _is_nested(saved: Json) -> bool:
-    return any(isinstance(value, Mapping) for value in saved.values())
+        if key in SPELLINGS.get(ours, (ours,)):
+            changed = layer._replace(parameters={**parameters, ours: outer.value})
+            return layer if is_sliding else changed
+    if key not in _ONLY_AT_TOP and (config.proven or _OF_ANOTHER_PART.search(str(key))):
+        return layer
+    return layer._replace(overrides={**layer.overrides, key: outer.value})
 
 
 def _without_scaling(parameters: Json) -> Json:
@@ -105,26 +108,26 @@ def _merged(new: Json, legacy: Json) -> Json:
 
 def _saved(config: Config, sliding: Sliding | None) -> Json:
     """Return `rope_parameters` and `rope_scaling` as one dict, which may be nested by type."""
-    new, legacy = _dict(config.top, "rope_parameters"), _dict(config.top, "rope_scaling")
+    new, legacy = dict_at(config.top, "rope_parameters"), dict_at(config.top, "rope_scaling")
     if not new and config.top.get("rope_scaling") is None:
-        return _dict(config.family.defaults, "rope_scaling")
+        return dict_at(config.family.defaults, "rope_scaling")
     if not new or not legacy:
         return legacy or new
-    if _is_nested(legacy):
-        by_type = new if _is_nested(new) else {name: new for name in legacy if name != _SLIDING}
+    if is_nested(legacy):
+        by_type = new if is_nested(new) else {name: new for name in legacy if name != SLIDING}
         return {
-            name: _merged(_dict(by_type, name), part) if isinstance(part, Mapping) else part
+            name: _merged(dict_at(by_type, name), part) if isinstance(part, Mapping) else part
             for name, part in legacy.items()
         }
-    if not _is_nested(new):
+    if not is_nested(new):
         return _merged(new, legacy)
     if not sliding:
         raise ValueError(
             f"config sets rope_scaling={checks.brief(legacy)}, but its rope_parameters differ by "
             "layer type; move the scaling into those that it is for"
         )
-    scaled = [_FULL, _SLIDING] if sliding.scaled else [_FULL]
-    return {**new, **{name: _merged(_dict(new, name), legacy) for name in scaled}}
+    scaled = [FULL, SLIDING] if sliding.scaled else [FULL]
+    return {**new, **{name: _merged(dict_at(new, name), legacy) for name in scaled}}
 
 
 def _check_top(config: Config, saved: Json) -> None:
@@ -136,18 +139,18 @@ def _check_top(config: Config, saved: Json) -> None:
             return
         inner = [part.get(key) for part in parts if isinstance(part, Mapping)]
         if inner and None not in inner and top not in inner:
-            where = " and ".join(source for source in _DICTS if config.top.get(source))
+            where = " and ".join(source for source in PARAMETER_DICTS if config.top.get(source))
             raise ValueError(
                 f"config sets {name}={checks.brief(top)}, and {checks.brief(inner[0])} in "
                 f"{where}; remove the wrong one"
             )
 
-    all_parts = [*saved.values()] if _is_nested(saved) else [saved]
+    all_parts = [*saved.values()] if is_nested(saved) else [saved]
     for key in ("rope_theta", "partial_rotary_factor"):
         for name in SPELLINGS[key]:
-            check(name, key, [saved[_FULL]] if _FULL in saved else all_parts)
+            check(name, key, [saved[FULL]] if FULL in saved else all_parts)
     for name in _SLIDING_BASES:
-        check(name, "rope_theta", [saved.get(_SLIDING)])
+        check(name, "rope_theta", [saved.get(SLIDING)])
 
 
 def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
@@ -157,7 +160,7 @@ def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
     saved = _saved(config, sliding)
     _check_top(config, saved)
     sets: dict[str | None, Json | None]
-    if _is_nested(saved):
+    if is_nested(saved):
         # transformers reads `truncate` only beside the layer types, never within one.
         sets = {
             name: None if part is None else {**part, "truncate": saved.get("truncate")}
@@ -173,23 +176,26 @@ def _parameters_by_type(config: Config) -> dict[str | None, Json | None]:
         flat = {**saved, _ORIGINAL: config.top.get(_ORIGINAL) or saved.get(_ORIGINAL)}
         if not sliding:
             return {None: flat}
-        sets = {_FULL: flat, _SLIDING: flat if sliding.scaled else {}}
-    if sliding and _SLIDING in sets:
+        sets = {FULL: flat, SLIDING: flat if sliding.scaled else {}}
+    if sliding and SLIDING in sets:
         base = ConfigValues(config.top, config.family.defaults).get(sliding.base_key)
-        sets[_FULL] = sets.get(_FULL) or {}
-        sets[_SLIDING] = {"rope_theta": base, **(sets[_SLIDING] or {})}
+        sets[FULL] = sets.get(FULL) or {}
+        sets[SLIDING] = {"rope_theta": base, **(sets[SLIDING] or {})}
     return sets
 
 
 def _overrides_by_type(config: Config) -> dict[str | None, list[Json]]:
     """Return, for each layer type, the distinct sets of keys that its layers override."""
     if config.top.get("per_layer_config") is None:
+        if config.by_type:
+            return {name: [change] for name, change in config.by_type.items()}
         wide = ConfigValues(config.top, config.family.defaults).get("global_head_dim")
-        return {} if wide is None else {_FULL: [{"head_dim": wide}], _SLIDING: [{}]}
-    saved, changes = _dict(config.top, "per_layer_config"), {}
+        return {} if wide is None else {FULL: [{"head_dim": wide}], SLIDING: [{}]}
+    saved, changes = dict_at(config.top, "per_layer_config"), {}
+    is_suspect = about_rope if config.proven else hints_at_rope
     for index in saved:
-        part = _dict(saved, index)
-        if read := {k: v for k, v in part.items() if k in _WIDTH_KEYS or about_rope(str(k))}:
+        part = dict_at(saved, index)
+        if read := {k: v for k, v in part.items() if k in _WIDTH_KEYS or is_suspect(str(k))}:
             changes[str(index).lstrip("0") or "0"] = read
     if not changes:
         return {}

@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._inputs import checks
 from . import axes, families
-from .identify import DIFFUSERS_MARKS, identify, is_params_json
+from .dialects import Translated
+from .identify import DIFFUSERS_MARKS, identify, is_params_json, text_type
 from .record import Family
-from .settings import ConfigValues, Json, stated_rope_keys
+from .settings import PARAMETER_DICTS, ConfigValues, Json, hints_at_rope, stated_rope_keys
 
 # These limits are far above any real config.
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
@@ -45,6 +46,10 @@ class Config(NamedTuple):
     is_text_part: bool
     #: A multimodal model may give its text part other defaults than the family's.
     outer_defaults: Json
+    #: See `Translated`.
+    by_type: Mapping[str, Json]
+    #: The caller checks the result against the model's code. See `read_proven`.
+    proven: bool
     outer_keys: tuple[OuterKey, ...] = ()
 
     def updated(self, changes: Json) -> "Config":
@@ -121,18 +126,29 @@ def _text_key(saved: Json, has_rope: bool) -> str | None:
     return None
 
 
-def _respelled(saved: Json, family: Family) -> Json:
-    top = {key: value for key, value in saved.items() if key not in family.ignores}
+def _less_plain_rope_keys(saved: Json) -> list[str]:
+    """Return the keys that are no sign of RoPE, being false, zero or oddly named, but may change one."""
+    keys = (key for key in saved if saved[key] is not None and hints_at_rope(str(key)))
+    stated = stated_rope_keys(saved)
+    return [key for key in keys if key not in (*stated, *PARAMETER_DICTS)]
+
+
+def _respelled(saved: Json, family: Family) -> dict[str, Any]:
+    assumed = [key for key, value in family.assumes.items() if saved.get(key) == value]
+    top = {key: value for key, value in saved.items() if key not in (*family.ignores, *assumed)}
     if family is families.WITHOUT_MLA and saved.get("head_dim") == saved.get("qk_rope_head_dim"):
         top.pop("head_dim", None)  # transformers copies it from there
     if family.axis_rule in axes.AXIAL and "num_heads" in top:
         top.setdefault("num_attention_heads", top["num_heads"])
     for ours, theirs in family.spells.items():
-        top[ours] = top.pop(theirs, None)
+        if ours != "rope_theta":  # then our name is for something else in this family
+            top[ours] = top.pop(theirs, None)
+        elif theirs in top and top.setdefault(ours, top[theirs]) == top[theirs]:
+            del top[theirs]  # if the two bases differ, this one stays and is refused
     return top
 
 
-def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
+def load(source: object, proven: bool, depth: int = 0, implied: str | None = None) -> Config:
     """Return the config, or the text part if the model is multimodal.
 
     `implied` is the model_type of a part that does not state one.
@@ -148,18 +164,24 @@ def load(source: object, depth: int = 0, implied: str | None = None) -> Config:
     part = _text_key(saved, has_rope=bool(stated))
     if part is None:
         family = identify(saved, name)
+        top = _respelled(saved, family)
+        # A patched model of transformers runs transformers' code, which knows no maker's keys.
+        dialect = None if proven and name in families.TRANSFORMERS else family.dialect
+        translated = dialect(top) if dialect else Translated(top)
         return Config(
-            top=_respelled(saved, family),
+            top=translated.top,
             model_type=name,
             family=family,
             is_params_json=is_params_json(saved, family),
             is_text_part=depth > 0,
             outer_defaults={},
+            by_type={} if proven else translated.by_type,
+            proven=proven,
         )
-    text = load(saved[part], depth + 1, name and families.TEXT_PARTS.get(name, f"{name}_text"))
+    text = load(saved[part], proven, depth + 1, name and text_type(name))
     if name in families.TEXT_DEFAULTS:
         text = text._replace(outer_defaults=families.TEXT_DEFAULTS[name])
-    if saved.get("rope_interleave") is False:  # false chooses a pairing, so it counts as set
-        stated.append("rope_interleave")
+    if name not in families.OWN_OUTER_ROPE:
+        stated += _less_plain_rope_keys(saved)
     outer_keys = (OuterKey(part, key, saved[key]) for key in stated)
     return text._replace(outer_keys=(*text.outer_keys, *outer_keys))

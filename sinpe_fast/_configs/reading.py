@@ -2,7 +2,7 @@
 
 from .._inputs import checks
 from .._spec.rope_settings import RopeSettings
-from . import axes, families, layers, refusals, scaling
+from . import axes, families, layers, pairings, refusals, scaling, unread
 from .axes import AxisRule
 from .layers import Layer
 from .loading import Config, load
@@ -17,13 +17,28 @@ _SAME_KIND = {"deepseek_yarn": "yarn", "axial": "default"}
 
 def read(source: object, length: object, pairing: str | None, layer_type: object) -> RopeSettings:
     """Return the settings of a config's RoPE. The caller checks `pairing`."""
-    config = load(source)
+    return _read(load(source, proven=False), length, pairing, layer_type)
+
+
+def read_proven(source: object, length: object, layer_type: object) -> RopeSettings:
+    """Return the settings, for a caller that proves them against the model's own code.
+
+    The proof settles what `read` refuses as doubtful: the pairing of an unknown family, which is
+    taken to be half, the layer type, and values that transformers drops. A stored patched model
+    reads its config here on loading, so what this accepts must stay accepted, with its values.
+    """
+    return _read(load(source, proven=True), length, None, layer_type)
+
+
+def _read(config: Config, length: object, pairing: str | None, layer_type: object) -> RopeSettings:
     refusals.check_model(config)
     if config.is_params_json:
         refusals.check_params_json(config, pairing)
         config = config.updated({"hidden_size": ConfigValues(config.top).count("dim")})
     length = None if length is None else checks.size("length", length, least=1)
     chosen = layers.select(config, layer_type)
+    if layer_type is not None and not config.proven:
+        refusals.check_layer_type(config, layer_type, chosen[0].type is not None)
     first, *rest = (_read_text(config, layer, length, pairing) for layer in chosen)
     if all(other == first for other in rest):
         return first
@@ -45,7 +60,7 @@ def _read_text(
         if outer.key in config.family.ignores or config.top.get(outer.key) == outer.value:
             continue
         try:
-            other = layers.overlaid(layer, config.family, outer)
+            other = layers.overlaid(config, layer, outer)
             same = _read_layer(config, other, length, pairing) == found
         except ValueError:  # the layer was read without this key, so the key is at fault
             same = False
@@ -71,8 +86,10 @@ def _read_layer(
         {**parameters, "max_position_embeddings": None}, top, config.outer_defaults, family.defaults
     )
     kind, rule = _kind(family, parameters), _axis_rule(config, parameters)
-    refusals.check_top_keys(config, values, rule)
-    refusals.check_parameters(config, parameters, kind, rule)
+    unread.check_top_keys(config, values, rule)
+    unread.check_parameters(config, parameters, kind, rule)
+    if not config.proven:
+        unread.check_dropped(config, layer, kind)
     refusals.check_values(config, stated)
     if length is None and kind in scaling.NEED_LENGTH:
         raise ValueError(
@@ -82,6 +99,8 @@ def _read_layer(
         raise ValueError("config's rope_theta is null; give it the model's base")
 
     head, rotary = _widths(values, stated, kind)
+    if not config.proven:
+        unread.check_rotary_dim(config, values, rotary)
     base = values.positive("rope_theta", 10000.0)
     scaled = scaling.KINDS[kind](values, base, rotary, length or 0)
     dealt = rule(values, base, rotary) if rule else axes.Dealt([])
@@ -91,7 +110,7 @@ def _read_layer(
     return RopeSettings(
         head_dim=head,
         rotary_dim=2 * len(dealt.axes) if rule else rotary,
-        pairing=_pairing(family, values) if pairing is None else pairing,
+        pairing=pairings.of(config, values) if pairing is None else pairing,
         base=scaled.base,
         gain=scaled.gain,
         factors=tuple(dealt.factors or factors) or None,
@@ -170,15 +189,3 @@ def _widths(values: ConfigValues, stated: ConfigValues, kind: str) -> tuple[int,
             "and fit the head; check head_dim, partial_rotary_factor and rotary_dim"
         )
     return head, rotary
-
-
-def _pairing(family: Family, values: ConfigValues) -> str:
-    interleaved = family.pairing == "interleaved"
-    if values.get("rope_interleaved") and not interleaved:
-        raise ValueError(
-            "config sets rope_interleaved=True, which transformers ignores; "
-            "pass pairing='half' to match it, or pairing='interleaved'"
-        )
-    for key in ("rope_interleave", "rotary_emb_interleaved"):
-        interleaved = values.flag(key, interleaved)
-    return "interleaved" if interleaved else "half"

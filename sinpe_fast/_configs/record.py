@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from .._inputs import checks
 from .axes import AxisRule
+from .dialects import Dialect
+from .layer_types import LayerRule, every_type
 from .settings import Json
 
 #: The config keys to which a family may give a default.
@@ -44,6 +46,12 @@ class Family:
     kinds: Mapping[str, str] = field(default_factory=dict)
     #: Keys that it saves and never reads.
     ignores: tuple[str, ...] = ()
+    #: Keys of its own that change nothing at these values, and are refused at any other.
+    assumes: Json = field(default_factory=dict)
+    #: Reads the keys of its makers that do more than rename one of ours.
+    dialect: Dialect | None = None
+    #: Which types of attention have RoPE.
+    rope_in: LayerRule = every_type
     #: Keys that transformers saves at the top with their default, whatever `rope_parameters` say.
     stale: tuple[str, ...] = ()
     #: Its `rope_parameters` must hold a set for each layer type.

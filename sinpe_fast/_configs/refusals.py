@@ -4,31 +4,27 @@ import re
 from collections.abc import Mapping
 from typing import NoReturn
 
-from .._inputs.checks import brief
-from . import axes, families, scaling
-from .axes import AxisRule
+from .._inputs.checks import brief, choice
+from . import families, layer_types, pairings
 from .loading import Config
-from .settings import SPELLINGS, ConfigValues, Json, about_rope, stated_rope_keys
+from .own_code import OWN_CODE
+from .settings import (
+    PARAMETER_DICTS,
+    SPELLINGS,
+    ConfigValues,
+    Json,
+    about_rope,
+    dict_at,
+    stated_rope_keys,
+)
 
-_SWITCHES = ("rotary", "use_rope", "use_mem_rope", "use_rotary_embedding")
-_KNOWN_AT_TOP = {
-    *SPELLINGS["rope_theta"],
-    *SPELLINGS["partial_rotary_factor"],
-    *(sliding.base_key for sliding in families.SLIDING),
-    *("rope_parameters", "rope_scaling", "rotary_dim", "qk_rope_head_dim"),
-    *("rope_interleave", "rope_interleaved", "rotary_emb_interleaved"),
-    # These say where RoPE is applied, not what it is.
-    *(*_SWITCHES, "rotary_value", "no_rope_layers", "no_rope_layer_interval"),
-    "indexer_rope_interleave",  # the indexer picks keys with a RoPE of its own
-}
-_KNOWN_PARAMETERS = {
-    *scaling.KEYS,
-    *SPELLINGS["rope_type"],
-    *("rope_theta", "partial_rotary_factor", "max_position_embeddings"),
-    *("finetuned", "llama_4_scaling_beta"),  # neither changes the rotation
-}
-_MROPE_KEYS = ("mrope_section", "mrope_interleaved", "interleaved")
-_HARMLESS_AT_ONE = {"rotary_scaling_factor", "rope_ratio", "attn_factor", "extrapolation_factor"}
+#: These say whether a model has a RoPE.
+SWITCHES = (
+    *("rope", "rotary", "use_rope", "use_mem_rope"),
+    *("use_rotary_embedding", "use_rotary_pos_emb"),
+)
+#: These name a model's scheme of positions.
+SCHEME_KEYS = ("position_embedding_type", "position_embeddings_type")
 # These keys belong to other position schemes, or to the kinds of model that use them.
 _OTHER_SCHEME = re.compile(
     r"type_vocab_size|n_positions|n_ctx|(patch|image|sample)_size|(in|num)_channels|mel_bins"
@@ -37,24 +33,14 @@ _OTHER_SCHEME = re.compile(
 )
 _SIZES = ("head_dim", "hidden_size", "num_attention_heads", "max_position_embeddings")
 _USE_CONFIG_JSON = "pass the model's config.json with pairing='interleaved'"
-_BY_HAND = "build Rope(head_dim, frequencies=...) or Rope.axial from the model's own values"
+BY_HAND = "build Rope(head_dim, frequencies=...) or Rope.axial from the model's own values"
 
 
-def refuse(key: str, value: object, why: str = "", cure: str = _BY_HAND) -> NoReturn:
+def refuse(key: str, value: object, why: str = "", cure: str = BY_HAND) -> NoReturn:
     raise ValueError(
         f"config sets {key}={brief(value)}, which from_config does not implement"
         f"{why and f' ({why})'}; {cure}"
     )
-
-
-def _matters(key: str, value: object) -> bool:
-    return value is not None and value is not False and (key not in _HARMLESS_AT_ONE or value != 1)
-
-
-def _changes_nothing(key: str, value: object, values: ConfigValues) -> bool:
-    if key == "layer_rope_theta":  # 0 marks a layer without RoPE
-        return isinstance(value, list) and all(x in (0, values.get("rope_theta")) for x in value)
-    return key == "rope_scaling_layers" and values.get("rope_type", "default") == "default"
 
 
 def _naming_key(config: Config) -> tuple[str, object]:
@@ -78,7 +64,7 @@ def _sign_against_rope(top: Json) -> str | None:
         if key in _SIZES or value is None:
             continue
         if about_rope(str(key)):
-            if key not in _KNOWN_AT_TOP or key in SPELLINGS["partial_rotary_factor"]:
+            if key not in (*PARAMETER_DICTS, *pairings.KEYS):
                 return key  # this config has no RoPE key that is set, so it is false or zero
         elif key in foreign or (value is not False and _OTHER_SCHEME.search(str(key))):
             return key
@@ -91,11 +77,6 @@ def _check_silent(config: Config) -> None:
     subject = f"config of model_type {brief(name)}" if name else "config"
     if parts := [key for key, part in top.items() if _mentions_rope(part)]:
         raise ValueError(f"{subject} has its RoPE in the parts {brief(parts)}; pass one of those")
-    # Even a null rope_scaling is a sign of RoPE, since other models do not save that key.
-    saves_scaling = "rope_scaling" in top and "hidden_size" in top
-    # The defaults of a multimodal model are for the text part that it was made with.
-    if saves_scaling and not config.outer_defaults and _sign_against_rope(top) is None:
-        return
     if name is None and not config.is_text_part:
         if about_rope(str(top.get("position_embedding_type"))):
             return
@@ -112,13 +93,13 @@ def check_model(config: Config) -> None:
     """Refuse a model that has no RoPE, or one that we cannot give."""
     top, family = config.top, config.family
     if family.refusal:
-        refuse(*_naming_key(config), family.refusal, family.cure or _BY_HAND)
+        refuse(*_naming_key(config), family.refusal, family.cure or BY_HAND)
     stated = {**family.defaults, **top}
-    for key in ("position_embedding_type", "position_embeddings_type"):
+    for key in SCHEME_KEYS:
         if key in stated and not about_rope(str(stated[key])):
             raise ValueError(f"config's {key} is {brief(stated[key])}, so it has no RoPE")
-    for key in _SWITCHES:
-        if stated.get(key) is False:
+    for key in SWITCHES:
+        if stated.get(key) is False and not config.proven:
             raise ValueError(f"config's {key} is False, so it has no RoPE")
     if top.get("alibi"):
         raise ValueError("config sets alibi=True, so it has no RoPE; use sinpe_fast.alibi")
@@ -135,8 +116,32 @@ def check_model(config: Config) -> None:
             f"config's {key} is {brief(top[key])}, so it has no RoPE; "
             f"if your code applies one, remove {key}"
         )
-    if family is families.UNKNOWN and not stated_rope_keys(top):
+    if family is families.UNKNOWN and not stated_rope_keys(top) and not config.proven:
         _check_silent(config)
+
+
+def _has_rope(config: Config, name: str) -> bool:
+    """Return whether any layer of this type has RoPE."""
+    top, types = config.top, layer_types.listed(config.top)
+    for key in ("no_rope_layers", "layer_rope_theta"):  # 0 marks a layer without
+        if (marks := layer_types.per_layer(top, key)) and name in types:
+            return any(mark for mark, each in zip(marks, types, strict=False) if each == name)
+    if name in config.by_type or any(dict_at(top, key).get(name) for key in PARAMETER_DICTS):
+        return True
+    return name not in layer_types.OTHERS and config.family.rope_in(top, name)
+
+
+def check_layer_type(config: Config, layer_type: object, has_own_settings: bool) -> None:
+    """Refuse a type that the model does not have, or none of whose layers has RoPE."""
+    name = layer_types.renamed(layer_type) if isinstance(layer_type, str) else layer_type
+    if not has_own_settings:
+        listed = dict.fromkeys(layer_types.listed(config.top))
+        choice("layer_type", name, [*listed] or [*layer_types.ATTENTION, *layer_types.OTHERS])
+    if not _has_rope(config, str(name)):
+        raise ValueError(
+            f"layer_type is {layer_type!r}, and this model has no RoPE in such layers; skip RoPE "
+            "there, or if your code gives them that of the other layers, leave layer_type unset"
+        )
 
 
 def check_params_json(config: Config, pairing: str | None) -> None:
@@ -155,7 +160,8 @@ def check_params_json(config: Config, pairing: str | None) -> None:
 def check_values(config: Config, stated: ConfigValues) -> None:
     """Refuse a config that leaves out, or disputes, a value that we would have to guess."""
     top, family = config.top, config.family
-    for key in family.needs:
+    # The proof vouches for the usual defaults in a model that brings its own code.
+    for key in () if config.proven and config.model_type in OWN_CODE else family.needs:
         if not stated.get(key) and not (key == "rope_parameters" and stated.get("rope_scaling")):
             raise ValueError(
                 f"config has no {family.spells.get(key, key)!r}, and its model has no one default "
@@ -177,29 +183,3 @@ def check_values(config: Config, stated: ConfigValues) -> None:
                 f"config's attn_config sets rope_theta={brief(inner['rope_theta'])}, but "
                 f"transformers would use {brief(base)}; set rope_theta to the right one in both"
             )
-
-
-def check_top_keys(config: Config, values: ConfigValues, rule: AxisRule | None) -> None:
-    """Refuse a key about RoPE, at the top of the config, that nothing here reads."""
-    nameless = config.family is families.UNKNOWN and config.model_type is None
-    for key, value in config.top.items():
-        known = key in _KNOWN_AT_TOP or (key == "axes_dims_rope" and rule is axes.listed)
-        if known or not about_rope(str(key)):
-            continue
-        if _matters(key, value) and not _changes_nothing(key, value, values):
-            diffusers = nameless and ("axes" in key or "attention_head_dim" in config.top)
-            refuse(key, value, "a diffusers config needs its _class_name" if diffusers else "")
-
-
-def check_parameters(config: Config, parameters: Json, kind: str, rule: AxisRule | None) -> None:
-    """Refuse a parameter that neither the kind of scaling nor the axis rule reads."""
-    for key, value in parameters.items():
-        if not _matters(key, value):
-            continue
-        if key in _MROPE_KEYS or (key in SPELLINGS["rope_type"] and value == "mrope"):
-            if rule not in axes.BY_SECTION:
-                why = f"we know no such M-RoPE for model_type {brief(config.model_type)}"
-                cure = "remove it for text alone, or build Rope(head_dim, axes=...)"
-                refuse(key, value, why, cure)
-        elif key not in _KNOWN_PARAMETERS or scaling.KEYS_OF_ONE_KIND.get(key, kind) != kind:
-            refuse(key, value)

@@ -11,21 +11,27 @@ from .settings import ConfigValues
 
 #: These are refused beside any kind but their own.
 KEYS_OF_ONE_KIND = {"short_mscale": "longrope", "long_mscale": "longrope", "alpha": "ntk_alpha"}
+_YARNS = ("yarn", "deepseek_yarn")
+_READERS = {
+    "attention_factor": (*_YARNS, "longrope"),
+    **dict.fromkeys(("beta_fast", "beta_slow", "mscale", "mscale_all_dim", "truncate"), _YARNS),
+    **dict.fromkeys(("short_factor", "long_factor"), ("longrope",)),
+    **dict.fromkeys(("low_freq_factor", "high_freq_factor"), ("llama3",)),
+}
 #: Every key that a kind reads.
-KEYS = (
-    *("factor", "original_max_position_embeddings", "attention_factor"),
-    *("beta_fast", "beta_slow", "mscale", "mscale_all_dim", "truncate"),
-    *("short_factor", "long_factor", "low_freq_factor", "high_freq_factor"),
-    *KEYS_OF_ONE_KIND,
-)
+KEYS = ("factor", "original_max_position_embeddings", *_READERS, *KEYS_OF_ONE_KIND)
 #: The frequencies of these kinds depend on the sequence's length.
-NEED_LENGTH = ("dynamic", "longrope")
+NEED_LENGTH = ("dynamic", "longrope", "qwen_dynamic")
 
 
 class Scaled(NamedTuple):
     base: float
     factors: Sequence[float] = ()  # if there are any, they multiply the frequencies of `base`
     gain: float = 1.0
+
+
+def keys_unread_by(kind: str) -> list[str]:
+    return [key for key, kinds in _READERS.items() if kind not in kinds]
 
 
 def _clip(x: float) -> float:
@@ -47,17 +53,26 @@ def _linear(values: ConfigValues, base: float, width: int, length: int) -> Scale
     return Scaled(base, [1 / values.positive("factor")] * (width // 2))
 
 
-def _dynamic(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
-    factor, trained = values.positive("factor"), values.count("max_position_embeddings")
-    if length <= trained or width == 2:  # a lone pair's frequency is 1 whatever the base
+def _ntk(base: float, width: int, growth: float) -> Scaled:
+    """Raise the base so that the slowest pair turns `growth` times slower."""
+    if growth == 1 or width == 2:  # a lone pair's frequency is 1 whatever the base
         return Scaled(base)
-    growth = factor * length / trained - (factor - 1)
     return Scaled(base * power(growth, width / (width - 2)))
 
 
+def _dynamic(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    factor, trained = values.positive("factor"), values.count("max_position_embeddings")
+    return _ntk(base, width, 1 if length <= trained else factor * length / trained - (factor - 1))
+
+
+def _qwen_dynamic(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
+    """The growth is 1, 3, 7, 15... for up to 1, 2, 4, 8... times the trained length."""
+    doublings = ((length - 1) // values.count("seq_length")).bit_length()
+    return _ntk(base, width, float(2 ** (doublings + 1) - 1))
+
+
 def _ntk_alpha(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
-    alpha = values.positive("alpha")
-    return Scaled(base if width == 2 else base * power(alpha, width / (width - 2)))
+    return _ntk(base, width, values.positive("alpha"))
 
 
 def _proportional(values: ConfigValues, base: float, width: int, length: int) -> Scaled:
@@ -128,4 +143,5 @@ KINDS: dict[str, Callable[[ConfigValues, float, int, int], Scaled]] = {
     "llama3": _llama3,
     "proportional": _proportional,
     "ntk_alpha": _ntk_alpha,
+    "qwen_dynamic": _qwen_dynamic,
 }

@@ -10,6 +10,13 @@ from .._inputs import checks
 Json = Mapping[str, Any]
 
 _ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|axes_dims?)(_|$)")
+_HINTS_AT_ROPE = re.compile(
+    r"(^|_)((long|[imx]|\dd)?ropes?(\dd)?|rotary\w*|ntk|yarn|xpos|theta|neox_style|inv_freq)(_|$)"
+)
+_BETWEEN_WORDS = re.compile(r"\W|(?<=[a-z])(?=[A-Z])")
+
+#: The new and the old key of a RoPE's parameters.
+PARAMETER_DICTS = ("rope_parameters", "rope_scaling")
 
 #: Each key's names, in order of precedence. The first is the one that we use.
 SPELLINGS = {
@@ -28,6 +35,23 @@ SPELLINGS = {
 
 def about_rope(word: str) -> bool:
     return _ABOUT_ROPE.search(word) is not None
+
+
+def hints_at_rope(key: str) -> bool:
+    """Return whether a key may bear on RoPE, in any case and with any separator."""
+    words = _BETWEEN_WORDS.sub("_", key.replace("RoPE", "Rope")).lower()
+    return about_rope(words) or _HINTS_AT_ROPE.search(words) is not None
+
+
+def dict_at(saved: Json, key: str) -> Json:
+    if not isinstance(value := saved.get(key) or {}, Mapping):
+        raise TypeError(f"config's {key} must be a dict, got {checks.brief(value)}")
+    return value
+
+
+def is_nested(parameters: Json) -> bool:
+    """Return whether there is a set of parameters for each layer type."""
+    return any(isinstance(value, Mapping) for value in parameters.values())
 
 
 def stated_rope_keys(saved: Json) -> list[str]:

@@ -120,10 +120,6 @@ GEMMA_4 = {
             {"model_type": "glm_moe_dsa", "indexer_rope_interleave": True, "rope_interleave": True},
             sp.Rope(64, pairing="interleaved"),
         ),
-        (
-            LLAMA | {"model_type": "bert", "position_embedding_type": "rotary", "rope_theta": 9},
-            sp.Rope(16, base=9),
-        ),
         (FLUX, sp.Rope.axial((16, 56, 56), pairing="interleaved")),
         (
             {"_class_name": "WanTransformer3DModel", "rope_max_seq_len": 1024},
@@ -409,9 +405,10 @@ def test_refusals(config, message):
         sp.Rope.from_config(config)
 
 
-def test_a_null_rope_scaling_beside_transformers_own_keys_means_the_default():
-    config = {"model_type": "mine", "hidden_size": 64, "num_attention_heads": 4}
-    assert sp.Rope.from_config(config | {"rope_scaling": None}) == sp.Rope(16)
+@pytest.mark.parametrize("pairing", [None, "half"])
+def test_a_null_rope_scaling_is_no_sign_of_rope(pairing):
+    with pytest.raises(ValueError, match="'mine' says nothing of RoPE.*add rope_theta"):
+        sp.Rope.from_config(LLAMA | {"model_type": "mine", "rope_scaling": None}, pairing=pairing)
 
 
 @pytest.mark.parametrize("size", [24, 33 << 20])

@@ -273,6 +273,51 @@ def _arguments(layer, rotary, tables):
     }
 
 
+class _Turned(Exception):
+    """Ends a layer once it has called a rotary function."""
+
+
+def _calls_rotary(layer, *args, **kwargs):
+    """Run a layer up to its first rotary function, or to the end of its attention."""
+    attentions = [part for part in layer.modules() if _turns(type(part))]
+    if not attentions:
+        return False
+    with contextlib.ExitStack() as stack:
+        for attention in attentions:
+            code = sys.modules[type(attention).__module__]
+            for name in filter(_APPLY.search, list(vars(code))):
+                stack.enter_context(mock.patch.object(code, name, side_effect=_Turned))
+            stack.callback(attention.register_forward_hook(mock.Mock(side_effect=_Met)).remove)
+        try:
+            type(layer).forward(layer, *args, **kwargs)
+        except _Met:
+            return False
+        except _Turned:
+            return True
+    raise AssertionError(f"{type(layer).__name__} did not run its attention")
+
+
+@torch.no_grad()
+def layers_that_turn(config):
+    """Return, for each layer of a text model, whether a forward pass gives it a RoPE."""
+    model, found = _build(_model_classes(config)[0], config), {}
+    (layers,) = (v for k, v in model.named_modules() if re.fullmatch(r"(model\.)?layers", k))
+    returns_pair = re.search(r"hidden_states, \w+ = decoder_layer\(", _source(type(model)))
+
+    def report(layer, hidden, *args, **kwargs):
+        found[layer] = _calls_rotary(layer, hidden, *args, **kwargs)
+        return (hidden, None) if returns_pair else hidden
+
+    code = sys.modules[type(model).__module__]
+    with contextlib.ExitStack() as stack, torch.device("meta"):
+        for name in [name for name in vars(code) if re.fullmatch(r"create_\w+_mask", name)]:
+            stack.enter_context(mock.patch.object(code, name, return_value=None))
+        for layer in layers:
+            layer.forward = functools.partial(report, layer)
+        model(input_ids=torch.zeros(1, TOKENS, dtype=torch.long), use_cache=False)
+    return [found[layer] for layer in layers]
+
+
 @torch.no_grad()
 def run(site):
     """Return a Turn for each layer type that has RoPE."""
