@@ -57,9 +57,21 @@ def internlm(top: dict[str, Any]) -> Translated:
 
 
 def qwen(top: dict[str, Any]) -> Translated:
-    """`use_dynamic_ntk` turns on a kind of its own."""
-    if ConfigValues(top).flag("use_dynamic_ntk", False):
-        _scale(top, "use_dynamic_ntk", top.pop("use_dynamic_ntk"), "qwen_dynamic", None)
+    """`use_dynamic_ntk` turns on a kind of its own, and is true by default."""
+    if ConfigValues(top).flag("use_dynamic_ntk", True):
+        _scale(top, "use_dynamic_ntk", True, "qwen_dynamic", None)
+    top.pop("use_dynamic_ntk", None)
+    return Translated(top)
+
+
+def minicpm(top: dict[str, Any]) -> Translated:
+    """Its longrope picks the factors once, for a table as long as the model's whole context."""
+    for name in PARAMETER_DICTS:
+        if "long_factor" in (parameters := dict_at(top, name)):
+            values = ConfigValues(top, parameters)
+            context = values.count("max_position_embeddings")
+            if context > values.count("original_max_position_embeddings"):
+                top[name] = {**parameters, "short_factor": parameters["long_factor"]}
     return Translated(top)
 
 
@@ -68,10 +80,8 @@ def nomic(top: dict[str, Any]) -> Translated:
     key = "rotary_scaling_factor"
     if factor := top.pop(key, None):
         _scale(top, key, factor, "dynamic", checks.positive(f"config's {key}", factor))
-    if (
-        ConfigValues(*(dict_at(top, name) for name in PARAMETER_DICTS)).get("rope_type")
-        == "dynamic"
-    ):
+    parameters = ConfigValues(*(dict_at(top, name) for name in PARAMETER_DICTS))
+    if parameters.get("rope_type") == "dynamic":
         # Only transformers' spelling counts from max_position_embeddings.
         usual = None if factor else top.get("max_position_embeddings")
         values = ConfigValues(top, {"max_trained_positions": usual or 2048})

@@ -254,7 +254,7 @@ TRANSFORMERS: dict[str, Family] = {
         needs=("partial_rotary_factor",),
     ),
     "neucodec": Family(refusal="it turns by the index of the head"),
-    "nomic_bert": family(1000.0, dialect=dialects.nomic),
+    "nomic_bert": family(1000.0, assumes={"rotary_head_dim": False}, dialect=dialects.nomic),
     "olmo": family(),
     "olmo2": family(),
     "olmo3": family(5e5, sliding=Sliding("rope_theta", scaled=False)),

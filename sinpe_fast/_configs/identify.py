@@ -71,7 +71,7 @@ def _by_name(top: Json, name: str | None) -> Family:
 def identify(top: Json, name: str | None) -> Family:
     """Return the family of a config whose model_type is `name`."""
     if name and name not in _BY_TYPE:
-        name = name.strip().lower()  # or "Cohere" would pass for an unknown family
+        name = name.strip().lower()
     family = _by_name(top, name)
     if top.get("use_mla") is False:
         # DeepSeek's multimodal models save these two keys too, under another model_type or none.

@@ -127,7 +127,7 @@ def _text_key(saved: Json, has_rope: bool) -> str | None:
 
 
 def _less_plain_rope_keys(saved: Json) -> list[str]:
-    """Return the keys that are no sign of RoPE, being false, zero or oddly named, but may change one."""
+    """Return the false, zero or oddly named keys, which are no sign of RoPE but may change one."""
     keys = (key for key in saved if saved[key] is not None and hints_at_rope(str(key)))
     stated = stated_rope_keys(saved)
     return [key for key in keys if key not in (*stated, *PARAMETER_DICTS)]
@@ -165,9 +165,8 @@ def load(source: object, proven: bool, depth: int = 0, implied: str | None = Non
     if part is None:
         family = identify(saved, name)
         top = _respelled(saved, family)
-        # A patched model of transformers runs transformers' code, which knows no maker's keys.
-        dialect = None if proven and name in families.TRANSFORMERS else family.dialect
-        translated = dialect(top) if dialect else Translated(top)
+        # A patched model runs code in transformers' style, which knows no maker's keys.
+        translated = family.dialect(top) if family.dialect and not proven else Translated(top)
         return Config(
             top=translated.top,
             model_type=name,
@@ -175,7 +174,7 @@ def load(source: object, proven: bool, depth: int = 0, implied: str | None = Non
             is_params_json=is_params_json(saved, family),
             is_text_part=depth > 0,
             outer_defaults={},
-            by_type={} if proven else translated.by_type,
+            by_type=translated.by_type,
             proven=proven,
         )
     text = load(saved[part], proven, depth + 1, name and text_type(name))

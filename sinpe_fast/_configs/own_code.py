@@ -24,7 +24,7 @@ OWN_CODE: dict[str, Family] = {
     "llava_qwen2": TRANSFORMERS["qwen2"],
     "mimo": family(),
     "mimo_v2": family(None, needs=("head_dim",), dialect=dialects.mimo),
-    "minicpm": family(),
+    "minicpm": family(dialect=dialects.minicpm),
     "minicpmo": _MINICPM_V,
     "minicpmv": _MINICPM_V,
     "molmo": family(None, assumes={"rope_impl": "llama"}, ignores=("rope_full_precision",)),
@@ -37,7 +37,11 @@ OWN_CODE: dict[str, Family] = {
     ),
     "orion": family(),
     "phi3small": family(
-        1e6, spells={"rope_theta": "rope_embedding_base"}, assumes={"rope_position_scale": 1}
+        1e6,
+        short_mscale=1.0,
+        spells={"rope_theta": "rope_embedding_base"},
+        kinds={"su": "longrope"},
+        assumes={"rope_position_scale": 1},
     ),
     "phi4mm": family(needs=("partial_rotary_factor",)),
     "qwen": family(kv_channels=128, dialect=dialects.qwen),

@@ -1,6 +1,8 @@
 """Turn a config into the settings of its RoPE: load it, pick its layers, and read each one."""
 
 from .._inputs import checks
+from .._interop.float_mode import in_standard_mode
+from .._spec import rope_settings
 from .._spec.rope_settings import RopeSettings
 from . import axes, families, layers, pairings, refusals, scaling, unread
 from .axes import AxisRule
@@ -20,14 +22,16 @@ def read(source: object, length: object, pairing: str | None, layer_type: object
     return _read(load(source, proven=False), length, pairing, layer_type)
 
 
+@in_standard_mode
 def read_proven(source: object, length: object, layer_type: object) -> RopeSettings:
-    """Return the settings, for a caller that proves them against the model's own code.
+    """Return checked settings, for a caller that proves them against the model's own code.
 
     The proof settles what `read` refuses as doubtful: the pairing of an unknown family, which is
     taken to be half, the layer type, and values that transformers drops. A stored patched model
     reads its config here on loading, so what this accepts must stay accepted, with its values.
     """
-    return _read(load(source, proven=True), length, None, layer_type)
+    found = _read(load(source, proven=True), length, None, layer_type)
+    return rope_settings.check(**found._asdict())
 
 
 def _read(config: Config, length: object, pairing: str | None, layer_type: object) -> RopeSettings:
@@ -87,9 +91,9 @@ def _read_layer(
     )
     kind, rule = _kind(family, parameters), _axis_rule(config, parameters)
     unread.check_top_keys(config, values, rule)
-    unread.check_parameters(config, parameters, kind, rule)
     if not config.proven:
         unread.check_dropped(config, layer, kind)
+    unread.check_parameters(config, parameters, kind, rule)
     refusals.check_values(config, stated)
     if length is None and kind in scaling.NEED_LENGTH:
         raise ValueError(

@@ -15,7 +15,7 @@ _KEYS_WITH_DEFAULTS = (
     *("head_dim", "global_head_dim", "kv_channels", "hidden_size", "num_attention_heads"),
     *("partial_rotary_factor", "rotary_dim", "qk_rope_head_dim", "mrope_section", "axes_dims_rope"),
     *("rope_local_base_freq", "local_rope_theta"),
-    *("rope_scaling", "original_max_position_embeddings"),
+    *("rope_scaling", "original_max_position_embeddings", "short_mscale"),
     *("position_embedding_type", "position_embeddings_type", "use_mem_rope"),
 )
 

@@ -9,6 +9,7 @@ PLAIN = {"head_dim": 16, "rope_theta": 500.0}
 LLAMA, COHERE, MINE = (PLAIN | {"model_type": name} for name in ("llama", "cohere2", "mine"))
 HALF, INTERLEAVED = (sp.Rope(16, base=500, pairing=name) for name in ("half", "interleaved"))
 LINEAR = {"rope_type": "linear", "factor": 2}
+DYNAMIC = {"rope_type": "dynamic", "factor": 2}
 YARN = {"rope_type": "yarn", "factor": 2, "original_max_position_embeddings": 64}
 TWO_LAYERS = {"layer_types": ["sliding_attention", "full_attention"]}
 
@@ -196,3 +197,12 @@ def test_a_model_of_transformers_is_proven_without_the_keys_of_its_makers():
     scaling = {"rope_parameters": {"rope_type": "dynamic", "factor": 2}}
     config = PLAIN | lengths | scaling | {"model_type": "nomic_bert"}
     assert read_proven(config, 64, None) == HALF._settings
+
+
+def test_a_proven_reading_is_still_checked():
+    with pytest.raises(ValueError, match="base must be"):
+        read_proven(
+            PLAIN | {"max_position_embeddings": 1, "rope_theta": 1e308, "rope_scaling": DYNAMIC},
+            1000,
+            None,
+        )

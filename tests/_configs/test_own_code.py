@@ -67,6 +67,20 @@ CASES = [
     ),
     ("qwen", QWEN | {"use_dynamic_ntk": False, "rotary_pct": 0.5}, sp.Rope(128, rotary_dim=64)),
     ("stablelm_epoch", SIZES | {"rope_pct": 0.25}, sp.Rope(128, rotary_dim=32)),
+    ("nemotron-nas", BASED, sp.Rope(128, base=5e5)),
+    (
+        "openelm",
+        {"head_dim": 64, "rope_freq_constant": 500, "rope_max_length": 4096},
+        sp.Rope(64, base=500),
+    ),
+    (
+        "phi3small",
+        SIZES | {"rope_embedding_base": 500, "rope_position_scale": 1.0},
+        sp.Rope(128, base=500),
+    ),
+    ("minicpm", {"hidden_size": 2304, "num_attention_heads": 36}, sp.Rope(64)),
+    ("dots_ocr", BASED, sp.Rope(128, base=5e5)),
+    ("kimi_vl", {"text_config": {"qk_rope_head_dim": 64}}, sp.Rope(64, pairing="interleaved")),
     # The ports in vLLM 0.11 and 0.36.
     ("baichuan", SIZES, sp.Rope(128)),
     ("bailing_moe", BASED | {"partial_rotary_factor": 0.5}, sp.Rope(128, base=5e5, rotary_dim=64)),
@@ -76,13 +90,9 @@ CASES = [
         {"language_config": {"hidden_size": 2560}},
         sp.Rope(64, pairing="interleaved"),
     ),
-    ("dots_ocr", BASED, sp.Rope(128, base=5e5)),
-    ("kimi_vl", {"text_config": {"qk_rope_head_dim": 64}}, sp.Rope(64, pairing="interleaved")),
     ("mimo_v2", {"head_dim": 192, "rope_theta": 5e6}, sp.Rope(192, base=5e6)),
-    ("minicpm", {"hidden_size": 2304, "num_attention_heads": 36}, sp.Rope(64)),
     ("minicpmo", BASED, sp.Rope(128, base=5e5)),
     ("minicpmv", BASED, sp.Rope(128, base=5e5)),
-    ("nemotron-nas", BASED, sp.Rope(128, base=5e5)),
     ("orion", SIZES, sp.Rope(128)),
     ("solar", SIZES, sp.Rope(128)),
     ("step3_text", BASED, sp.Rope(256, base=5e5)),
@@ -95,16 +105,6 @@ CASES = [
         sp.Rope(128, base=5e5 * 1000 ** (128 / 126)),
     ),
     ("mimo", SIZES, sp.Rope(128)),
-    (
-        "openelm",
-        {"head_dim": 64, "rope_freq_constant": 500, "rope_max_length": 4096},
-        sp.Rope(64, base=500),
-    ),
-    (
-        "phi3small",
-        SIZES | {"rope_embedding_base": 500, "rope_position_scale": 1.0},
-        sp.Rope(128, base=500),
-    ),
     ("phi4mm", SIZES | {"partial_rotary_factor": 0.75}, sp.Rope(128, rotary_dim=96)),
 ]
 
@@ -145,10 +145,37 @@ def test_the_dynamic_ntk_of_qwen_grows_in_steps(length):
     assert slowest(QWEN, length) == pytest.approx(1e4 ** (-126 / 128) / growth, rel=1e-14)
 
 
+def test_the_dynamic_ntk_of_qwen_is_on_by_default():
+    config = {key: value for key, value in QWEN.items() if key != "use_dynamic_ntk"}
+    assert slowest(config, 8193) == slowest(QWEN, 8193) != slowest(QWEN, 8192)
+
+
+def longrope(name, context, **more):
+    factors = {"short_factor": [2] * 64, "long_factor": [4] * 64}
+    scaling = {"type": "longrope", "original_max_position_embeddings": 64, **factors, **more}
+    return SIZES | {"model_type": name, "max_position_embeddings": context, "rope_scaling": scaling}
+
+
+@pytest.mark.parametrize(
+    ("context", "length", "fastest", "gain"),
+    [(64, 64, 1 / 2, 1), (64, 65, 1 / 4, 1), (4096, 1, 1 / 4, 2**0.5)],
+)
+def test_the_longrope_of_minicpm_follows_its_whole_context(context, length, fastest, gain):
+    rope = sp.Rope.from_config(longrope("minicpm", context), length=length)
+    assert (rope.frequencies[0], rope.gain) == pytest.approx((fastest, gain))
+
+
+def test_the_longrope_of_phi_3_small():
+    config = longrope("phi3small", 4096, type="su", long_mscale=1.19)
+    short, long = (sp.Rope.from_config(config, length=length) for length in (64, 65))
+    assert (short.frequencies[0], short.gain) == (1 / 2, 1)
+    assert (long.frequencies[0], long.gain) == (1 / 4, 1.19)
+
+
 @pytest.mark.parametrize(
     "scaling",
     [
-        {"rotary_scaling_factor": 2},
+        {"rotary_scaling_factor": 2, "rotary_head_dim": False},
         {"rope_scaling": DYNAMIC},
         {"rope_parameters": DYNAMIC, "rotary_scaling_factor": 2, "max_position_embeddings": 8192},
         {"rotary_scaling_factor": 2, "max_trained_positions": None},

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..._configs import NEED_LENGTH
+from ..._configs import NEED_LENGTH, read_proven
 from ..._inputs.placement import POSITIONS, Role
 from ..._interop.torch_internals import is_exporting
 from ..._portable import digit_rows, digits, formulas, specs
@@ -16,7 +16,6 @@ from ..._portable.formulas import CosSin
 from ..._portable.specs import GraphRope
 from ..._portable.target import Target
 from ..._portable.tokens import Located
-from ...rope import Rope
 from .. import entries, routes
 from ..arguments import quiet
 from ..calls import Results, quickest
@@ -70,9 +69,8 @@ class Ropes:
 
     def _read(self, layer_type: str | None, length: Any) -> tuple[GraphRope, GraphRope]:
         """Return the RoPE of whole heads, and that of only the channels that turn."""
-        rope = Rope.from_config(self._arguments[0], layer_type=layer_type, length=length)
-        settings = rope._settings
-        return specs.of_rope(settings), specs.of_rope(settings._replace(head_dim=rope.rotary_dim))
+        whole = read_proven(self._arguments[0], length, layer_type)
+        return specs.of_rope(whole), specs.of_rope(whole._replace(head_dim=whole.rotary_dim))
 
     @classmethod
     def of(cls, rotary: Any, portable: bool | None = None) -> "Ropes":
