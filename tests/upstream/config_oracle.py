@@ -288,6 +288,9 @@ def _calls_rotary(layer, *args, **kwargs):
             for name in filter(_APPLY.search, list(vars(code))):
                 stack.enter_context(mock.patch.object(code, name, side_effect=_Turned))
             stack.callback(attention.register_forward_hook(mock.Mock(side_effect=_Met)).remove)
+            # An indexer needs a real mask, and picks among keys that are already turned.
+            if isinstance(indexer := getattr(attention, "indexer", None), torch.nn.Module):
+                stack.enter_context(mock.patch.object(indexer, "forward", side_effect=_Met))
         try:
             type(layer).forward(layer, *args, **kwargs)
         except _Met:

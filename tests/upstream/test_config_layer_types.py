@@ -26,13 +26,13 @@ def accepts(config, layer_type):
     return True
 
 
-def compare(config):
+def compare(config, without_lists=True):
     """Return the types that have no RoPE."""
     turns = list(zip(config.layer_types, oracle.layers_that_turn(config), strict=True))
     theirs = {name: (name, True) in turns for name in config.layer_types}
     saved = json.loads(config.to_json_string())
     forms = [config, saved]
-    if "layer_types" in saved:  # an older file leaves the lists to the config's class
+    if without_lists and "layer_types" in saved:  # an older file leaves them to the config's class
         lists = ("layer_types", "no_rope_layers", "layer_rope_theta", "per_layer_config")
         sparse = {key: value for key, value in saved.items() if key not in lists}
         if type(config).from_dict(dict(sparse)).layer_types == config.layer_types:
@@ -75,4 +75,6 @@ def test_every_model_with_several_types_of_layer():
     ],
 )
 def test_settings_that_move_the_rope(name, settings, without):
-    assert compare(default_config(name, **FEW, **settings)) == without
+    set_by_a_list = any(isinstance(value, list) for value in settings.values())
+    config = default_config(name, **FEW, **settings)
+    assert compare(config, without_lists=not set_by_a_list) == without
