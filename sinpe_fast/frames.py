@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from . import _compat
 from ._columns.gaps import Missing
 from ._encodings.public import public, public_module
+from ._features import stored
 from ._features.periodic import PeriodicSettings
 from ._features.sinusoidal import SinusoidalSettings
 from ._frames import engines
@@ -62,9 +63,11 @@ class Periodic(Feature):
         into: str | None = None,
     ) -> None:
         gaps = Missing.parse(missing, "null", in_rows=True)
-        settings = PeriodicSettings.parse(gaps, periods, harmonics, origin, tz, assume_utc)
+        start = stored.origin(origin) if self._is_stored else origin
+        settings = PeriodicSettings.parse(gaps, periods, harmonics, start, tz, assume_utc)
         settings.check_distinct()
-        settings.warn_of_unused_tz()
+        if not self._is_stored:
+            settings.check_tz_is_used()
         own = {"periods": periods, "harmonics": harmonics, "origin": origin, "tz": tz}
         super().__init__(
             column, prefix, into, settings, **own, assume_utc=assume_utc, missing=missing
@@ -82,8 +85,10 @@ class Sinusoidal(Feature):
         The number of features.
     unit
         What dates and durations count in: "W", "D", "h", "min", "s", "ms", "us" or "ns".
+        Numbers are encoded as they are, so for those any other than the default is refused.
     origin
-        The date that counts as 0; 1970-01-01 by default. Dates with a zone are read in UTC.
+        The date that counts as 0; 1970-01-01 by default. It has a time zone exactly if the
+        column has one.
     missing
         What a null, NaN or NaT gives: the engine's own "null", "zero", or "raise" for an error.
     prefix
@@ -124,7 +129,10 @@ class Sinusoidal(Feature):
             base, layout, freq_shift, odd, scale, frequencies
         )
         gaps = Missing.parse(missing, "null", in_rows=True)
-        settings = SinusoidalSettings.parse(gaps, convention, dim, unit, origin)
+        start = stored.origin(origin) if self._is_stored else origin
+        settings = SinusoidalSettings.parse(gaps, convention, dim, unit, start)
+        if self._is_stored:
+            settings = settings.unchecked(settings.origin)
         own = {"dim": settings.width, "unit": unit, "origin": origin, "missing": missing}
         super().__init__(column, prefix, into, settings, **own, **convention.keywords())
 

@@ -1,15 +1,14 @@
 """scikit-learn transformers. They need the `sklearn` extra."""
 
-import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from . import _compat
 from ._backends.contract import Array
-from ._columns import gaps, times, zones
+from ._columns import gaps, times
 from ._columns.values import Column
 from ._encodings.public import public_module
+from ._features import stored
 from ._features.periodic import PeriodicSettings
 from ._features.sinusoidal import SinusoidalSettings
 from ._interop import extras
@@ -20,7 +19,7 @@ with extras.needing("sklearn"):
     import sklearn  # noqa: F401
 
     extras.check_version("scikit-learn", "sklearn")
-    from ._sklearn import columns
+    from ._sklearn import clocks
     from ._sklearn.base import ColumnEncoder
 
 __all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
@@ -29,7 +28,8 @@ __all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
 class PeriodicEncoder(ColumnEncoder):
     """Turns each column of numbers or times into periodic features, as `sinpe_fast.periodic` does.
 
-    It learns nothing from the values, so a period is never taken from the data.
+    It never takes a period from the data. Without `tz`, named periods follow the time zone that
+    each column had in `fit`, whatever zone it has later.
 
     Parameters
     ----------
@@ -50,8 +50,13 @@ class PeriodicEncoder(ColumnEncoder):
     zoned_
         For each column, whether it has a time zone. `transform` refuses the other sort.
     zones_
-        For each column, the name of its zone or None. Without `tz`, `transform` warns of another.
+        For each column, the name of its zone, a tuple if it had several, or None. After several,
+        or a fixed offset other than UTC, `transform` refuses a new one unless `tz` is given.
     """
+
+    # An encoder that was stored before these parameters existed had these values in effect.
+    tz: Any = None
+    assume_utc: bool = False
 
     def __init__(
         self,
@@ -76,50 +81,40 @@ class PeriodicEncoder(ColumnEncoder):
         self.backend = backend
         self.threads = threads
 
-    def _settings(self) -> PeriodicSettings:
+    def _parse(self, origin: Any) -> PeriodicSettings:
         missing = gaps.Missing.parse(self.missing, in_rows=True)
         return PeriodicSettings.parse(
-            missing, self.periods, self.harmonics, self.origin, self.tz, self.assume_utc
+            missing, self.periods, self.harmonics, origin, self.tz, self.assume_utc
         )
 
+    def _settings(self) -> PeriodicSettings:
+        return self._parse(stored.origin(self.origin))
+
     def _read_column(self, name: str, values: Any) -> Column:
-        column = columns.read(name, values, takes_text=False)
+        column = super()._read_column(name, values)
         return column.in_utc() if self.assume_utc else column  # before it is compared with fit's
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the settings and the columns, and note each column's kind."""
-        settings = self._settings()
+        """Check the settings and the columns, and note each column's kind and time zone."""
+        settings = self._parse(self.origin)
         settings.check_distinct()
-        settings.warn_of_unused_tz()
+        settings.check_tz_is_used()
         with self._fitting(X) as read:
             for name, column in read:
                 settings.prepare(name, column)
-            self.zones_ = [zones.name(column.zone) for _, column in read]
+            self.zones_ = [clocks.seen(column) for _, column in read]
         return self
-
-    def _warn_of_other_zones(self, read: list[tuple[str, Column]]) -> None:
-        for (name, column), fitted in zip(read, getattr(self, "zones_", ()), strict=False):
-            found = zones.name(column.zone)
-            if not fitted or not found or found == fitted:
-                continue
-            # A batch of dates with offsets may lie on one side of a clock change, or on both.
-            if zones.MIXED in (found, fitted) and (found[0] in "+-" or fitted[0] in "+-"):
-                continue
-            cure = "the zone's name as tz" if fitted == zones.MIXED else f"tz={fitted!r}"
-            warnings.warn(
-                f"{name} has the time zone {found}, but had {fitted} in fit, so its features "
-                f"follow another wall clock; pass {cure} to the encoder, or convert the column",
-                UserWarning,
-                stacklevel=5,  # past our wrapper and that of set_output
-            )
 
     @in_standard_mode
     def transform(self, X: Any) -> Array:
         """Return the features, with each column's side by side."""
         read, settings = self._read_as_in_fit(X), self._settings()
-        if settings.follows_own_zone:
-            self._warn_of_other_zones(read)
+        if settings.follows_own_zone and hasattr(self, "zones_"):  # format 2 has none
+            read = [
+                (name, clocks.as_in_fit(name, column, fitted))
+                for (name, column), fitted in zip(read, self.zones_, strict=True)
+            ]
         prepared = [settings.prepare(name, column) for name, column in read]
         return self._side_by_side(prepared, len(read[0][1].values), settings.width)
 
@@ -133,9 +128,10 @@ class SinusoidalEncoder(ColumnEncoder):
         The number of features for each column.
     unit
         What dates and durations count in: "W", "D", "h", "min", "s", "ms", "us" or "ns".
+        If all columns hold numbers, any other than the default is refused.
     origin
-        The date that counts as 0; by default, each column's earliest in `fit`. Dates with a
-        time zone are read in UTC. Durations count from zero, and numbers stand as they are.
+        The date that counts as 0; by default, each column's earliest in `fit`. It has a time zone
+        exactly if the dates have one. Durations count from zero, and numbers stand as they are.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype
@@ -156,6 +152,7 @@ class SinusoidalEncoder(ColumnEncoder):
     """
 
     origins_: list[np.datetime64 | None]
+    missing: str = "raise"  # in effect for an encoder that was stored before it existed
 
     def __init__(
         self,
@@ -190,24 +187,22 @@ class SinusoidalEncoder(ColumnEncoder):
         self.backend = backend
         self.threads = threads
 
-    def _settings(self) -> SinusoidalSettings:
+    def _parse(self, origin: Any) -> SinusoidalSettings:
         convention = presets.find(self.preset).override(
             self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
         )
         missing = gaps.Missing.parse(self.missing, in_rows=True)
-        origin = columns.of_word(self.origin)
         return SinusoidalSettings.parse(missing, convention, self.dim, self.unit, origin)
 
-    def _read_column(self, name: str, values: Any) -> Column:
-        if isinstance(values, np.ndarray) and str(values.dtype) == "timedelta64":  # with no unit
-            values = values.astype(f"m8[{self._settings().unit}]")
-        return columns.read(name, values, takes_text=True)
+    def _settings(self) -> SinusoidalSettings:
+        return self._parse(None)  # `origins_` has taken the place of `origin`
 
     @in_standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the columns, and learn the origin of each column of dates."""
-        settings = self._settings()
+        settings = self._parse(self.origin)
         with self._fitting(X) as read:
+            settings.check_use(read)
             self.origins_ = []
             for name, column in read:
                 if column.kind is None:
@@ -216,7 +211,7 @@ class SinusoidalEncoder(ColumnEncoder):
                 origin = settings.origin if column.kind == times.DATES else None
                 if column.kind == times.DATES and origin is None:
                     origin = column.values[~column.missing()].min()
-                settings._replace(origin=origin).prepare(name, column)
+                settings.unchecked(origin).prepare(name, column)
                 self.origins_.append(origin)
         return self
 
@@ -225,11 +220,10 @@ class SinusoidalEncoder(ColumnEncoder):
         """Return the features, with each column's `dim` side by side."""
         read, settings = self._read_as_in_fit(X), self._settings()
         prepared = [
-            settings._replace(origin=origin).prepare(name, column)
+            settings.unchecked(origin).prepare(name, column)
             for (name, column), origin in zip(read, self.origins_, strict=True)
         ]
         return self._side_by_side(prepared, len(read[0][1].values), settings.width)
 
 
 public_module(__name__)
-_compat.keep_names(__name__)

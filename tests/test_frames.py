@@ -51,12 +51,6 @@ def test_minutes_have_two_names():
     assert frames.Sinusoidal("gap", 1, unit="m") == NEWER[1]
 
 
-def test_a_zone_that_no_period_follows_draws_a_warning():
-    with pytest.warns(UserWarning, match="1D counts elapsed time.*'day'") as seen:
-        frames.Periodic("t", "1D", tz="Europe/Berlin")
-    assert seen[0].filename == __file__
-
-
 def test_a_feature_cannot_be_changed():
     periods, harmonics = ["day"], np.array([1])
     feature = frames.Periodic("t", periods, harmonics=harmonics)
@@ -79,6 +73,8 @@ def test_the_repr_makes_the_feature_again():
         (lambda: frames.Periodic("t", "dya"), "did you mean 'day'"),
         (lambda: frames.Periodic("t", ["day", "day"]), "name each only once"),
         (lambda: frames.Periodic("t", "day", tz="Europe/Berln"), "Europe/Berln"),
+        (lambda: frames.Periodic("t", ["24h", "year"], tz="UTC"), "pass 'day' in its place"),
+        (lambda: frames.Periodic("t", "7D", tz="UTC"), "7D follows no wall clock"),
         (lambda: frames.Periodic("t", "day", missing="nan"), "Known: null, zero, raise"),
         (lambda: frames.Periodic("t", "day", harmonic=2), "did you mean 'harmonics'"),
         (lambda: frames.Periodic("t", "day", prefix=1), "prefix must be text"),

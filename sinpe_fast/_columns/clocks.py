@@ -18,6 +18,7 @@ from .._inputs.dtypes import DType
 from .._inputs.positions import bounds
 from . import zones
 from .times import tick_seconds
+from .values import Column
 
 #: From UTC to the wall clock, in ticks: each value's own, or a function of the values' ticks.
 Offsets: TypeAlias = Array | Callable[[Array], Array]
@@ -102,12 +103,17 @@ class _Clock:
         return offsets
 
 
-def in_whole_seconds(name: str, dates: Array, ends: tuple[int, ...]) -> Array:
+def in_whole_seconds(name: str, column: Column, ends: tuple[int, ...]) -> Column:
     """Return dates in ticks that can count a zone's offset, as hours or days cannot."""
+    dates = column.values
     tick = tick_seconds(dates.dtype)
     if tick.denominator > 10**12 or any(abs(end) * tick.numerator >= 2**63 for end in ends):
         raise ValueError(f"{name} cannot count an offset in {dates.dtype}; use datetime64[us]")
-    return dates.astype(np.promote_types(dates.dtype, "M8[s]"), copy=False)
+    if (finer := np.promote_types(dates.dtype, "M8[s]")) == dates.dtype:
+        return column
+    # An infinity would overflow, and come back as a date.
+    ticks = np.where(absent := column.missing(), 0, dates.view(np.int64))
+    return column._replace(values=ticks.view(dates.dtype).astype(finer), nulls=absent)
 
 
 def offsets(name: str, zone: zones.Zone, dtype: DType, ends: tuple[int, ...]) -> Offsets:

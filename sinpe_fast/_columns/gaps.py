@@ -8,7 +8,8 @@ import numpy as np
 from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import bounds
-from .values import NAT, Column
+from .times import INFINITY
+from .values import Column
 
 _SURVEY_VALUES = 1 << 16
 
@@ -64,9 +65,10 @@ def survey(name: str, column: Column, missing: Missing) -> tuple[tuple[Any, ...]
         part = slice(first, first + _SURVEY_VALUES)
         piece = Column(column.kind, flat[part], None if marks is None else marks[part])
         low, high = _ends(piece.values)
-        has_nulls = (is_time and low == NAT) if marks is None else marks[part].any()
-        if has_nulls or low != low:
-            absent, has_missing = piece.missing(), True
+        is_suspect = max(-low, high) >= INFINITY if is_time else low != low
+        is_suspect = is_suspect or (marks is not None and marks[part].any())
+        if is_suspect and (absent := piece.missing()).any():
+            has_missing = True
             if missing.filler is None:
                 missing.refuse(name, values.shape, first + int(absent.argmax()))
             if absent.all():

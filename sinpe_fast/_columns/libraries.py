@@ -6,16 +6,14 @@ narwhals is slow to import, so that waits until a value comes that may be one of
 
 import importlib
 import sys
-import warnings
 from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 
 from .._backends.contract import Array
-from .._inputs.positions import bounds
 from . import zones
-from .times import DATES, DURATIONS, NUMBERS, TIMES_OF_DAY, is_missing
+from .times import DATES, DURATIONS, NUMBERS, TIMES_OF_DAY, is_infinite, is_missing
 from .values import Column, of_array, of_objects, refuse_dtype, refuse_text
 
 _LAZY = {
@@ -38,16 +36,11 @@ def _of_list(name: str, items: list[Any], library: str) -> Column:
 
 
 def _of_times(values: Array, nulls: Array, bits: int, zone: str | None) -> Column:
-    """Read the dates or durations of Arrow or Polars, which have this many bits there.
-
-    DuckDB writes an infinite date as the largest integer, of either sign. It counts as missing.
-    In nanoseconds, that integer is a real date in 2262, which pandas calls `Timestamp.max`.
-    """
+    """Read the dates or durations of Arrow or Polars, which have this many bits there."""
     if values.dtype.kind == "m":
         return Column(DURATIONS, values, nulls)
-    ticks, largest = values.view(np.int64), 2 ** (bits - 1) - 1
-    if values.dtype != "M8[ns]" and max(map(abs, bounds(ticks))) >= largest:
-        nulls = nulls | (ticks == largest) | (ticks == -largest)
+    if bits < 64:  # NumPy has widened them, so their infinities look like dates
+        nulls = nulls | is_infinite(values.view(np.int64), bits)
     return Column(DATES, values, nulls, zone or None)
 
 
@@ -184,10 +177,22 @@ def _is_like_pandas(value: Any) -> bool:
     return is_column or dependencies.is_pandas_like_dataframe(value)
 
 
+def _is_array(value: Any) -> bool:
+    """Return whether a value is an array, which NumPy reads with its shape and nothing besides.
+
+    Its Arrow stream may be something else: xarray's is a table, with columns for the coordinates.
+    """
+    if not hasattr(type(value), "__array__") or (dtype := getattr(value, "dtype", None)) is None:
+        return False
+    return isinstance(dtype, np.dtype) or hasattr(value, "dims") or getattr(value, "ndim", 1) != 1
+
+
 def _is_lazy(value: Any) -> bool:
     """A stream without a length counts too, since reading it might use it up."""
-    is_endless = hasattr(type(value), "__arrow_c_stream__") and not isinstance(value, Sized)
-    return is_endless or any(is_a(value, *kind) for kind in _LAZY.items())
+    if any(is_a(value, *kind) for kind in _LAZY.items()):
+        return True
+    is_stream = hasattr(type(value), "__arrow_c_stream__")
+    return is_stream and not isinstance(value, Sized) and not _is_array(value)
 
 
 def _native(value: Any) -> Any:
@@ -201,6 +206,7 @@ def _native(value: Any) -> Any:
         or is_a(value, "polars", "Series", "DataFrame")
         or _is_like_pandas(value)
         or _is_lazy(value)
+        or _is_array(value)
     ):
         return value
     try:
@@ -252,7 +258,7 @@ def check_polars_holds(dtype: np.dtype[Any]) -> None:
 
 
 def check_whole(name: str, container: Any, array: Array) -> None:
-    """Refuse an unknown container that lost a zone or a digit on its way to this NumPy array."""
+    """Refuse an unknown container that may have lost a zone or a digit on its way to NumPy."""
     dtype = getattr(container, "dtype", None)
     if isinstance(dtype, np.dtype) or isinstance(container, list | tuple):
         return
@@ -264,10 +270,8 @@ def check_whole(name: str, container: Any, array: Array) -> None:
         getattr(item, "tzinfo", None) or is_missing(item) for item in array.flat
     ):
         raise ValueError(f"{what} of dtype {dtype}, which NumPy gets without its zone; {cure}")
-    if array.dtype.kind != "M":
-        return
-    warnings.warn(
-        f"{what}, which does not say whether its dates have a time zone, so they are read as "
-        f"having none. If that is right, pass np.asarray({name}); otherwise {cure}",
-        stacklevel=2,
-    )
+    if array.dtype.kind == "M" and not (hasattr(dtype, "tz") or hasattr(dtype, "time_zone")):
+        raise ValueError(
+            f"{what}, which does not say whether its dates have a time zone, and NumPy would drop "
+            f"one. If they have none, pass np.asarray({name}); otherwise {cure}"
+        )

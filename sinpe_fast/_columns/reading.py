@@ -12,7 +12,7 @@ from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import bounds
 from .._interop import tensors
-from . import clocks, libraries, times, zones
+from . import clocks, libraries, times
 from .values import Column, of_array, of_objects
 
 _PLAIN = (
@@ -44,8 +44,8 @@ def _items(name: str, column: Column) -> Array:
             microseconds = times.tick_seconds(known.dtype) / times.SECONDS["us"]
             own = own * microseconds.numerator // microseconds.denominator
             shifts = np.broadcast_to(own, ticks.shape).tolist()
-        label, pairs = zones.name(zone), zip(ticks.tolist(), shifts, strict=True)
-        items = [times.Time(kind, step * tick, unit, shift, label) for tick, shift in pairs]
+        pairs = zip(ticks.tolist(), shifts, strict=True)
+        items = [times.Time(kind, step * tick, unit, shift, zone) for tick, shift in pairs]
     objects = np.full(values.shape, None)
     objects[present] = items
     return objects
@@ -58,7 +58,8 @@ def listed(name: str, value: Any, depth: int = 0) -> Any:
     if tensors.is_tensor(value):
         value = arrays.as_array(name, value)
     if isinstance(value, str | bytes) or checks.is_scalar(value) or isinstance(value, dict | set):
-        return times.unwrapped(value)
+        is_infinite = hasattr(value, "as_py") and times.is_missing(value)  # Python has no such time
+        return None if is_infinite else times.unwrapped(value)
     if split(value) is not None:
         raise TypeError(f"{name} holds a table; pass its columns one at a time")
     if not _is_plain(value):

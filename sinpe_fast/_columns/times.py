@@ -21,13 +21,18 @@ SECONDS = {
     **{u: Fraction(n) for u, n in {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1}.items()},
     **{f"{prefix}s": Fraction(1, 1000**k) for k, prefix in enumerate("munpfa", 1)},
 }
+NAT = -(2**63)
+#: DuckDB writes an infinite time as this many ticks, of either sign. It counts as missing.
+INFINITY = 2**63 - 1
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _ISO_DATE = re.compile(
-    r"(?P<date>([+-]?\d{4}|\d{3}(?=-))(-\d\d){0,2})"
+    r"(?P<date>[+-]?\d{4}(-\d\d){0,2})"
     r"([T ](?P<clock>\d\d(:\d\d){0,2})((?<=:\d\d:\d\d)\.(?P<decimals>\d{1,18}))?"
-    r"(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?"
+    r"(?P<zone>Z|[+-]\d\d(:?\d\d)?)?)?",
+    re.ASCII,
 )
+_ARROW_TIMES = "timestamp", "date", "duration"
 _FARTHEST_YEAR = 10**15  # its days still fit 64 bits
 
 
@@ -39,7 +44,7 @@ class Time:
     ticks: int
     unit: str
     offset: int | None = None  # of a date's zone, in microseconds
-    zone: datetime.tzinfo | str | None = dataclasses.field(default=None, compare=False)
+    zone: zones.Zone | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
     def of_seconds(cls, kind: str, seconds: Fraction, offset: int | None = None) -> "Time":
@@ -51,12 +56,20 @@ class Time:
         return self.ticks * SECONDS[self.unit]
 
 
+def is_infinite(ticks: Any, bits: int = 64) -> Any:
+    """Mark the infinities among ticks that were stored in this many bits."""
+    largest = INFINITY >> 64 - bits
+    return (ticks == largest) | (ticks == -largest)
+
+
 def in_fixed_unit(name: str, array: Array) -> Array:
     """Return NumPy times in a unit of fixed length, and in native byte order."""
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     unit, step = np.datetime_data(array.dtype)
     if unit in SECONDS:
         return array
+    array = array.copy()
+    array.view(np.int64)[is_infinite(array.view(np.int64))] = NAT
     known = array[~np.isnat(array)].view(np.int64)
     if known.size and (unit == "generic" or array.dtype.kind == "m"):
         raise ValueError(
@@ -136,21 +149,29 @@ def as_time(name: str, value: Any) -> Time | None:
     return None
 
 
-def is_missing(item: Any) -> bool:
+def is_null(item: Any) -> bool:
     item = unwrapped(item)
     if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
         return True
     return (item != item) is True or (item != item) is np.True_
 
 
+def is_missing(item: Any) -> bool:
+    """Return whether a value of a column is a null or an infinite time."""
+    if hasattr(item, "as_py") and item.is_valid and str(item.type).startswith(_ARROW_TIMES):
+        return bool(is_infinite(item.value, item.type.bit_width))
+    time = getattr(item := unwrapped(item), "asm8", item)  # of pandas
+    is_time = isinstance(time, np.datetime64 | np.timedelta64)
+    return is_null(item) or (is_time and is_infinite(int(time.view(np.int64))))
+
+
 def parse(name: str, value: Any) -> Time | None:
     """Return a setting that is a time or a date in ISO form, or None if it is anything else."""
-    if not isinstance(value, str | bytes):
-        return None if is_missing(value) else as_time(name, value)
+    if not isinstance(value, str):
+        return None if is_null(value) else as_time(name, value)
     # NumPy's own parser has no zones, and overflows on many decimals.
-    text = value if isinstance(value, str) else value.decode(errors="replace")
     with contextlib.suppress(ValueError):
-        if match := _ISO_DATE.fullmatch(text.strip()):
+        if match := _ISO_DATE.fullmatch(value):
             date, clock, decimals, zone = map(match.group, ("date", "clock", "decimals", "zone"))
             if not clock:
                 return _of_numpy(name, np.datetime64(date))
@@ -159,4 +180,4 @@ def parse(name: str, value: Any) -> Time | None:
             seconds = _of_numpy(name, np.datetime64(f"{date}T{clock}")).seconds
             seconds += Fraction(f"0.{decimals or 0}") - (shift or 0) * SECONDS["us"]
             return Time.of_seconds(DATES, seconds, shift)
-    raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(text)}")
+    raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {brief(value)}")

@@ -12,9 +12,8 @@ from .._backends.contract import Array
 from .._inputs import arrays, checks, dtypes
 from .._interop import tensors
 from . import times, zones
-from .times import DATES, DURATIONS, NUMBERS, SECONDS
+from .times import DATES, DURATIONS, NAT, NUMBERS, SECONDS
 
-NAT = np.iinfo(np.int64).min
 _MOST_EXPONENT = 5000  # of a Decimal, whose fraction takes that many digits
 #: How each library parses text. Left to guess a format, some take 01.02. for January.
 _PARSERS = {
@@ -34,7 +33,8 @@ class Column(NamedTuple):
     kind: str | None  # None if there is no value to tell by
     #: Numbers, which are Python's where no dtype holds them; or NumPy's times, in UTC if zoned.
     values: Array
-    #: Marks missing values besides NaN. NaT counts only without it, since Arrow can hold -2^63.
+    #: Marks missing values besides NaN and infinite times. NaT counts only without it, since
+    #: Arrow can hold -2^63.
     nulls: Array | None = None
     zone: zones.Zone | None = None
 
@@ -50,7 +50,10 @@ class Column(NamedTuple):
     def missing(self) -> Array:
         values = self.values
         if values.dtype.kind in "mM":  # comparing their integers is several times as quick
-            return np.asarray(values.view(np.int64) == NAT if self.nulls is None else self.nulls)
+            ticks = values.view(np.int64)
+            if self.nulls is None:
+                return np.asarray((ticks <= -times.INFINITY) | (ticks == times.INFINITY))
+            return np.asarray(self.nulls | times.is_infinite(ticks))
         absent: Array = np.asarray(values != values)
         return absent if self.nulls is None else absent | self.nulls
 
@@ -70,8 +73,9 @@ def refuse_dtype(name: str, dtype: object) -> TypeError:
 def of_array(name: str, array: Array, nulls: Any = None) -> Column:
     kind, nulls = array.dtype.kind, None if nulls is None else np.asarray(nulls)
     if kind in "mM":
+        array = times.in_fixed_unit(name, array)
         nulls = None if nulls is None else nulls | np.isnat(array)
-        return Column(DATES if kind == "M" else DURATIONS, times.in_fixed_unit(name, array), nulls)
+        return Column(DATES if kind == "M" else DURATIONS, array, nulls)
     if kind == "f" and array.itemsize > 8:  # a long double holds more than a kernel reads
         return of_array(name, array.astype(object), nulls)
     if kind in "iuf" or dtypes.find(array.dtype):
@@ -134,7 +138,7 @@ def of_objects(name: str, objects: Array, library: str = "Python") -> Column:
     values, shifts = _times(name, found) if found else (_numbers(name, items), None)
     zone = None
     if shifts is not None:
-        zone = zones.OwnOffsets(placed(shifts), zones.common_name([time.zone for time in found]))
+        zone = zones.OwnOffsets(placed(shifts), zones.distinct_names([t.zone for t in found]))
     return Column(
         kinds.pop() if kinds else None, placed(values), nulls if nulls.any() else None, zone
     )

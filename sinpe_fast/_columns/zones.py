@@ -11,20 +11,20 @@ from .._inputs.checks import brief
 # "UTC+1" is left out, since it lies east of Greenwich in Java and west of it in POSIX.
 _OFFSET = re.compile(r"[+-]\d\d([0-5]\d)?|(UTC|GMT)?[+-]\d\d(:[0-5]\d){1,2}", re.ASCII)
 _LIBRARIES = "datetime", "zoneinfo", "pytz", "dateutil"
-MIXED = "mixed offsets"  # the name of a column's zone, if its dates each have their own
 
 
 class OwnOffsets(NamedTuple):
     """The zone of a column of objects, each of which brings its own offset from UTC."""
 
     ticks: Array
-    name: str
+    names: tuple[str, ...]  # of the zones that occur
 
 
 Zone: TypeAlias = datetime.tzinfo | str | OwnOffsets
 
 
-def _named(text: str) -> datetime.tzinfo | None:
+def find(text: str) -> datetime.tzinfo | None:
+    """Return the zone that a name or an offset stands for, if there is one."""
     import zoneinfo
 
     if text in ("UTC", "Z"):
@@ -40,7 +40,7 @@ def _named(text: str) -> datetime.tzinfo | None:
 def standard(zone: datetime.tzinfo) -> datetime.tzinfo:
     """Return zoneinfo's zone for a named one of pytz or dateutil, whose rules end with 2037."""
     is_other = type(zone).__module__.partition(".")[0] in ("pytz", "dateutil")
-    return (_named(key) or zone) if is_other and (key := _key(zone)) else zone
+    return (find(key) or zone) if is_other and (key := _key(zone)) else zone
 
 
 def parse(name: str, zone: Any) -> datetime.tzinfo:
@@ -54,9 +54,9 @@ def parse(name: str, zone: Any) -> datetime.tzinfo:
     cure = "a name such as 'Europe/Berlin' or an offset such as '+01:00'"
     if not isinstance(zone, str):
         raise TypeError(f"{name} is {brief(zone)}; pass a tzinfo, a timedelta, {cure}")
-    if found := _named(zone):
+    if found := find(zone):
         return found
-    if not _named("Europe/Berlin"):
+    if not find("Europe/Berlin"):
         raise ValueError(f"{name} is {brief(zone)}, but no zones are installed; pip install tzdata")
     raise ValueError(f"{name} is {brief(zone)}, which is not a known time zone; use {cure}")
 
@@ -69,12 +69,10 @@ def _key(zone: Any) -> str | None:
     return None
 
 
-def name(zone: Zone | None) -> str | None:
+def name(zone: datetime.tzinfo | str) -> str:
     """Return a name that is the same whichever library holds the zone. No zone is refused."""
-    if zone is None or isinstance(zone, OwnOffsets):
-        return None if zone is None else zone.name
     if key := zone if isinstance(zone, str) else _key(zone):
-        zone = _named(key) or key
+        zone = find(key) or key
     if isinstance(zone, str):
         return zone
     if type(zone).__module__.partition(".")[0] not in _LIBRARIES:
@@ -86,7 +84,18 @@ def name(zone: Zone | None) -> str | None:
     return datetime.timezone(fixed).tzname(None).removeprefix("UTC") or "UTC"
 
 
-def common_name(zones: list[Any]) -> str:
+def distinct_names(zones: list[Any]) -> tuple[str, ...]:
     distinct = {id(zone): zone for zone in zones}  # dateutil's cannot be hashed
-    names = {str(name(zone)) for zone in distinct.values()}
-    return names.pop() if len(names) == 1 else MIXED
+    return tuple(sorted({own for zone in distinct.values() for own in names(zone)}))
+
+
+def names(zone: Zone | None) -> tuple[str, ...]:
+    """Return the names of the zones that a column's dates have."""
+    if zone is None:
+        return ()
+    return zone.names if isinstance(zone, OwnOffsets) else (name(zone),)
+
+
+def is_offset(name: str) -> bool:
+    """Return whether a zone's name is that of a fixed offset other than UTC."""
+    return name.startswith(("+", "-"))

@@ -147,6 +147,11 @@ class PeriodicColumn(NamedTuple):
     filler: float | None  # for missing values; None if there are none
     groups: tuple[Group, ...]
 
+    @property
+    def absent(self) -> Array | None:
+        """Mark the missing values, if there are any."""
+        return None if self.filler is None else self.column.missing()
+
     def fill(self, out: Array, execution: Execution) -> None:
         if out.size:
             _fill(out, self, execution)

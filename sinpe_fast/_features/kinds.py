@@ -6,5 +6,6 @@ from .sinusoidal import SinusoidalColumn, SinusoidalSettings
 
 #: Checked arguments. They compare equal if they give the same features.
 FeatureSettings = PeriodicSettings | SinusoidalSettings
-#: What their `prepare` makes of a column. Its `fill` writes the features into any strides.
+#: What their `prepare` makes of a column. Its `fill` writes the features into any strides,
+#: and `absent` marks the missing values.
 CheckedColumn = PeriodicColumn | SinusoidalColumn

@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import functools
-import warnings
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -18,7 +17,8 @@ from .._encodings.public import public
 from .._inputs import arrays, checks, dtypes
 from .._inputs.arrays import AnyArray
 from .._inputs.execution import Execution
-from . import fill
+from .._interop.float_mode import in_standard_mode
+from . import fill, stored
 from . import periods as spec
 
 
@@ -66,13 +66,24 @@ class PeriodicSettings:
         if len(set(labels)) < len(labels):
             raise ValueError(f"periods is {checks.brief(labels)}; name each only once")
 
-    def warn_of_unused_tz(self) -> None:
-        if self.tz is not None and all(p.is_time and not p.is_named for p in self.periods):
-            warnings.warn(
-                f"tz is {zones.name(self.tz)!r}, but the period {self.periods[0].label} counts "
-                "elapsed time and ignores it. To follow the wall clock, pass a name such as 'day' "
-                "or 'week'; otherwise leave tz out",
-                stacklevel=4,  # past the public call and its wrapper
+    def check_tz_is_used(self) -> None:
+        """Refuse a `tz` that a period seems to follow, but does not. Stored settings skip this.
+
+        Harmonics do not count, so that a grid search can switch a named period off.
+        """
+        if self.tz is None:
+            return
+        given = f"tz is {zones.name(self.tz)!r}, but the period"
+        elapsed = [period for period in self.periods if period.is_time and not period.is_named]
+        if any(period.length == times.SECONDS["D"] for period in elapsed):
+            raise ValueError(
+                f"{given} 1D counts 24 hours of elapsed time and ignores it. To follow the wall "
+                "clock, pass 'day' in its place; for elapsed time, encode it apart, without tz"
+            )
+        if not any(period.is_named for period in self.periods):
+            raise ValueError(
+                f"{given} {self.periods[0].label} follows no wall clock and ignores it. To follow "
+                "one, pass a name such as 'hour', 'day' or 'week'; otherwise leave tz out"
             )
 
     def prepare(self, name: str, column: Column) -> fill.PeriodicColumn:
@@ -87,7 +98,7 @@ class PeriodicSettings:
         if column.zone is not None and self.follows_wall_clock:
             zone = column.zone if self.tz is None else self.tz
             offsets = clocks.offsets(name, zone, column.values.dtype, ends)
-            column = column._replace(values=clocks.in_whole_seconds(name, column.values, ends))
+            column = clocks.in_whole_seconds(name, column, ends)
         groups = fill.plan(self.periods, self.origin, column.kind, column.values.dtype)
         filler = self.missing.filler if has_missing else None
         return fill.PeriodicColumn(column, offsets, filler, groups)
@@ -116,10 +127,50 @@ def _read(name: str, values: Any) -> Column:
     return Column(None, items).as_nulls()
 
 
-def _of_chunk(chunk: Array, **keywords: Any) -> AnyArray:
-    """Do as `periodic` for a Dask graph. Pickled graphs name this function."""
+def _features(
+    values: Any, settings: PeriodicSettings, out: Any, element: dtypes.Element, execution: Execution
+) -> AnyArray:
+    table = reading.split(values)
+    parts = (
+        {"values": values} if table is None else {f"values[:, {i}]": c for i, c in enumerate(table)}
+    )
+    read = [_read(name, part) for name, part in parts.items()]
+    shape = read[0].values.shape if table is None else (len(values), len(table))
+    if out is None:  # before the values are surveyed, since they may be broadcast
+        memory.check_fits((*shape, settings.width), element.dtype)
+    else:
+        target = memory.result(out, (*shape, settings.width), element)
+        read = [c._replace(values=memory.apart_from(c.values, target)) for c in read]
+    prepared = [settings.prepare(name, column) for name, column in zip(parts, read, strict=True)]
+    result = memory.encodings_result(out, (*shape, settings.width), element)
+    for i, column in enumerate(prepared):
+        column.fill(result if table is None else result[:, i], execution.on(values, out))
+    return arrays.like(values, result, out)
+
+
+@in_standard_mode
+def _of_chunk(
+    chunk: Array,
+    *,
+    periods: Any,
+    harmonics: Any,
+    origin: Any,
+    missing: str,
+    dtype: Any,
+    backend: str | None,
+    threads: int | None,
+    tz: Any = None,
+    assume_utc: bool = False,
+) -> AnyArray:
+    """Do as `periodic` for a Dask graph, whose settings the release that made it has accepted.
+
+    Pickled graphs name this function, so its arguments are a stored format.
+    """
+    gap, origin = gaps.Missing.parse(missing), stored.origin(origin)
+    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc)
+    element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     try:
-        return periodic(chunk, **keywords)
+        return _features(chunk, settings, None, element, execution)
     except (TypeError, ValueError) as error:
         if not chunk.size:  # the sample, which finds every fault but those of single values
             raise
@@ -162,11 +213,12 @@ def periodic(
         Where the phase is zero: 0, or 1970-01-01, by default. Named periods ignore it.
     tz
         The wall clock for named periods, in place of the values' own: a zone's name, an offset or
-        a tzinfo. Dates without a zone are then refused, since they may be UTC or local.
+        a tzinfo. Dates without a zone are then refused, since they may be UTC or local. Durations
+        ignore it, so it is refused without a named period, and beside a duration of one day.
     assume_utc
         Read dates without a zone as instants in UTC, so that `tz` can apply to them.
     missing
-        For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
+        For NaN, NaT, None, nulls and infinite times: "raise", or fill with "nan" or "zero".
     out
         An array of the result's shape and dtype to fill and return.
     dtype
@@ -186,25 +238,10 @@ def periodic(
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     gap = gaps.Missing.parse(missing)
     settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc)
-    settings.warn_of_unused_tz()
+    settings.check_tz_is_used()
     if arrays.is_dask(values):
         keywords = {"periods": periods, "harmonics": harmonics, "origin": origin, "dtype": dtype}
         keywords |= {"missing": missing, "backend": backend, "threads": threads}
         call = functools.partial(_of_chunk, tz=tz, assume_utc=assume_utc, **keywords)
         return lazy.map_rows(call, "values", values, out)
-    table = reading.split(values)
-    parts = (
-        {"values": values} if table is None else {f"values[:, {i}]": c for i, c in enumerate(table)}
-    )
-    read = [_read(name, part) for name, part in parts.items()]
-    shape = read[0].values.shape if table is None else (len(values), len(table))
-    if out is None:  # before the values are surveyed, since they may be broadcast
-        memory.check_fits((*shape, settings.width), element.dtype)
-    else:
-        target = memory.result(out, (*shape, settings.width), element)
-        read = [c._replace(values=memory.apart_from(c.values, target)) for c in read]
-    prepared = [settings.prepare(name, column) for name, column in zip(parts, read, strict=True)]
-    result = memory.encodings_result(out, (*shape, settings.width), element)
-    for i, column in enumerate(prepared):
-        column.fill(result if table is None else result[:, i], execution.on(values, out))
-    return arrays.like(values, result, out)
+    return _features(values, settings, out, element, execution)

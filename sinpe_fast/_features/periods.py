@@ -58,7 +58,7 @@ def _period(name: str, value: Any, harmonics: int) -> Period:
     if isinstance(value, str) and value in NAMES:
         return Period(str(value), _FIXED.get(value, SECONDS["D"]), harmonics)
     given = _of_text(name, value) if isinstance(value, str) else value
-    time = None if times.is_missing(given) else times.as_time(name, given)
+    time = None if times.is_null(given) else times.as_time(name, given)
     if time.kind != DURATIONS if time else not values.is_number(value):
         raise TypeError(
             f"{name} is {checks.brief(value)}; pass a number, a duration or a name, such as 24, "
@@ -138,10 +138,16 @@ def check(period: Period, origin: Time | Fraction | None, name: str, column: val
         return
     if (given := origin.kind if isinstance(origin, Time) else NUMBERS) != kind:
         raise TypeError(f"{name} holds {kind}, so origin must be one of those too, not of {given}")
-    if isinstance(origin, Time) and (origin.offset is None) != (column.zone is None):
+    if isinstance(origin, Time):
+        check_zone_of_origin(origin.offset is not None, name, column)
+
+
+def check_zone_of_origin(is_zoned: bool, name: str, column: values.Column) -> None:
+    if is_zoned != (column.zone is not None):
+        has, lacks = ("origin", name) if is_zoned else (name, "origin")
         raise ValueError(
-            f"only one of origin and {name} has a time zone; give both one, as in "
-            "'2024-01-31T00:00+01:00', or neither"
+            f"only one of origin and {name} has a time zone: {has} has one, and {lacks} has none. "
+            "Give both one, as in '2024-01-31T00:00+01:00', or neither"
         )
 
 

@@ -1,5 +1,7 @@
 """The sinusoidal encoding of a column. Times count in a unit, more exactly than a double can."""
 
+import dataclasses
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, cast
 
@@ -9,7 +11,7 @@ from .._backends import contract
 from .._backends.arithmetic import product_error
 from .._backends.contract import Array
 from .._columns import gaps, times
-from .._columns.values import NAT, Column
+from .._columns.values import Column
 from .._compute.machine import executor
 from .._compute.running import fill
 from .._inputs import checks, dtypes
@@ -17,19 +19,24 @@ from .._inputs.execution import Execution
 from .._inputs.positions import as_numbers
 from .._spec import conventions
 from .._spec.conventions import Convention, Sinusoid
+from .periods import check_zone_of_origin
 
 UNITS = ("W", "D", "h", "min", "m", "s", "ms", "us", "ns")
 _NOISE = 3 * 2.0**-53  # a smaller correction is within the rounding of making it
 _SHORT_ANGLE = 2.0**-14  # over which a sine's peak is flat in float32
 
 
-class SinusoidalSettings(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class SinusoidalSettings:
     convention: Convention
     width: int
     unit: str  # as NumPy names it
     origin: np.datetime64 | None  # of dates; None stands for 1970
+    origin_is_zoned: bool
     missing: gaps.Missing
-    follows_own_zone: bool = False
+    #: Whether `prepare` calls `check_use`. An encoder does so in `fit`, a stored feature never.
+    checks_use: bool = dataclasses.field(default=True, compare=False)
+    follows_own_zone = False
 
     @classmethod
     def parse(
@@ -41,8 +48,14 @@ class SinusoidalSettings(NamedTuple):
                 "PeriodicEncoder(['month', 'year']) or frames.Periodic; to count time, use unit='D'"
             )
         unit = checks.choice("unit", unit, UNITS).replace("min", "m")
-        origin = None if origin is None else as_date("origin", origin)
-        return cls(convention, checks.size("dim", dim, 1, is_dim=True), unit, origin, missing)
+        date, is_zoned = (None, False) if origin is None else _date("origin", origin)
+        return cls(
+            convention, checks.size("dim", dim, 1, is_dim=True), unit, date, is_zoned, missing
+        )
+
+    def unchecked(self, origin: np.datetime64 | None) -> "SinusoidalSettings":
+        """Return settings that count from this origin, and whose use needs no more checking."""
+        return dataclasses.replace(self, origin=origin, checks_use=False)
 
     @property
     def sinusoid(self) -> Sinusoid:
@@ -56,13 +69,34 @@ class SinusoidalSettings(NamedTuple):
             suffixes[channels] = [f"{function}{k}" for k in range(len(suffixes[channels]))]
         return suffixes
 
+    def check_use(self, columns: Sequence[tuple[str, Column]]) -> None:
+        """Refuse a unit or an origin that no column uses, and an origin on another clock."""
+        kinds, (name, first) = {column.kind for _, column in columns}, columns[0]
+        if None in kinds:
+            return
+        if self.unit != "s" and kinds == {times.NUMBERS}:
+            raise TypeError(
+                f"unit is {self.unit!r}, but {name} holds numbers, which are encoded as they are; "
+                "leave unit out, or pass dates or durations"
+            )
+        if self.origin is None:
+            return
+        if times.DATES not in kinds:
+            raise _refuse_origin(name, first)
+        for name, column in columns:
+            if column.kind == times.DATES:
+                check_zone_of_origin(self.origin_is_zoned, name, column)
+
     def prepare(self, name: str, column: Column) -> "SinusoidalColumn":
+        ends, has_missing = gaps.survey(name, column, self.missing)
+        column = column.as_nulls() if has_missing and not ends else column
         if column.kind == times.TIMES_OF_DAY:
             cure = "use PeriodicEncoder('day') or frames.Periodic"
             raise TypeError(f"{name} holds times of day; {cure}")
         if self.origin is not None and column.kind not in (times.DATES, None):
-            raise TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out")
-        ends, has_missing = gaps.survey(name, column, self.missing)
+            raise _refuse_origin(name, column)
+        if self.checks_use:
+            self.check_use([(name, column)])
         absent = column.missing() if has_missing else None
         values = column.values if absent is None else gaps.patched(column.values, absent)
         if not ends:
@@ -80,12 +114,17 @@ class Counts(NamedTuple):
     rest: Array | None = None  # what each of those lacks, if any does
 
 
-def as_date(name: str, value: Any) -> np.datetime64:
-    """Return a date as NumPy holds it, in UTC if it has a time zone."""
+def _date(name: str, value: Any) -> tuple[np.datetime64, bool]:
+    """Return a date as NumPy holds it, and whether it had a time zone. If so, it is now in UTC."""
     time = times.parse(name, value)
-    if not time or time.kind != times.DATES or not NAT < time.ticks < 2**63:
+    if not time or time.kind != times.DATES or not times.NAT < time.ticks < 2**63:
         raise ValueError(f"{name} must be a date, such as '2024-01-31'; got {checks.brief(value)}")
-    return cast(np.datetime64, np.array(time.ticks, f"M8[{time.unit}]")[()])
+    date = cast(np.datetime64, np.array(time.ticks, f"M8[{time.unit}]")[()])
+    return date, time.offset is not None
+
+
+def _refuse_origin(name: str, column: Column) -> TypeError:
+    return TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out")
 
 
 def _of_numbers(name: str, values: Array) -> Counts:

@@ -3,8 +3,9 @@
 import copy
 import functools
 import numbers
+import operator
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .._backends import contract
 from .._backends.contract import Array
@@ -14,12 +15,30 @@ from .._features.kinds import FeatureSettings
 from .._inputs import checks, dtypes
 from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode
+from . import unpickling
 
 
 class Feature:
     """An immutable description of some columns to add."""
 
-    __slots__ = ("_arguments", "_column", "_is_vector", "_names", "_settings")
+    __slots__ = ("_arguments", "_column", "_is_stored", "_is_vector", "_names", "_settings")
+    _is_stored: bool  # by a release that accepted more, whose rules then still hold for it
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        feature = super().__new__(cls)
+        feature._is_stored = not args and unpickling.is_stored(cls, keywords)
+        return feature
+
+    @classmethod
+    def as_stored(cls, *args: Any, **keywords: Any) -> Self:
+        """Make the feature of a stored DuckDB view, if its arguments are now refused.
+
+        It gives the values that it gave in 0.4.0. A pickle of such a feature calls this by itself.
+        """
+        feature = cls.__new__(cls)
+        feature._is_stored = True
+        cls.__init__(feature, *args, **keywords)
+        return feature
 
     def __init__(
         self, column: Any, prefix: Any, into: Any, settings: FeatureSettings, **own: object
@@ -67,7 +86,11 @@ class Feature:
         return hash(self._names)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return functools.partial(type(self), **self._arguments), ()
+        if self._is_stored:
+            return operator.methodcaller("as_stored", **self._arguments), (type(self),)
+        # Passing the column by place tells this pickle from a stored one.
+        others = {key: value for key, value in self._arguments.items() if key != "column"}
+        return functools.partial(type(self), **others), (self.column,)
 
     def __repr__(self) -> str:
         given = (f"{key}={value!r}" for key, value in self._arguments.items())
@@ -138,14 +161,14 @@ class Request(NamedTuple):
         """
         column, settings = reading.read(feature._label, values), feature._settings
         prepared = settings.prepare(feature._label, column)
-        nulls = column.missing()
-        if is_typed and nulls.all():  # check the type alone, as a lazy frame does
+        nulls = prepared.absent
+        if is_typed and nulls is not None and nulls.all():  # check the type, as a lazy frame does
             settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
         shape, dtype = (len(column.values), settings.width), self.element.dtype
         block = memory.allocate(shape, dtype)
         block = block if feature._is_vector else block.reshape(shape[::-1]).T
         prepared.fill(block, self.execution)
-        return Block(block, nulls if settings.missing.filler != 0 and nulls.any() else None)
+        return Block(block, nulls if settings.missing.filler != 0 else None)
 
 
 def _check_free(names: Iterable[str], taken: Iterable[Hashable]) -> None:

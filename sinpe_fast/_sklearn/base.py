@@ -39,9 +39,10 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             yield (label := f"column {str(name)!r}"), self._read_column(label, part)
 
     def _read_column(self, name: str, values: Any) -> Column:
-        raise NotImplementedError
+        return columns.read(name, values)
 
     def _settings(self) -> FeatureSettings:
+        """Return the settings of a fitted encoder, which an earlier release may have accepted."""
         raise NotImplementedError
 
     @contextlib.contextmanager

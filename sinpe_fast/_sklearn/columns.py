@@ -7,15 +7,8 @@ from sklearn.utils import check_array
 
 from .._columns import libraries, reading, times
 from .._columns.values import Column, is_number
-from .._features.sinusoidal import as_date
 from .._inputs import arrays
 from .._interop import tensors
-
-
-def of_word(value: Any) -> Any:
-    """Return the date for a word that NumPy reads as one, and anything else as it is."""
-    is_word = isinstance(value, str) and value.lower() in ("now", "today", "nat", "")
-    return np.datetime64(value) if is_word else value
 
 
 def _is_time(item: Any) -> bool:
@@ -51,28 +44,21 @@ def _as_number(item: Any) -> Any:
     return item if is_number(item) else float(item)
 
 
-def read(name: str, values: Any, takes_text: bool) -> Column:
-    """Booleans count as numbers. With `takes_text`, so do numbers and dates written as text."""
+def read(name: str, values: Any) -> Column:
+    """Booleans count as numbers, and so does an object that `float` takes, unless it is text."""
     try:
         return reading.read(name, values)
     except TypeError as error:
         refusal = error
     array = np.asarray(arrays.unpack(name, values))
     nulls = np.ma.getmaskarray(values) if isinstance(values, np.ma.MaskedArray) else None
-    has_text = any(isinstance(item, str | bytes) for item in array)
-    if has_text and not takes_text:
+    if array.dtype.kind == "b":
+        return Column(times.NUMBERS, array.astype(np.float64), nulls)
+    if array.dtype.kind != "O" or any(isinstance(item, str | bytes) for item in array):
         raise refusal
     try:
-        if has_text and any(map(_is_time, array)):
-            mixed = map(of_word, array)
-            return reading.read(
-                name, [as_date(name, i) if isinstance(i, str) else i for i in mixed]
-            )
-        if array.dtype.kind == "O":
-            items = array if nulls is None else values
-            return reading.read(name, [_as_number(item) for item in items])
-        casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
-        return Column(times.NUMBERS, array.astype(np.float64, casting=casting), nulls)
+        items = array if nulls is None else values
+        return reading.read(name, [_as_number(item) for item in items])
     except (TypeError, ValueError) as error:
         message = f"{name} must hold numbers, dates or durations ({error}): {refusal}"
         raise type(error)(message) from None

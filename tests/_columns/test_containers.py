@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+import xarray as xr
 
 import sinpe_fast as sp
 from sinpe_fast._columns import reading
@@ -69,10 +70,44 @@ def test_an_unknown_container_loses_nothing_in_silence():
     with pytest.raises(ValueError, match="gets rounded"):
         sp.periodic([Unknown(long, long.dtype)], 4, missing="nan")
     naive = np.array([6], "M8[h]")
-    with pytest.warns(UserWarning, match="does not say whether its dates have a time zone"):
-        assert sp.periodic(Unknown(naive), "day").tolist() == [[1, 0]]
+    for call in (
+        lambda: sp.periodic(Unknown(naive), "day"),
+        lambda: sp.periodic([Unknown(naive, "dates")], "day"),
+        lambda: PeriodicEncoder("day").fit(Unknown(naive[None])),
+        lambda: SinusoidalEncoder().fit([Unknown(naive)]),
+    ):
+        with pytest.raises(ValueError, match="does not say whether .* time zone.*np.asarray"):
+            call()
+    assert sp.periodic(Unknown(naive, pl.Datetime()), "day").tolist() == [[1, 0]]
     assert sp.periodic(Unknown(naive, naive.dtype), "day").tolist() == [[1, 0]]
     assert sp.periodic(Unknown([6]), 24).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("shape", [(), (20,), (4, 5), (2, 2, 5)])
+def test_an_array_is_read_as_an_array(shape):
+    """xarray's Arrow stream is a table, which holds the coordinates too."""
+    hours = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    coords = {f"dim_{axis}": 100 + np.arange(size) for axis, size in enumerate(shape)}
+    expected = np.stack([np.sin(hours * np.pi / 12), np.cos(hours * np.pi / 12)], -1)
+    for values, period in ((hours, 24), (hours.astype("M8[h]").astype("M8[ns]"), "day")):
+        array = xr.DataArray(values, coords, list(coords), name="a")
+        for given in (array, array.chunk(), array.variable):
+            np.testing.assert_allclose(
+                sp.periodic(given, period), expected, atol=1e-7, strict=False
+            )
+            assert sp.periodic(given, period).shape == expected.shape
+        if shape:
+            np.testing.assert_allclose(sp.periodic([array], period)[0], expected, atol=1e-7)
+        if len(shape) == 2:
+            found = PeriodicEncoder(period).fit_transform(array)
+            np.testing.assert_allclose(found, expected.reshape(4, 10), atol=1e-7)
+            found = SinusoidalEncoder(2).fit_transform(array)
+            assert (found == SinusoidalEncoder(2).fit_transform(values)).all()
+
+
+def test_an_array_that_would_lose_its_zone_is_refused():
+    with pytest.raises(ValueError, match="without its zone"):
+        sp.periodic(xr.DataArray(pd.Index(SIX)), "day")
 
 
 def test_streams_and_expressions_are_refused():
@@ -135,22 +170,54 @@ def test_monthly_data_shows_six_harmonics():
     assert (found[:, 6:] * [-1, 1] == found[:, 4:0:-1]).all()
 
 
-@pytest.mark.parametrize("dtype", ["timestamp", "timestamptz", "timestamp_ms", "date"])
+@pytest.mark.parametrize(
+    "dtype", ["timestamp", "timestamptz", "timestamp_ms", "timestamp_ns", "date"]
+)
 def test_duckdb_infinities_are_missing(dtype):
     rows = "('infinity'), ('-infinity'), (null), ('2024-01-01 00:00:00+00')"
     query = f"select x::{dtype} as a from (values {rows}) t(x)"
-    tz = "UTC" if dtype == "timestamptz" else None
-    for table in (pa.table(duckdb.sql(query)), duckdb.sql(query).pl()):
-        found = sp.periodic(table["a"], "year", tz=tz, missing="zero")
+    tables = [pa.table(duckdb.sql(query)), duckdb.sql(query).pl()]
+    if dtype != "date":  # DuckDB itself refuses those
+        tables += [duckdb.sql(query).df(), duckdb.sql(query).fetchnumpy()]
+    for table in tables:
+        found = sp.periodic(table["a"], "year", tz="UTC", assume_utc=True, missing="zero")
         assert found.tolist() == [[0, 0]] * 3 + [[0, 1]]
         with pytest.raises(ValueError, match=r"values\[0\] is missing"):
             sp.periodic(table["a"][1:2], "year")
 
 
-def test_the_last_date_of_pandas_is_no_infinity():
-    column = pd.Series([pd.Timestamp.max, pd.Timestamp.min])
-    for other in (pa.array(column), pl.from_pandas(column)):
-        assert (sp.periodic(other, "year") == sp.periodic(column, "year")).all()
+@pytest.mark.parametrize("dtype", ["M8[ns]", "M8[us]", "M8[s]", "m8[ns]"])
+def test_the_largest_ticks_are_missing_in_every_container(dtype):
+    ticks = np.array([2**63 - 1, 1 - 2**63, 0]).view(dtype)
+    series, arrow = pd.Series(ticks), pa.array(ticks)
+    columns = [ticks, list(ticks), ticks.astype(ticks.dtype.newbyteorder()), np.ma.array(ticks)]
+    columns += [series, series.astype("category"), xr.DataArray(ticks), da.from_array(ticks, 1)]
+    columns += [arrow, list(arrow), pd.Series(pd.arrays.ArrowExtensionArray(arrow))]
+    if "ns" in dtype:  # in coarser units, these libraries have no such times
+        columns += [series.tolist(), series.astype(object), pl.Series(ticks)]
+    expected = [[0, 0], [0, 0], [0, 1]]
+    for column in columns:
+        assert np.asarray(sp.periodic(column, "day", missing="zero")).tolist() == expected
+        assert sp.periodic([column], "day", missing="zero").tolist() == [expected]
+        with pytest.raises(ValueError, match=r"values\[0\] is missing"):
+            np.asarray(sp.periodic(column, "day"))
+    for encoder in (PeriodicEncoder("day", missing="zero"), SinusoidalEncoder(2, missing="zero")):
+        for table in (ticks[:, None], series.to_frame(), pa.table({"a": arrow})):
+            assert encoder.fit_transform(table).tolist() == expected
+
+
+@pytest.mark.parametrize("unit", ["Y", "M", "D", "h"])
+def test_the_largest_ticks_stay_missing_in_a_finer_unit(unit):
+    ticks = np.array([2**63 - 1, 1 - 2**63, 0]).view(f"M8[{unit}]")
+    for values in (ticks, np.ma.array(ticks)):
+        found = sp.periodic(values, "day", tz="+06:00", assume_utc=True, missing="zero")
+        assert found.tolist() == [[0, 0], [0, 0], [1, 0]]
+
+
+def test_the_next_tick_is_a_date_and_the_largest_still_a_setting():
+    ticks = np.array([2**63 - 2, 2 - 2**63])
+    assert (sp.periodic(ticks.view("M8[ns]"), "7ns") == sp.periodic(ticks, 7)).all()
+    assert sp.periodic(ticks.view("M8[ns]")[1], "4ns", origin=pd.Timestamp.min).tolist() == [1, 0]
 
 
 def test_arrows_intervals():

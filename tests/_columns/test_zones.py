@@ -58,10 +58,21 @@ def test_tz_overrides_whatever_zone_the_values_carry():
         local = stamp.tz_convert(zone)
         for values in ([local], [local.to_pydatetime()], pd.Series([local]), pa.array([local])):
             assert sp.periodic(values, "day", tz="America/New_York").tolist() == [[1, 0]]
-            with pytest.warns(UserWarning, match="1D counts elapsed time.*'day'") as seen:
-                elapsed = sp.periodic(values, "1D", tz="Asia/Tokyo")
-            assert_same_bits(elapsed, sp.periodic([stamp], "1D"))
-            assert seen[0].filename == __file__
+
+
+@pytest.mark.parametrize("day", ["1D", "24h", "1440min", 24 * HOUR, np.timedelta64(1, "D")])
+def test_tz_is_refused_beside_a_duration_of_one_day(day):
+    for periods in (day, [day, "year"], ["week", day]):
+        with pytest.raises(ValueError, match="tz is 'Asia/Tokyo'.*pass 'day' in its place"):
+            sp.periodic(instants([0]), periods, tz="Asia/Tokyo")
+
+
+def test_tz_needs_a_period_that_could_use_it():
+    six = instants([5 * 3600])
+    with pytest.raises(ValueError, match="12h follows no wall clock.*leave tz out"):
+        sp.periodic(six, ["12h", "7D"], tz=BERLIN)
+    assert sp.periodic(six, ["day", "20h"], tz=BERLIN).tolist() == [[1, 0, 1, 0]]
+    assert sp.periodic(six, ["day", "20h"], harmonics=[0, 1], tz=BERLIN).tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize("unit", ["D", "h", "7m", "s", "300ms", "us", "ns"])
@@ -173,14 +184,15 @@ def test_a_zone_has_one_name(name, forms):
     for zone in forms:
         local = pd.Series(pd.date_range("2024-01-01", periods=2, freq="180D", tz=zone))
         for values in (local, local.tolist(), [local], pa.array(local), pl.from_pandas(local)):
-            assert zones.name(reading.read("values", values).zone) == name
+            assert zones.names(reading.read("values", values).zone) == (name,)
 
 
 def test_other_names():
     mixed = [EPOCH, EPOCH.astimezone(BERLIN)]
-    assert zones.name(reading.read("values", mixed).zone) == "mixed offsets"
-    assert [zones.name(z) for z in (None, "Mars/Olympus", CountingZone())] == [
-        None,
+    for values in (mixed, [pd.Series(mixed, dtype=object)]):
+        assert zones.names(reading.read("values", values).zone) == ("Europe/Berlin", "UTC")
+    assert zones.names(None) == ()
+    assert [zones.name(z) for z in ("Mars/Olympus", CountingZone())] == [
         "Mars/Olympus",
         "CountingZone",
     ]

@@ -167,7 +167,7 @@ def test_the_unit_changes_no_bit(texts, units):
 
 
 def test_the_ends_of_int64_side_by_side():
-    ticks = np.array([2**63 - 1, 1 - 2**63, 2**63 - 2, -1, 0, 1 - 2**63])
+    ticks = np.array([2**63 - 2, 2 - 2**63, 2**63 - 3, -1, 0, 2 - 2**63])
     for unit in ("ns", "s", "D", "W"):
         dates = ticks.view(f"M8[{unit}]")
         assert_same_bits(exact(dates, NAMES), np.stack([exact(date, NAMES) for date in dates]))
@@ -393,7 +393,11 @@ DAY = np.datetime64("2024-01-01")
         ([DAY], "0.0s", {}, "must be positive, got '0.0s'"),
         ([1], "15min", {}, "holds numbers"),
         ([DAY], "day", {"tz": "UTC"}, "have no time zone, so they may be UTC or local"),
-        ([1], 24, {"tz": "UTC"}, "holds numbers, which lie in no time zone"),
+        ([1], 24, {"tz": "UTC"}, "tz is 'UTC', but the period 24 follows no wall clock"),
+        *(
+            ([DAY], "7h", {"origin": origin}, "origin")
+            for origin in ("today", b"2024-03-01", "800-12-25", " 2024-03-01")
+        ),
         ([dt.time(1)], "day", {"tz": "UTC"}, "holds times of day, which lie in no time zone"),
         *(
             ([DAY], "day", {"tz": tz}, "not a known time zone; use a name")

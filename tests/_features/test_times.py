@@ -84,8 +84,9 @@ def test_nine_in_berlin_and_a_fixed_offset():
     assert len(np.unique(features(nines, "day", harmonics=4), axis=0)) == 1
     half_past = pa.array([1800], pa.timestamp("s", "+05:30"))
     assert features(half_past, "day").tolist() == [[1, 0]]
-    last = pd.Series([pd.Timestamp.max], dtype="M8[ns, UTC]").dt.tz_convert(dt.timezone(DAY / 2))
-    assert_same_bits(features(last, "day"), features([pd.Timestamp.max - DAY / 2], "day"))
+    end = pd.Timestamp.max - pd.Timedelta(1)
+    last = pd.Series([end], dtype="M8[ns, UTC]").dt.tz_convert(dt.timezone(DAY / 2))
+    assert_same_bits(features(last, "day"), features([end - DAY / 2], "day"))
 
 
 @pytest.mark.parametrize(

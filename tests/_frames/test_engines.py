@@ -173,6 +173,30 @@ def test_a_column_that_is_all_null_is_judged_by_its_type(name):
             extended(name, table, feature)
 
 
+@pytest.mark.parametrize("setting", [{"unit": "h"}, {"origin": "2024-01-01"}])
+def test_so_is_its_use_of_a_unit_or_an_origin(name, setting):
+    table, feature = pa.table({"n": pa.nulls(3, pa.int64())}), frames.Sinusoidal("n", 1, **setting)
+    if name.startswith("pandas"):
+        assert extended(name, table, feature)["n_sin0"].null_count == 3
+    else:
+        with pytest.raises(TypeError, match="column 'n' holds numbers"):
+            extended(name, table, feature)
+
+
+def test_an_origin_with_a_zone(name):
+    feature = frames.Sinusoidal("instant", 1, unit="h", origin="2024-03-30T06:00+01:00")
+    assert_features(extended(name, EVENTS[:2], feature), feature, np.float32(np.sin([[0], [23]])))
+
+
+@pytest.mark.parametrize("name", [name for name in ENGINES if name != "spark"])  # it has no such
+def test_an_infinite_date_is_missing(name):
+    table = pa.table({"t": pa.array([2**63 - 1, 1 - 2**63, 0], pa.timestamp("ns"))})
+    features = frames.Periodic("t", "day"), frames.Sinusoidal("t", 2)
+    result = extended(name, table, *features)
+    for feature in features:
+        assert_features(result, feature, np.float32([[np.nan] * 2, [np.nan] * 2, [0, 1]]))
+
+
 @pytest.mark.parametrize("missing", ["null", "zero"])
 def test_a_column_that_is_all_null(name, missing):
     table = pa.table({"when": pa.nulls(3, pa.timestamp("us"))})
@@ -228,6 +252,9 @@ def test_odd_names_stay_names(name):
         (frames.Periodic("gap", "month"), TypeError, "column 'gap' holds durations"),
         (frames.Periodic("when", "hour", tz="UTC"), (TypeError, ValueError), "zone"),
         (frames.Sinusoidal("gap", 2, origin="2024-01-01"), TypeError, "leave origin out"),
+        (frames.Sinusoidal("price", 2, unit="h"), TypeError, "unit is 'h', but column 'price'"),
+        (frames.Sinusoidal("instant", 2, origin="2024-01-01"), ValueError, "origin has none"),
+        (frames.Sinusoidal("when", 2, origin="2024-01-01T00Z"), ValueError, "'when' has none"),
         (frames.Periodic("instant", "day", prefix="when", tz="UTC"), ValueError, "is taken"),
     ],
 )

@@ -1,7 +1,7 @@
 import datetime
 import pickle
-import warnings
 
+import dateutil.tz
 import mpmath
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from sinpe_fast.sklearn import PeriodicEncoder, SinusoidalEncoder
 from support import ROOT, STORED, assert_same_bits, largest_error
 
 DATES = pd.to_datetime(["2024-03-01 06:00", "2024-03-01 00:00", "2024-03-03 00:30"])
+IN_TOKYO = DATES.tz_localize("UTC").tz_convert("Asia/Tokyo")
 HOURS = [6, 0, 48.5]
 
 
@@ -70,18 +71,15 @@ def test_mixed_columns(frame):
 
 
 @pytest.mark.parametrize(
-    "column",
+    ("column", "origin"),
     [
-        DATES.as_unit("s"),
-        DATES.as_unit("ns"),
-        DATES.tz_localize("UTC").tz_convert("Asia/Tokyo"),
-        pd.Series(DATES.to_pydatetime(), dtype=object),
-        pd.Series(DATES, dtype=pd.ArrowDtype(pa.timestamp("us"))),
+        (DATES.as_unit("s"), "2024-02-29"),
+        (DATES.as_unit("ns"), datetime.date(2024, 2, 29)),
+        (pd.Series(DATES.to_pydatetime(), dtype=object), np.array("2024-02-29", "M8[D]")),
+        (pd.Series(DATES, dtype=pd.ArrowDtype(pa.timestamp("us"))), pd.Period("2024-02-29")),
+        (IN_TOKYO, pd.Timestamp("2024-02-29 01:00", tz="Europe/Paris")),
+        (IN_TOKYO, "2024-02-29T01:00+01"),
     ],
-)
-@pytest.mark.parametrize(
-    "origin",
-    ["2024-02-29", datetime.date(2024, 2, 29), pd.Timestamp("2024-02-29 01:00", tz="Europe/Paris")],
 )
 def test_dates_in_any_form(column, origin):
     encoder = SinusoidalEncoder(4, unit="h", origin=origin, dtype="float64")
@@ -134,7 +132,7 @@ def test_other_mistakes(frame):
         SinusoidalEncoder(4).fit(np.array([[2**53 + 1]], object))
     with pytest.raises(TypeError, match="'when' holds numbers, but held dates"):
         SinusoidalEncoder(4).fit(frame).transform(frame.assign(when=1))
-    with pytest.raises(ValueError, match="'x' must hold numbers"):
+    with pytest.raises(TypeError, match="'x'.*parse it first"):
         SinusoidalEncoder(4).fit(frame.assign(x="a"))
     with pytest.raises(ValueError, match="unknown unit 'M'.*PeriodicEncoder"):
         SinusoidalEncoder(4, unit="M").fit(frame)
@@ -229,19 +227,50 @@ def test_a_failed_fit_leaves_the_earlier_one_whole():
 
 
 @pytest.mark.parametrize(
-    "origin",
-    ["2024-03-01T01:00+01", np.array("2024-03-01", "M8[D]"), pd.Period("2024-03-01"), b"2024-03"],
-)
-def test_the_forms_that_format_1_read(origin):
-    encoder, expected = SinusoidalEncoder(2, unit="h", origin=origin), sp.encode([24], 2)
-    for table in (
-        pa.table({"a": pa.array([1709337600], pa.timestamp("s", "Mars/Olympus"))}),
+    "table",
+    [
         np.array([["24"]]),
-        np.array([[24]], np.longdouble),
-    ):
-        assert_same_bits(encoder.fit_transform(table), expected)
-    mixed = np.array([[datetime.date(2024, 3, 1)], ["2024-03-02"]], object)
-    assert_same_bits(encoder.fit_transform(mixed)[1:], expected)
+        np.array([[b"24"]]),
+        np.array([[1], ["24"]], object),
+        np.array([[datetime.date(2024, 3, 1)], ["2024-03-02"]], object),
+        pd.DataFrame({"a": ["24"]}, dtype="category"),
+        pl.DataFrame({"a": ["24"]}),
+    ],
+)
+@each_encoder
+def test_text_is_refused(kind, table):
+    with pytest.raises(TypeError, match="parse it first"):
+        kind(4).fit(table)
+
+
+@each_encoder
+def test_booleans_and_long_doubles_are_numbers(kind):
+    for table in ([[True]], pl.DataFrame({"a": [True]}), np.ones((1, 1), np.longdouble)):
+        assert_same_bits(kind(4).fit_transform(table), kind(4).fit_transform([[1]]))
+
+
+def test_a_duration_needs_a_unit():
+    with pytest.raises(ValueError, match="timedelta64, whose unit has no fixed length"):
+        SinusoidalEncoder(2, unit="h").fit(np.array([[3]]).view("m8"))
+
+
+def test_a_unit_or_an_origin_that_no_column_uses_is_refused(frame):
+    with pytest.raises(TypeError, match="unit is 'h', but column 'id' holds numbers"):
+        SinusoidalEncoder(2, unit="h").fit(frame[["id", "x"]])
+    with pytest.raises(TypeError, match="'wait' holds durations.*leave origin out"):
+        SinusoidalEncoder(2, origin="2024-03-01").fit(frame[["wait", "x"]])
+    found = SinusoidalEncoder(1, unit="h", origin="2024-03-01").fit_transform(frame[["x", "when"]])
+    np.testing.assert_allclose(found, np.sin([HOURS, HOURS]).T, atol=1e-7)
+
+
+def test_an_origin_has_a_zone_exactly_if_the_dates_do():
+    zoned = pd.DataFrame({"t": [pd.Timestamp("2024-07-01 06:00", tz="Europe/Berlin")]})
+    with pytest.raises(ValueError, match="column 't' has one, and origin has none"):
+        SinusoidalEncoder(2, origin="2024-07-01T06:00").fit(zoned)
+    encoder = SinusoidalEncoder(2, origin="2024-07-01T06:00+02:00")
+    assert encoder.fit_transform(zoned).tolist() == [[0, 1]]
+    with pytest.raises(ValueError, match="origin has one, and column 'u' has none"):
+        encoder.fit(zoned.assign(u=DATES[0]))
 
 
 def test_a_period_as_the_origin_stands_for_its_start():
@@ -252,10 +281,14 @@ def test_a_period_as_the_origin_stands_for_its_start():
     assert result.iloc[0, 1:].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("origin", ["today", "-0044-03-15", "800-12-25"])
-def test_origins_that_numpy_reads(origin):
-    encoder = SinusoidalEncoder(2, unit="D", origin=origin).fit(np.array([["2024"]], "M8[D]"))
-    assert encoder.origins_ == [np.datetime64(origin)]
+def test_an_origin_is_a_date_in_iso_form():
+    dates = np.array([["2024"]], "M8[D]")
+    for origin in ("-0044-03-15", "0800-12-25"):
+        encoder = SinusoidalEncoder(2, unit="D", origin=origin).fit(dates)
+        assert encoder.origins_ == [np.datetime64(origin)]
+    for origin in ("today", "now", "", b"2024-03", "800-12-25", "2024-03 "):
+        with pytest.raises(ValueError, match="origin must be a date"):
+            SinusoidalEncoder(2, origin=origin).fit(dates)
 
 
 def test_minutes():
@@ -269,9 +302,8 @@ def test_dates_that_lose_their_zone_in_serving():
     encoder = PeriodicEncoder("day", tz="Europe/Berlin", assume_utc=True)
     for fitted, served in ((zoned, naive), (naive, zoned)):
         assert clone(encoder).fit(fitted).transform(served).tolist() == [[1, 0]] * 2
-    with pytest.warns(UserWarning, match="counts elapsed time") as seen:
+    with pytest.raises(ValueError, match="pass 'day' in its place"):
         encoder.set_params(periods="1D").fit(naive)
-    assert seen[0].filename == __file__
 
 
 def test_what_the_periodic_encoder_does_not_guess():
@@ -291,16 +323,45 @@ def test_a_feed_that_changes_zone_after_fitting():
     in_utc = stamps.apply(lambda column: column.dt.tz_convert("UTC"))
     assert in_utc.when[0].hour == 11
     encoder = PeriodicEncoder("day").fit(stamps)
-    with pytest.warns(
-        UserWarning, match="UTC, but had America/New_York.*tz='America/New_York'"
-    ) as seen:
-        assert_same_bits(encoder.transform(in_utc), sp.periodic([11, 11], 24))
-    assert seen[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        assert encoder.transform(pl.from_pandas(stamps)).tolist() == [[1, 0]] * 2
-        PeriodicEncoder("24h").fit(stamps).transform(in_utc)  # elapsed time has no wall clock
-        fixed = PeriodicEncoder("day", tz="America/New_York").fit(stamps)
-        assert fixed.transform(in_utc).tolist() == [[1, 0]] * 2
+    for given in (stamps, in_utc, pl.from_pandas(in_utc), pa.table(in_utc), in_utc.astype(object)):
+        assert encoder.transform(given).tolist() == [[1, 0]] * 2
+    fixed = PeriodicEncoder("day", tz="America/New_York").fit(in_utc)
+    assert fixed.transform(in_utc).tolist() == [[1, 0]] * 2
+
+
+@pytest.mark.parametrize("served", ["UTC", "Asia/Kolkata", "-03:00", None])
+def test_each_column_follows_the_zone_that_it_was_fitted_on(served):
+    instants = pd.date_range("2024-01-01", periods=60, freq="151h", tz="UTC")
+    fitted = pd.DataFrame(
+        {z: instants.tz_convert(z) for z in ("Europe/Berlin", "UTC", "Asia/Tokyo")}
+    )
+    encoder = PeriodicEncoder("day", assume_utc=served is None).fit(fitted[:1])
+    found = encoder.transform(pd.DataFrame(dict.fromkeys(fitted, instants.tz_convert(served))))
+    angles = np.stack([fitted[zone].dt.hour * np.pi / 12 for zone in fitted], 1)
+    np.testing.assert_allclose(found[:, 0::2], np.sin(angles), atol=1e-7)
+    np.testing.assert_allclose(found[:, 1::2], np.cos(angles), atol=1e-7)
+
+
+@pytest.mark.parametrize("served", ["+02:00", "UTC", "Europe/Berlin"])
+def test_a_fixed_offset_does_not_say_which_clock_to_follow(served):
+    winter = pd.DataFrame({"t": pd.to_datetime(["2024-01-01T06:00+01:00"])})
+    summer = pd.DataFrame({"t": pd.to_datetime(["2024-07-01T06:00+02:00"]).tz_convert(served)})
+    encoder = PeriodicEncoder("day", missing="zero").fit(winter)
+    assert encoder.transform(winter).tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match=r"'t' has the time zone .* had \+01:00 in fit.*tz="):
+        encoder.transform(summer)
+    assert encoder.transform(summer.shift()).tolist() == [[0, 0]]
+    assert encoder.set_params(tz="Europe/Berlin").fit(winter).transform(summer).tolist() == [[1, 0]]
+    assert PeriodicEncoder("16h").fit(winter).transform(summer).shape == (1, 2)  # it needs no clock
+
+
+def test_a_zone_that_cannot_be_found_by_name_is_not_followed():
+    zone = dateutil.tz.tzstr("CET-1CEST,M3.5.0,M10.5.0/3")
+    rows = [[datetime.datetime(2024, 7, 1, 6, tzinfo=zone)]]
+    encoder = PeriodicEncoder("day").fit(rows)
+    assert encoder.transform(rows).tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="has the time zone UTC.*tz="):
+        encoder.transform([[rows[0][0].astimezone(datetime.UTC)]])
 
 
 @pytest.mark.parametrize("encoder", [PeriodicEncoder(7, dtype="int8"), SinusoidalEncoder(dtype=[])])
@@ -332,10 +393,12 @@ def test_offsets_on_either_side_of_a_clock_change_are_one_zone():
     texts = "2024-03-30T06:00+01:00", "2024-03-31T06:00+02:00", "2024-03-31T04:00Z"
     rows = [[datetime.datetime.fromisoformat(text)] for text in texts]
     encoder = PeriodicEncoder("day").fit(rows[:2])
-    with warnings.catch_warnings(action="error"):
-        assert encoder.transform(rows[:1]).tolist() == [[1, 0]]
-    with pytest.warns(UserWarning, match="pass the zone's name as tz"):
-        encoder.transform(rows[2:])
+    assert encoder.zones_ == [("+01:00", "+02:00")]
+    for batch in (rows[:1], rows[:2]):
+        assert encoder.transform(batch).tolist() == [[1, 0]] * len(batch)
+    for batch in (rows[2:], rows):
+        with pytest.raises(ValueError, match=r"zone UTC, but had \+01:00 and \+02:00 in fit.*tz="):
+            encoder.transform(batch)
 
 
 def test_the_sinusoidal_encoder_carries_no_trend_forward():
