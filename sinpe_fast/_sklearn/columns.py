@@ -10,6 +10,8 @@ from .._columns.values import Column, is_number
 from .._inputs import arrays
 from .._interop import tensors
 
+_TEXT = str, bytes, bytearray, memoryview  # `float` would parse these
+
 
 def _is_time(item: Any) -> bool:
     is_plain = isinstance(item, int | float | list) or times.is_missing(item)
@@ -54,7 +56,7 @@ def read(name: str, values: Any) -> Column:
     nulls = np.ma.getmaskarray(values) if isinstance(values, np.ma.MaskedArray) else None
     if array.dtype.kind == "b":
         return Column(times.NUMBERS, array.astype(np.float64), nulls)
-    if array.dtype.kind != "O" or any(isinstance(item, str | bytes) for item in array):
+    if array.dtype.kind != "O" or any(isinstance(item, _TEXT) for item in array):
         raise refusal
     try:
         items = array if nulls is None else values

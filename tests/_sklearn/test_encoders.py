@@ -249,6 +249,12 @@ def test_booleans_and_long_doubles_are_numbers(kind):
         assert_same_bits(kind(4).fit_transform(table), kind(4).fit_transform([[1]]))
 
 
+@each_encoder
+def test_text_in_a_buffer_is_no_number(kind):
+    with pytest.raises(TypeError, match="pass a number or a time"):
+        kind(4).fit(pd.DataFrame({"a": [bytearray(b"24")]}))
+
+
 def test_a_duration_needs_a_unit():
     with pytest.raises(ValueError, match="timedelta64, whose unit has no fixed length"):
         SinusoidalEncoder(2, unit="h").fit(np.array([[3]]).view("m8"))
@@ -261,6 +267,15 @@ def test_a_unit_or_an_origin_that_no_column_uses_is_refused(frame):
         SinusoidalEncoder(2, origin="2024-03-01").fit(frame[["wait", "x"]])
     found = SinusoidalEncoder(1, unit="h", origin="2024-03-01").fit_transform(frame[["x", "when"]])
     np.testing.assert_allclose(found, np.sin([HOURS, HOURS]).T, atol=1e-7)
+
+
+def test_a_unit_does_not_make_dates_of_integers():
+    """They may be Unix times or, as the second is, the digits of a date."""
+    for number in (1517966773840, 200501010600):
+        with pytest.raises(TypeError, match="leave unit out, or pass dates or durations$"):
+            SinusoidalEncoder(2, unit="ms").fit([[number]])
+    dates = np.array([[1517966773840]], "M8[ms]")
+    assert PeriodicEncoder("day").fit_transform(dates)[0] == pytest.approx([0.367, 0.93], abs=5e-4)
 
 
 def test_an_origin_has_a_zone_exactly_if_the_dates_do():
