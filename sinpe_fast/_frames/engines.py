@@ -48,8 +48,8 @@ def on_batch(features: tuple[Feature, ...], frame: Any, **keywords: Any) -> Any:
     return extend(frame, Request.parse(features, **keywords))
 
 
-def on_column(feature: Feature, values: Any, /, **keywords: Any) -> Any:
+def on_column(feature: Feature, values: Any, /, by_name: bool = False, **keywords: Any) -> Any:
     """Compute one step of a lazy Polars frame, whose pickles name this too."""
     from .polars import as_one_column
 
-    return as_one_column(feature, Request.parse([feature], **keywords), values)
+    return as_one_column(feature, Request.parse([feature], **keywords), values, by_name)

@@ -10,12 +10,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 
 import sinpe_fast as sp
 from sinpe_fast import frames
 from sinpe_fast._frames import core
-from support import run_python
+from support import STORED, run_python
 
 DAILY = frames.Periodic("when", "day")
 MORNINGS = pd.date_range("2024-03-30 06:00", periods=3, tz="Europe/Berlin", name="when")
@@ -149,6 +150,33 @@ def test_a_lazy_polars_frame_pickles_by_public_names():
         b"sinpe_fast.frames"
     }
     assert pickle.loads(stored).collect().equals(result.collect())
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("name", ["i", "*", "^.*$", "^(é$", "^$", "a.b"])
+def test_a_pickled_polars_plan_takes_its_column_by_name(tmp_path, engine, name):
+    path, table = tmp_path / "a.parquet", pa.table({name: [1], "other": [2]})
+    pq.write_table(table, path)
+    stored = pickle.dumps(
+        frames.with_features(pl.scan_parquet(path), frames.Periodic(name, 4, prefix="p"))
+    )
+    pq.write_table(table.select([1, 0]), path)
+    assert pickle.loads(stored).collect(engine=engine).rows() == [(2, 1, 1, 0)]
+    pq.write_table(table.rename_columns(["one", "other"]), path)
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        pickle.loads(stored).collect(engine=engine)
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("file", ["polars-steps-3.pickle", "polars-steps-4.pickle"])
+def test_a_stored_polars_plan_refuses_another_column_in_its_place(engine, file):
+    step, dtype = pickle.loads((STORED / file).read_bytes())[0], pl.Float32
+    returns = pl.Struct({"when_day_sin1": dtype, "when_day_cos1": dtype})
+    by_place = pl.nth(0).map_batches(step, returns, is_elementwise=True)
+    frame = pl.from_pandas(MORNINGS.to_frame()).lazy().with_columns(paid=pl.col("when"))
+    assert frame.select(by_place).collect(engine=engine).unnest("when").rows() == [(1, 0)] * 3
+    with pytest.raises(ValueError, match="finds column 'when' by its place, where 'paid' now is"):
+        frame.select("paid", "when").select(by_place).collect(engine=engine)
 
 
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
