@@ -25,4 +25,4 @@ def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
         if is_string_dtype(dtype):
             raise refuse_text(feature._label, dtype, "Dask")
     step = functools.partial(engines.on_batch, request.features, **request.keywords)
-    return frame.map_partitions(step, meta=pandas.extend(empty, request))
+    return frame.map_partitions(step, meta=pandas.extend(empty, request, for_dask=True))

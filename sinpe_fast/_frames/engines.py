@@ -45,7 +45,9 @@ def extend(frame: Any, request: Request) -> Any:
 
 def on_batch(features: tuple[Feature, ...], frame: Any, **keywords: Any) -> Any:
     """Extend one partition. Pickled Dask graphs name this, so its arguments are a stored format."""
-    return extend(frame, Request.parse(features, **keywords))
+    from . import pandas
+
+    return pandas.extend(frame, Request.parse(features, **keywords), for_dask=True)
 
 
 def on_column(feature: Feature, values: Any, /, by_name: bool = False, **keywords: Any) -> Any:

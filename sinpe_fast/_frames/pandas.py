@@ -2,6 +2,7 @@
 
 import difflib
 
+import numpy as np
 import pandas as pd
 
 from .core import Feature, Request
@@ -23,20 +24,29 @@ def sources(frame: pd.DataFrame, request: Request) -> "list[pd.Series | pd.Index
     ]
 
 
-def _columns(feature: Feature, request: Request, values: object, index: pd.Index) -> pd.DataFrame:
+def _columns(
+    feature: Feature, request: Request, values: object, index: pd.Index, for_dask: bool
+) -> pd.DataFrame:
     is_typed = not len(index)  # Dask passes an empty frame to have its types checked
+    if feature._is_vector and for_dask:  # which would turn objects into text
+        from . import arrow  # pandas needs pyarrow for nothing else
+
+        (vectors,) = arrow.feature_columns(feature, request, values, is_typed)
+        return pd.DataFrame(pd.arrays.ArrowExtensionArray(vectors), index, copy=False)
+    block, nulls = request.compute(feature, values, is_typed)
     if not feature._is_vector:  # a null is NaN here
-        return pd.DataFrame(request.compute(feature, values, is_typed).values, index, copy=False)
-    from . import arrow  # pandas needs pyarrow for nothing else
+        return pd.DataFrame(block, index, copy=False)
+    # This is what `read_parquet` makes of lists. It fails on a stored Arrow type of lists.
+    rows = np.fromiter(block, object, len(block))
+    if nulls is not None:
+        rows[nulls] = None
+    return pd.DataFrame(rows, index, dtype=object, copy=False)
 
-    (vectors,) = arrow.feature_columns(feature, request, values, is_typed)
-    return pd.DataFrame(pd.arrays.ArrowExtensionArray(vectors), index, copy=False)
 
-
-def extend(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
+def extend(frame: pd.DataFrame, request: Request, for_dask: bool = False) -> pd.DataFrame:
     """Do as `assign`, which would copy each new column and take quadratic time over many."""
     pairs = zip(request.features, sources(frame, request), strict=True)
-    added = [_columns(feature, request, values, frame.index) for feature, values in pairs]
+    added = [_columns(feature, request, values, frame.index, for_dask) for feature, values in pairs]
     result = pd.concat([frame, *added], axis=1, ignore_index=True)
     first, *others = request.names
     labels = frame.columns.insert(frame.shape[1], first)  # which decides the labels' dtype

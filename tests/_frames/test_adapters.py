@@ -16,7 +16,7 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast import frames
 from sinpe_fast._frames import core
-from support import STORED, run_python
+from support import STORED, assert_same_bits, run_python
 
 DAILY = frames.Periodic("when", "day")
 MORNINGS = pd.date_range("2024-03-30 06:00", periods=3, tz="Europe/Berlin", name="when")
@@ -43,13 +43,38 @@ def test_a_frame_adopts_the_columns_without_a_copy(make, blocks):
     assert np.shares_memory(np.asarray(result["when_day_cos1"]), blocks[0]) != always_copies
 
 
-@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
+@pytest.mark.parametrize("make", [pl.DataFrame, pl.LazyFrame, pa.table])
 def test_a_frame_adopts_the_vectors_without_a_copy(make, blocks):
     frame = make({"i": [0.0, None, 2.0]})
     result = frames.with_features(frame, frames.Sinusoidal("i", 8, into="v"))
     result = result.collect() if make is pl.LazyFrame else result
     vectors = (result.to_arrow() if isinstance(result, pl.DataFrame) else pa.table(result))["v"]
     assert vectors.chunk(0).buffers()[-1].address in [block.ctypes.data for block in blocks]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dim", [1, 3])
+@pytest.mark.parametrize("ranks", [[0, None, 2], [None, 1], [0, 1, 2], [None, None], []])
+def test_pandas_has_a_numpy_row_for_each_vector(tmp_path, blocks, ranks, dim, dtype):
+    frame = pd.DataFrame({"i": np.array(ranks, float)}, [7] * len(ranks))
+    result = frames.with_features(frame, frames.Sinusoidal("i", dim, into="v"), dtype=dtype)
+    assert all(row is None or np.shares_memory(row, blocks[0]) for row in result["v"])
+    result.to_parquet(tmp_path / "a.parquet")
+    for found in (result, pd.read_parquet(tmp_path / "a.parquet")):
+        assert found["v"].dtype == object
+        assert [row is None for row in found["v"]] == [rank is None for rank in ranks]
+        for row, rank in zip(found["v"].dropna(), frame["i"].dropna(), strict=True):
+            assert_same_bits(row, sp.encode(rank, dim, dtype=dtype))
+
+
+def test_dask_keeps_its_vectors_in_arrow():
+    frame = dd.from_pandas(pd.DataFrame({"i": [0, None, 0]}), 2)
+    fresh = frames.with_features(frame, frames.Sinusoidal("i", 2, into="v"))
+    step = pickle.loads((STORED / "dask-vectors-4.pickle").read_bytes())
+    for result in (fresh, frame.map_partitions(step, meta=fresh.head(0))):
+        vectors = result.compute()["v"]
+        assert vectors.dtype == result["v"].dtype == pd.ArrowDtype(pa.list_(pa.float32(), 2))
+        assert pa.array(vectors).to_pylist() == [[0, 1], None, [0, 1]]
 
 
 class Readings(pd.DataFrame):
@@ -242,9 +267,9 @@ def test_an_engine_needs_no_other(make, others):
         from sinpe_fast import frames
         {make}({{"t": [datetime.datetime(2024, 1, 1, 6), None]}})
         features = frames.Periodic("t", "day"), frames.Sinusoidal("t", 2)
-        print(frames.with_features(frame, *features).shape)
+        print(frames.with_features(frame, *features, frames.Sinusoidal("t", 2, into="v")).shape)
     """
-    assert run_python(code) == "(2, 5)"
+    assert run_python(code) == "(2, 6)"
 
 
 def test_the_core_imports_no_engine():
