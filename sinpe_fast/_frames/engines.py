@@ -19,17 +19,7 @@ _ENGINES = [
 ]
 
 
-def _extend_narwhals(frame: Any, request: Request) -> Any:
-    """Each stable version of narwhals has a namespace of its own, with its own subclasses."""
-    home = type(frame).__module__.split(".")
-    namespace = importlib.import_module(".".join(home[: 3 if "stable" in home else 1]))
-    result = namespace.from_native(extend(frame.to_native(), request))
-    return result.lazy() if isinstance(frame, namespace.LazyFrame) else result
-
-
 def extend(frame: Any, request: Request) -> Any:
-    if is_a(frame, "narwhals", "DataFrame", "LazyFrame"):
-        return _extend_narwhals(frame, request)
     what = f"frame is a {type(frame).__module__}.{type(frame).__name__}"
     for module, types, adapter in _ENGINES:
         if is_a(frame, module, *types):

@@ -5,6 +5,7 @@ import pickle
 import re
 
 import dask.dataframe as dd
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -152,15 +153,18 @@ def test_frames_that_are_refused(frame, error, message):
         frames.with_features(frame, DAILY)
 
 
+def test_a_narwhals_frame_must_be_unwrapped():
+    frame = nw.from_native(MORNINGS.to_frame())
+    with pytest.raises(TypeError, match="frame is a narwhals.*; pass a pandas"):
+        frames.with_features(frame, DAILY)
+    assert frames.with_features(frame.to_native(), DAILY)["when_day_sin1"].tolist() == [1, 1, 1]
+
+
 @pytest.mark.parametrize("namespace", ["narwhals", "narwhals.stable.v1", "narwhals.stable.v2"])
 @pytest.mark.parametrize("native", [MORNINGS.to_frame(), pl.from_pandas(MORNINGS.to_frame())])
-def test_a_narwhals_frame_stays_in_its_namespace(namespace, native):
-    eager = importlib.import_module(namespace).from_native(native)
-    for frame in (eager, eager.lazy()):
-        result = frames.with_features(frame, DAILY)
-        assert type(result) is type(frame)
-        assert result.lazy().collect()["when_day_sin1"].to_list() == [1, 1, 1]
-    assert sp.periodic(eager["when"], "day").tolist() == [[1, 0]] * 3
+def test_a_narwhals_column_is_read(namespace, native):
+    frame = importlib.import_module(namespace).from_native(native)
+    assert sp.periodic(frame["when"], "day").tolist() == [[1, 0]] * 3
 
 
 def test_a_connection_is_for_duckdb_only():
