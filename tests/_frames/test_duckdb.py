@@ -1,5 +1,6 @@
 """A result is an ordinary relation in the user's own database."""
 
+import contextlib
 import gc
 
 import duckdb
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from sinpe_fast import frames
-from support import run_python
+from sinpe_fast._frames import core
 
 QUARTERS = frames.Periodic("i", 4)
 ROWS = [(1, 1, 0), (2, 0, -1), (3, -1, 0), (4, 0, 1)]
@@ -25,6 +26,7 @@ def extended(db, query="FROM t", *features, **keywords):
 
 
 def functions(db):
+    """A feature has two: its own, and one under the name that views of format 4 call."""
     return len(db.sql("FROM duckdb_functions() WHERE function_name LIKE 'sinpe%'").fetchall())
 
 
@@ -86,13 +88,13 @@ def test_a_loop_gets_every_row(db):
     assert sum(map(len, pa.RecordBatchReader.from_stream(result))) == 300001
 
 
-def test_calls_and_cursors_share_one_function(db):
+def test_calls_and_cursors_share_their_functions(db):
     with db.cursor() as first:
         extended(first)
     gc.collect()
     for _ in range(3):
         assert extended(db.cursor(), "FROM t", frames.Periodic("i", 4)).fetchall() == ROWS
-    assert functions(db) == 1
+    assert functions(db) == 2
 
 
 def test_features_that_print_alike_stay_apart(db):
@@ -109,7 +111,7 @@ def test_within_transactions(db):
         assert extended(db).fetchall() == [*ROWS, ROWS[0]]
         db.rollback()
     assert extended(db).fetchall() == ROWS
-    assert functions(db) == 1
+    assert functions(db) == 2
 
 
 def test_a_transaction_older_than_another_cursors_function(db):
@@ -135,18 +137,88 @@ def test_a_later_filter_computes_no_row_that_a_join_has_dropped(db):
     assert result.filter("i_4_sin1 > 0").fetchall() == ROWS[:1]
 
 
-def test_a_stored_view_needs_the_same_call_again(tmp_path):
-    with duckdb.connect(tmp_path / "a.db") as db:
-        extended(db, "SELECT range i FROM range(1, 3)").create_view("v")
-    code = """
-        import duckdb
-        from sinpe_fast import frames
-        db = duckdb.connect("a.db", read_only=True)
-        frames.with_features(db.sql("SELECT 0 i"), frames.Periodic("i", 4), connection=db)
-        print(db.sql("FROM v").fetchall())
-        db.close()
-    """
-    assert run_python(code, cwd=tmp_path) == "[(1, 1.0, 0.0), (2, 0.0, -1.0)]"
+@pytest.mark.parametrize("end", ["commit", "rollback"])
+def test_a_result_outlives_the_transaction_that_it_was_made_in(db, end):
+    begin(db)
+    result, twins = extended(db), extended(db, "SELECT 7 a, 8 a, 1 i")
+    assert (result.fetchall(), twins.fetchall()) == (ROWS, [(7, 8, 1, 1, 0)])
+    getattr(db, end)()
+    assert result.fetchall() == ROWS
+
+
+def begin(db):
+    """Start a transaction that has used a function, and so cannot see any newer one."""
+    db.begin().sql("SELECT abs(i) FROM t").fetchall()
+
+
+def open_rows(db, count):
+    first = db.execute(f"FROM range({count})").fetchmany(1)
+    return lambda: len(first + db.fetchall())
+
+
+def open_batches(db, count):
+    relation = db.sql(f"FROM range({count})")
+    old = duckdb.__version__.startswith("1.4.")
+    reader = (relation.fetch_arrow_reader if old else relation.to_arrow_reader)(1000)
+    first = reader.read_next_batch()
+    return lambda: len(first) + len(reader.read_all())
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+@pytest.mark.parametrize("start", [open_rows, open_batches])
+@pytest.mark.parametrize("on_default", [False, True])
+def test_an_open_result_stays_whole(db, start, in_transaction, on_default):
+    db = duckdb.default_connection() if on_default else db
+    new = frames.Periodic(f"{start.__name__}_{in_transaction}", 4)
+    query = f"SELECT 1 i, 1 {new.column}"
+    extended(db, query)
+    if in_transaction:
+        db.begin()
+    finish = start(db, 300_000)
+    known = extended(db, query, threads=1)
+    with pytest.raises(RuntimeError, match="has an open result.*Read it to its end first"):
+        extended(db, query, new)
+    assert finish() == 300_000
+    assert known.fetchall() == extended(db, query, new).fetchall() == [(1, 1, 1, 0)]
+    if in_transaction:
+        db.commit()
+
+
+def test_a_result_on_another_cursor_is_no_obstacle(db):
+    finish = open_rows(db.cursor(), 300_000)
+    assert extended(db).fetchall() == ROWS
+    assert finish() == 300_000
+
+
+def test_unread_rows_of_a_statement_stay(db):
+    db.execute("SELECT 7")
+    extended(db)
+    assert db.fetchall() == [(7,)]
+    begin(db)
+    db.execute("INSERT INTO t FROM range(5000) RETURNING i")
+    with contextlib.suppress(RuntimeError):
+        extended(db, "FROM t", frames.Periodic("i", 5))
+    assert len(db.fetchall()) == 5000
+
+
+@pytest.mark.parametrize("look", [str, len, lambda r: r.df(), lambda r: r.describe().fetchall()])
+def test_a_look_at_a_relation_leaves_no_result_open(db, look):
+    look(relation := db.sql("SELECT range + 1 i FROM range(300000)"))
+    assert frames.with_features(relation, QUARTERS, connection=db).limit(4).fetchall() == ROWS
+
+
+def test_each_result_keeps_its_own_threads_and_backend(db, monkeypatch):
+    used, compute = [], core.Request.compute
+    asked = [("numpy", 1), ("auto", None), ("auto", 2)]
+    results = [extended(db, backend=backend, threads=threads) for backend, threads in asked]
+
+    def noting(request, *arguments):
+        used.append(request.execution[:2])
+        return compute(request, *arguments)
+
+    monkeypatch.setattr(core.Request, "compute", noting)
+    assert [result.fetchall() for result in results] == [ROWS] * 3
+    assert used == asked
 
 
 def test_a_result_is_live_and_takes_more_features(db):

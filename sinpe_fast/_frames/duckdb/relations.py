@@ -1,0 +1,75 @@
+"""Add the calls of the features' functions to a relation."""
+
+import duckdb
+import pyarrow as pa
+from duckdb import DuckDBPyRelation, Expression, SQLExpression
+
+from ..._columns.values import refuse_dtype, refuse_text
+from ..core import Request
+from . import registering
+from .functions import Step, kind_of
+from .names import quoted
+
+_AS_IT_IS, _AS_DIGITS = "{0}", "CAST({0} AS VARCHAR)"  # Arrow has no integers of 128 bits
+_IF_FINITE = "CASE WHEN isfinite({0}) THEN {0} END"  # an infinity is missing, as in DuckDB's hour()
+_IF_FINITE_INSTANT = "CASE WHEN isfinite({0}::TIMESTAMPTZ) THEN {0} END"
+#: Arrow counts an interval's hours in nanoseconds, which wrap after 292 years. Its days do not.
+_IN_DAYS = "{0} - to_hours(hour({0}) // 24 * 24) + to_days(CAST(hour({0}) // 24 AS INTEGER))"
+_INTEGERS = [
+    sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
+]
+_DATES = ["date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"]
+_INSTANTS = ["timestamp with time zone", "timestamptz_ns"]
+#: For each type that can be read, the SQL that sends it, and an Arrow type of the same kind.
+_SOURCES = {
+    **dict.fromkeys([*_INTEGERS, "float", "double", "decimal"], (_AS_IT_IS, pa.int64())),
+    **dict.fromkeys(["hugeint", "uhugeint", "bignum"], (_AS_DIGITS, pa.int64())),
+    **dict.fromkeys(_DATES, (_IF_FINITE, pa.timestamp("s"))),
+    **dict.fromkeys(["time", "time_ns"], (_AS_IT_IS, pa.time32("s"))),
+    "time with time zone": ("CAST({0} AS TIME)", pa.time32("s")),
+    **dict.fromkeys(_INSTANTS, (_IF_FINITE_INSTANT, pa.timestamp("s", "UTC"))),
+    "interval": (_IN_DAYS, pa.duration("s")),
+    "null": (_AS_IT_IS, pa.null()),
+}
+
+
+def _project(relation: DuckDBPyRelation, sql: list[str], names: list[str]) -> DuckDBPyRelation:
+    return relation.project(*map(Expression.alias, map(SQLExpression, sql), names))
+
+
+def extend(relation: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
+    names, types = relation.columns, relation.types
+    request.check_for_sql("DuckDB", names)
+    # Only a private name leads from a relation to its connection, and DuckDB 1 lacks it. There,
+    # asking the relation itself for a missing attribute would look for a column.
+    connection = request.connection or (relation._con if "_con" in dir(relation) else None)
+    if not isinstance(connection, duckdb.DuckDBPyConnection):
+        raise TypeError(
+            f"connection is {request.connection!r}; pass the one that made the relation, which "
+            "for duckdb.sql is duckdb.default_connection()"
+        )
+    # A name still finds its column after the table has changed, but only a place tells twins apart.
+    own = list(map(quoted, names))
+    if len({name.lower() for name in names}) < len(names):
+        own = [f"#{place + 1}" for place in range(len(names))]
+
+    steps, sources, fields = [], [], []
+    for feature, place in request.places(names):
+        if (kind := types[place].id) in ("varchar", "enum"):
+            raise refuse_text(feature._label, kind, "DuckDB")
+        if kind not in _SOURCES:
+            raise refuse_dtype(feature._label, types[place])
+        sql, like = _SOURCES[kind]
+        alone = request._replace(features=(feature,), connection=None)
+        step = Step(alone, kind_of(like), takes_digits=False)
+        step.run(pa.nulls(0, like))  # checks the type
+        steps.append(step._replace(takes_digits=sql == _AS_DIGITS))
+        sources.append(sql.format(own[place]))
+        fields += [f"(#{len(own) + len(steps)}).c{i}" for i in range(len(feature.names))]
+    # The sources get names first, since DuckDB 1 cannot pass a place to a macro.
+    spare = request.spare_names(names)
+    calls = zip(registering.register(relation, connection, steps), spare, strict=True)
+    structs = [f"{name}({quoted(source)}, {number})" for (name, number), source in calls]
+    sent = _project(relation, own + sources, names + spare)
+    computed = _project(sent, own + structs, names + spare)
+    return _project(computed, own + fields, names + request.names)
