@@ -136,7 +136,7 @@ def test_a_feature_as_one_vector(name, dtype):
     result = extended(name, EVENTS.select(["gap", "when"]), *expected, dtype=dtype)
     assert result.column_names == ["gap", "when", "pe", "a.b", "clock"]
     for column, values in zip(result.columns[2:], expected.values(), strict=True):
-        assert name == "spark" or column.type.list_size == values.shape[1]
+        assert name in ("spark", "pandas") or column.type.list_size == values.shape[1]
         assert_vectors(column, values)
 
 
@@ -161,7 +161,10 @@ def test_an_empty_frame(name):
     result = extended(name, EVENTS[:0], CALENDAR, waiting, vector)
     assert result.num_rows == 0
     assert result.schema.types[6:-1] == [pa.float32()] * 20
-    assert result["v"].type.value_type == pa.float32()
+    if name == "pandas":  # an object column has only the type of its rows
+        assert result["v"].type == pa.null()
+    else:
+        assert result["v"].type.value_type == pa.float32()
 
 
 def test_a_column_that_is_all_null_is_judged_by_its_type(name):
