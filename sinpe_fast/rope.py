@@ -190,9 +190,9 @@ class Rope:
         length
             The sequence length, which the dynamic and longrope kinds need.
         pairing
-            Overrides the pairing of the config's family.
+            Overrides the pairing of the config's family. An unknown `model_type` needs it.
         layer_type
-            Picks one of several sets of frequencies, as in Gemma 3.
+            Picks the RoPE of one type of layer, as in Gemma 3. A type without one is refused.
         """
         from ._configs import read  # imported late, since its tables are large
 

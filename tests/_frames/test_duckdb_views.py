@@ -207,3 +207,19 @@ def test_a_view_that_no_call_can_find_is_made_again(old):
         view(old, "address")
     result.create_view("address", replace=True)
     assert view(old, "address") == (1, 0)
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+@pytest.mark.parametrize(
+    ("name", "feature", "expected"),
+    [
+        ("unused tz", Periodic.as_stored("t", "1D", tz="Asia/Tokyo"), at(math.tau / 6)),
+        ("unused offset", Periodic.as_stored("n", "16h", tz="+05:30", assume_utc=True), (-1, 0)),
+        ("unused unit", Sinusoidal.as_stored("i", 2, unit="h"), at(1)),
+    ],
+)
+def test_a_view_of_format_4_that_is_now_refused(old, name, feature, expected, in_transaction):
+    if in_transaction:
+        old.begin().sql("SELECT abs(1)").fetchall()
+    extended(old, feature)
+    assert view(old, name) == view(old, f"{name} as sql") == expected
