@@ -11,6 +11,7 @@ with default_floats():  # Python reads a decimal constant in the rounding mode o
     from ._encodings.add import add
     from ._encodings.alibi import alibi, alibi_slopes
     from ._encodings.buckets import relative_buckets
+    from ._encodings.fourier import fourier
     from ._encodings.grid import encode_points, grid
     from ._encodings.numbering import positions_from_lengths, positions_from_mask
     from ._encodings.public import public_module
@@ -33,6 +34,7 @@ __all__ = [
     "encode",
     "encode_points",
     "explain",
+    "fourier",
     "grid",
     "jit",
     "learned",

@@ -2,6 +2,7 @@
 
 Positions must be below 2^24 in size, and any other gives NaN for its token. In float32 each sine
 and cosine of an integer position is within 4.2e-7, and of a real one within about 1e-6.
+`fourier` has limits of its own.
 """
 
 import sys
@@ -11,20 +12,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._compute.running.operations import check_x_scale
+from ._encodings import fourier as plain
 from ._encodings.public import public_module
 from ._inputs import arrays, checks, dtypes
 from ._inputs.arrays import AnyArray
 from ._inputs.placement import Placement, check_channels, check_rank, read
+from ._inputs.positions import as_reals
 from ._interop import tensors, tracers
 from ._portable import digits, formulas, on_host, specs
+from ._portable import fourier as in_graph
 from ._portable.formulas import CosSin
 from ._portable.target import Target, is_jax, namespace
 from ._portable.tokens import Located
+from ._spec.arrangement import Inputs, Waves, arrange
 from ._spec.constants import GraphConstants
 from ._spec.conventions import Layout, OddRule
 from .rope import Rope
 
-__all__ = ["add", "encode", "rotate", "tables"]
+__all__ = ["add", "encode", "fourier", "rotate", "tables"]
 public_module(__name__)
 
 _FAR = 2**30  # out of range, yet adding a length to it does not overflow int32
@@ -111,6 +116,51 @@ def encode(
         return on_host.encode(constants, tokens, np.dtype(dtype))
     rows = formulas.encode(constants, tokens, target, digits.cos_sin)
     return target.xp.astype(rows, dtype, copy=False)
+
+
+def _factor(name: str, value: Any, beside: AnyArray) -> AnyArray:
+    """Return an argument of `fourier` in the library of an array, or in NumPy with every digit."""
+    if tensors.is_tensor(beside):
+        from ._torch import arguments
+
+        return arguments.factor(name, value)
+    if _is_foreign(value) and namespace(value) is namespace(beside) and not _is_too_wide(value):
+        return value
+    if tracers.holds(value):
+        return sys.modules["jax.numpy"].asarray(value)
+    return read(name, as_reals(name, value))
+
+
+def fourier(
+    points: Any,
+    frequencies: Any,
+    *,
+    phases: Any = None,
+    waves: Waves = "sin cos",
+    channels: str = "band wave axis",
+    inputs: Inputs | None = None,
+    dtype: Any = None,
+) -> AnyArray:
+    """Return Fourier features of `points`. The keywords are those of `sinpe_fast.fourier`.
+
+    The points, the frequencies and the phases may all be traced. If float32 holds them, a float32
+    value is within 6e-7. Otherwise add 2^-45 of its angle, and an angle of 2^32 or more gives NaN.
+    """
+    given = [points, frequencies, phases]
+    foreign = [value for value in given if _is_foreign(value)]
+    if not foreign and not tracers.holds(given):
+        keywords: dict[str, Any] = {"waves": waves, "channels": channels, "inputs": inputs}
+        return plain.fourier(points, frequencies, phases=phases, dtype=dtype, **keywords)
+    beside = foreign[0] if foreign else sys.modules["jax.numpy"].empty(0)
+    factors = in_graph.Factors(
+        _factor("points", points, beside),
+        _factor("frequencies", frequencies, beside),
+        None if phases is None else _factor("phases", phases, beside),
+    )
+    arrangement, name = arrange((waves, channels, inputs), *factors), specs.dtype_name(dtype)
+    target = Target(beside, name)
+    rows = in_graph.features(factors, arrangement, target, in_graph.cos_sin)
+    return target.xp.astype(rows, getattr(target.xp, name), copy=False)
 
 
 def add(

@@ -278,6 +278,7 @@ class Rope:
         start: Any = 0,
         points: ArrayLike | None = None,
         axis: int = -2,
+        inverse: bool = False,
         out: Any = None,
         backend: str | None = None,
         threads: int | None = None,
@@ -288,12 +289,12 @@ class Rope:
         ----------
         q, k
             They have the same tokens, and may differ in their number of heads.
-        positions, start, points, axis, backend, threads
+        positions, start, points, axis, inverse, backend, threads
             As in a call of the Rope itself.
         out
             A pair of arrays to fill and return; ``out=(q, k)`` works in place.
         """
-        q, k = _qk.run(self, (q, k), positions, start, points, axis, out, backend, threads)
+        q, k = _qk.run(self, (q, k), positions, start, points, axis, inverse, out, backend, threads)
         return q, k
 
     @public
@@ -408,13 +409,15 @@ def _qk(
     start: Any,
     points: Any,
     axis: Any,
+    inverse: Any,
     out: Any,
     backend: Any,
     threads: Any,
 ) -> Outcome:
     execution, (q, k) = Execution.parse(backend, threads), xs
     xs, placement = (read_x(q, "q"), read_x(k, "k")), rope._place(positions, points, start, axis)
-    operation = rope._rotation(placement.role)
+    inverse = checks.flag("inverse", inverse)
+    operation = rope._rotation(placement.role, inverse, inverse)
     if not (arrays.is_dask(q) or arrays.is_dask(k)):
         return apply(operation, xs, placement, execution, out)
     lazy.refuse_out("q" if arrays.is_dask(q) else "k", out)  # and no table can be shared
@@ -423,7 +426,7 @@ def _qk(
         operation.form.check(name, array.shape, array.dtype)
     axes_of([tuple(x.shape) for x in xs], placement)
     turn = functools.partial(rope, positions=positions, start=start, points=points, axis=axis)
-    return Outcome(tuple(turn(x, backend=backend, threads=threads) for x in xs))
+    return Outcome(tuple(turn(x, inverse=inverse, backend=backend, threads=threads) for x in xs))
 
 
 @entry

@@ -13,6 +13,7 @@ from ._interop import extras
 from ._portable import digit_rows, specs
 from ._portable.target import precision_of
 from ._spec import presets
+from ._spec.arrangement import Inputs, Waves
 from ._spec.conventions import Layout, OddRule
 from .rope import Rope
 
@@ -31,6 +32,7 @@ from ._torch import (
     routes,
 )
 from ._torch.calls import Results, quickest
+from ._torch.fourier import fourier as _fourier
 from ._torch.patch import install, subclasses
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "alibi",
     "encode",
     "encode_points",
+    "fourier",
     "patch",
 ]
 
@@ -125,6 +128,40 @@ def encode_points(
     changes = base, layout, freq_shift, odd, scale, frequencies
     keywords = encoding.Keywords(_or_default(dtype), preset, changes, backend, threads, portable)
     return encoding.encode_points(points, dim, order, widths, keywords)
+
+
+def fourier(
+    points: torch.Tensor,
+    frequencies: torch.Tensor | ArrayLike,
+    *,
+    phases: torch.Tensor | ArrayLike | None = None,
+    waves: Waves = "sin cos",
+    channels: str = "band wave axis",
+    inputs: Inputs | None = None,
+    dtype: Any = None,
+    backend: str | None = None,
+    threads: int | None = None,
+    portable: bool | None = None,
+) -> torch.Tensor:
+    """Return `sinpe_fast.fourier`'s values on the points' device, with derivatives to all three.
+
+    Parameters
+    ----------
+    points
+        Integers or reals of shape (..., axes). The result has the shape (..., channels).
+    frequencies, phases
+        Radians, of shape (bands,) or (axes, bands). Either may be a parameter.
+    waves, channels, inputs, backend, threads
+        As in `sinpe_fast.fourier`.
+    dtype
+        float32, float64, float16 or bfloat16; by default, torch's default dtype.
+    portable
+        Whether to work on the device, in float32 and without reading a value, as
+        `sinpe_fast.portable` does. By default only an export or a trace does, unless it is float64.
+    """
+    settings = waves, channels, inputs, 0, _or_default(dtype), backend, threads
+    features: torch.Tensor = quickest(_fourier)(points, frequencies, phases, settings, portable)
+    return features
 
 
 def alibi(
@@ -214,7 +251,7 @@ def _refuse_script(*_: object) -> NoReturn:
     )
 
 
-for _function in (alibi, encode, encode_points):
+for _function in (alibi, encode, encode_points, fourier):
     vars(_function)["__prepare_scriptable__"] = _refuse_script
 
 
@@ -380,13 +417,14 @@ class RotaryEmbedding(_Fixed):
         *,
         start: Any = 0,
         points: Any = None,
+        inverse: bool = False,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Return `q` and `k` turned, as two calls would. Their numbers of heads may differ.
 
-        `positions`, `start` and `points` are as in `forward`.
+        `positions`, `start`, `points` and `inverse` are as in `forward`.
         """
         q, k = quickest(entries.rotate)(
-            self._encoding, (q, k), positions, start, points, self.axis, False, self.portable
+            self._encoding, (q, k), positions, start, points, self.axis, inverse, self.portable
         )
         return q, k
 

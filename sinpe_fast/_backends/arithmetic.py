@@ -1,18 +1,19 @@
 """The operations that define every value, for NumPy arrays and Numba scalars alike.
 
 Only IEEE add and multiply appear, in a fixed order, so the bits are the same everywhere.
-native/direct.pxi repeats them in Cython.
+native/direct.pxi and native/angles.pxi repeat them in Cython.
 """
 
 from typing import Any, TypeAlias
 
-from .contract import COSINE, ROUNDER, SINE, SPLITTER, TWO_PI
+from .contract import COSINE, RADIAN, ROUNDER, SINE, SPLITTER, TWO_PI
 
 #: A NumPy array or a tensor; in compiled code, one scalar.
 Number: TypeAlias = Any
 
 S0, S1, S2, S3, S4, S5 = SINE
 C0, C1, C2, C3, C4, C5 = COSINE
+RADIAN_HIGH, RADIAN_LOW = RADIAN
 
 
 def product_error(a: Number, b: Number, product: Number) -> Number:
@@ -35,15 +36,48 @@ def polynomials(x: Number) -> tuple[Number, Number]:
     return s, c
 
 
-def reduced_sincos(position: Number, high: Number, low: Number) -> tuple[Number, Number, Number]:
-    """Split position * (high + low) turns into q quarter turns and a rest within pi/4.
+def exact_sum(a: Number, b: Number) -> tuple[Number, Number]:
+    """Return a + b rounded, and exactly what the rounding lost, by Knuth's two-sum."""
+    total = a + b
+    late = total - a
+    return total, (a - (total - late)) + (b - late)
+
+
+def in_turns(radians: Number) -> tuple[Number, Number]:
+    """Return an angle in turns, as a high and a low part."""
+    high = radians * RADIAN_HIGH
+    return exact_sum(high, product_error(radians, RADIAN_HIGH, high) + radians * RADIAN_LOW)
+
+
+def phase_in_turns(radians: Number) -> tuple[Number, Number]:
+    """Do as `in_turns`, and remove the whole turns."""
+    high, low = in_turns(radians)
+    return exact_sum(high - ((high + ROUNDER) - ROUNDER), low)
+
+
+def part_of_turn(position: Number, high: Number, low: Number) -> tuple[Number, Number]:
+    """Return position * (high + low) less its whole turns, as a part and a correction to it."""
+    turns = position * high
+    error = product_error(position, high, turns) + position * low
+    return turns - ((turns + ROUNDER) - ROUNDER), error
+
+
+def with_phase(part: Number, error: Number, high: Number, low: Number) -> tuple[Number, Number]:
+    total, lost = exact_sum(part, high)
+    return total, error + (lost + low)
+
+
+def sincos_of_part(part: Number, error: Number) -> tuple[Number, Number, Number]:
+    """Split part + error turns into q quarter turns and a rest within pi/4.
 
     Returns the rest's sine and cosine, and q + ROUNDER, whose two low bits are the quadrant.
     """
-    turns = position * high
-    error = product_error(position, high, turns) + position * low
-    part = turns - ((turns + ROUNDER) - ROUNDER)
     # Near 2^53 the error is a good part of a turn, so it can change the quadrant.
     rounded = 4.0 * (part + error) + ROUNDER
     s, c = polynomials(((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI)
     return s, c, rounded
+
+
+def reduced_sincos(position: Number, high: Number, low: Number) -> tuple[Number, Number, Number]:
+    part, error = part_of_turn(position, high, low)
+    return sincos_of_part(part, error)

@@ -119,6 +119,29 @@ SINE_SHARE: Final = 2.0**-45
 SINE_FLOOR: Final = 2.0**-70
 COSINE_MARGIN: Final = 2.0**-43
 MOST_TURNS: Final = 2.0**28
+# A phase adds this share of its own size to the sine's floor.
+PHASE_SHARE: Final = 2.0**-50
+# Where no cosine is wanted, one longer fit serves |r| <= 1.0001, within 2^-43.5 of itself.
+LONE_SINE: Final = (
+    1.5707963267948175,
+    -0.6459640974984856,
+    0.07969262612196241,
+    -0.0046817533895310275,
+    0.00016043905082336693,
+    -3.5957045577919835e-06,
+    5.46250481881069e-08,
+)
+LONE_SINE_SHARE: Final = 2.0**-43
+
+#: The turns in a radian, as a high and a low part.
+RADIAN: Final = 0.15915494309189535, -9.839338337591243e-18
+#: In Fourier features an angle of this size, or either of its two terms, gives NaN.
+MOST_ANGLE: Final = 2.0**53
+#: The bits of a double's exponent, and the least power of two that they can hold.
+EXPONENT_BITS: Final = 0x7FF << 52
+LEAST_UNIT: Final = 2.0**-1022
+#: In a `FourierLayout`, this marks a part that the row does not have.
+NOWHERE: Final = -1
 
 #: A phase has two digits of this many bits; phases.py explains them.
 DIGIT_BITS: Final = 48
@@ -146,6 +169,20 @@ class Rotating(Protocol):
     pairing: int
 
 
+class FourierLayout(NamedTuple):
+    """The channels of a row of Fourier features. The sines and cosines leave no gap among them.
+
+    A sine is at `sine_at + axis * axis_step + band * band_step`, and its cosine likewise.
+    """
+
+    axis_step: int
+    band_step: int
+    sine_at: int
+    cosine_at: int  # or NOWHERE
+    inputs_at: int  # the first of the point's own coordinates, or NOWHERE
+    quarters: int  # 0 to 3 quarter turns, added to each angle; 1 gives each wave's derivative
+
+
 class Team(NamedTuple):
     """Threads that torch lends."""
 
@@ -159,7 +196,7 @@ class Backend(Protocol):
     In Cython, `direct`, `recurrence`, `harmonics`, `add` and `rotate` take one more argument,
     `stream`. If true, `out` is part of a result too large for the cache, and the kernel may write
     past it. After that, `add` and `rotate` take a `Team` to share the work with. Their `x` may also
-    have any stride on its last axis.
+    have any stride on its last axis. `fourier` takes a `Team` as its one more argument.
     """
 
     def direct(
@@ -183,6 +220,16 @@ class Backend(Protocol):
         """Do as `direct` in the COS_SIN layout, with pair k of row i at `points[i, axes[k]]`.
 
         All are contiguous. `out` is float32 or float64, `points` float64 and `axes` intp.
+        """
+
+    def fourier(
+        self, out: Array, points: Array, bands: Array, layout: FourierLayout, element: int, /
+    ) -> None:
+        """Fill each row with the waves of `point[axis] * frequency + phase`.
+
+        `points` is (rows, axes), in float32 or float64. `bands` is (2, axes, bands) in float64, and
+        holds the frequencies and then the phases, in radians. Both are contiguous, and may hold any
+        value. Every NaN that is written has the bits of C's NAN.
         """
 
     def phases_of_ticks(self, out: Array, ticks: Array, length: int, edges: Array, /) -> None:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import contract, phases
-from .arithmetic import reduced_sincos
-from .contract import Adding, Array, Positions, Rotating
+from . import arithmetic, contract, phases
+from .contract import Adding, Array, FourierLayout, Positions, Rotating
 
 BLOCK_PAIRS = 8192
 
@@ -47,8 +46,12 @@ def _columns(out: Array, layout: int, element: int) -> _Columns:
 
 def sincos(positions: Array, waves: Array) -> tuple[Array, Array]:
     """Evaluate directly, in float64, broadcasting positions against the pairs of `waves`."""
-    positions = np.where(np.abs(positions) < contract.VANISHING, 0.0, positions)
-    return _in_quadrant(*reduced_sincos(positions, waves[contract.HIGH], waves[contract.LOW]))
+    high, low = waves[contract.HIGH], waves[contract.LOW]
+    return _in_quadrant(*arithmetic.reduced_sincos(_unless_vanishing(positions), high, low))
+
+
+def _unless_vanishing(values: Array) -> Array:
+    return np.where(np.abs(values) < contract.VANISHING, 0.0, values)
 
 
 def _in_quadrant(s: Array, c: Array, rounded: Array) -> tuple[Array, Array]:
@@ -146,6 +149,43 @@ def at_points(out: Array, points: Array, waves: Array, axes: Array, element: int
         for top in range(0, len(out), height):
             rows = slice(top, top + height)
             columns.store(rows, *sincos(points[rows].take(axes, axis=1), waves))
+
+
+def _fourier_tile(
+    out: Array, points: Array, bands: Array, first: int, layout: FourierLayout
+) -> None:
+    """Fill the channels of BLOCK_PAIRS angles from `first` on, which are numbered axis by axis."""
+    axis, band = np.divmod(np.arange(first, min(first + BLOCK_PAIRS, bands[0].size)), len(bands.T))
+    channels, (frequency, phase) = axis * layout.axis_step + band * layout.band_step, bands[:, axis, band]
+    unit = (frequency.view(np.int64) & contract.EXPONENT_BITS).view(np.float64)
+    unit = np.maximum(unit, contract.LEAST_UNIT)
+    phase = np.where(np.abs(phase) < contract.MOST_ANGLE, _unless_vanishing(phase), np.nan)
+    rate, shift = arithmetic.in_turns(frequency / unit), arithmetic.phase_in_turns(phase)
+    height = BLOCK_PAIRS // len(axis)
+    for top in range(0, len(out), height):
+        positions = points[top : top + height].take(axis, axis=1).astype(np.float64, copy=False)
+        part = arithmetic.part_of_turn(_unless_vanishing(positions * unit), *rate)
+        s, c, rounded = arithmetic.sincos_of_part(*arithmetic.with_phase(*part, *shift))
+        product = positions * frequency
+        is_inside = np.maximum(np.abs(product), np.abs(product + phase)) < contract.MOST_ANGLE
+        waves = _in_quadrant(s, c, rounded + layout.quarters)
+        for at, wave in zip((layout.sine_at, layout.cosine_at), waves, strict=True):
+            if at != contract.NOWHERE:
+                out[top : top + height, at + channels] = _narrowed(wave, is_inside, out)
+
+
+def _narrowed(values: Array, is_valid: Array, out: Array) -> Array:
+    """Return the values in the working type of `out`, with NaN for those that are not valid."""
+    return np.where(is_valid, values, np.nan).astype(f"f{max(out.itemsize, 4)}", copy=False)
+
+
+def fourier(out: Array, points: Array, bands: Array, layout: FourierLayout, element: int) -> None:
+    contract.check_code("element", element, _WORKING)
+    with np.errstate(all="ignore"):
+        for first in range(0, bands[0].size, BLOCK_PAIRS):
+            _fourier_tile(out, points, bands, first, layout)
+        if (at := layout.inputs_at) != contract.NOWHERE:
+            out[:, at : at + points.shape[1]] = _narrowed(points, points == points, out)
 
 
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:

@@ -17,7 +17,8 @@ def _from_objects(name: str, objects: Array) -> Array:
     """Convert element by element, since an integer past 2^53 would round without notice."""
     for index, item in enumerate(objects.flat):
         is_real = isinstance(item, numbers.Real) and not isinstance(item, bool)
-        if not is_real or not abs(item) <= _EXACT_INTEGERS:
+        is_float = isinstance(item, float | np.floating)  # it cannot round, so the caller judges it
+        if not is_float and not (is_real and abs(item) <= _EXACT_INTEGERS):
             where = arrays.element_name(name, objects.shape, index)
             if is_real:
                 EXACT.refuse(where, item)
@@ -58,6 +59,14 @@ def bounds(array: Array) -> tuple[Any, Any]:
         return array.item(array.argmin()), array.item(array.argmax())
     array = _once_each(array)
     return array.min().item(), array.max().item()
+
+
+def as_reals(name: str, values: Any) -> Array:
+    """Do as `as_numbers`, and refuse an integer that a double may not hold."""
+    array = as_numbers(name, values)
+    if array.dtype.kind != "f" and array.itemsize == 8:
+        EXACT.check(name, array)
+    return array
 
 
 def as_integers(name: str, values: Any) -> Array:

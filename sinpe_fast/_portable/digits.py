@@ -115,12 +115,6 @@ def _of_size(constants: GraphConstants, digits: _Digits, gain: str, target: Targ
     return composed(pairs, (xp.cos(angle), xp.sin(angle)))
 
 
-def _bounded(values: AnyArray, bound: float, target: Target) -> AnyArray:
-    """Undo a rounding past the bound, and make -0 into +0. The derivatives stay as they are."""
-    fixed = target.detached(values)
-    return values + (target.clipped(fixed, bound) - fixed)
-
-
 def cos_sin(constants: GraphConstants, tokens: Located, target: Target, divide: bool) -> CosSin:
     """Return each token's pairs, or NaN for a token that is out of range."""
     xp, digits = target.xp, _split(constants, tokens, target.precision)
@@ -137,8 +131,8 @@ def cos_sin(constants: GraphConstants, tokens: Located, target: Target, divide: 
         cos, sin = (xp.take(xp.reshape(a, shape), own, axis=len(shape) - 1) for a in (cos, sin))
     if tokens.valid is not None:
         is_valid = xp.logical_and(is_valid, tokens.valid)
-    cos = target.where(is_valid[..., None], _bounded(cos, bound, target), xp.nan)
-    sin = target.where(is_valid[..., None], _bounded(sin, bound, target), xp.nan)
+    cos = target.where(is_valid[..., None], target.bounded(cos, bound), xp.nan)
+    sin = target.where(is_valid[..., None], target.bounded(sin, bound), xp.nan)
     if target.is_jax:  # XLA would repeat all of this for each head
         cos, sin = sys.modules["jax"].lax.optimization_barrier((cos, sin))
     return cos, sin

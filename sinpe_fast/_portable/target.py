@@ -71,6 +71,11 @@ class Target:
             return sys.modules["jax"].lax.stop_gradient(array)
         return array.detach() if tensors.is_tensor(array) else array
 
+    def bounded(self, values: AnyArray, bound: float) -> AnyArray:
+        """Undo a rounding past the bound, and make -0 into +0. The derivatives stay as they are."""
+        fixed = self.detached(values)
+        return values + (self.clipped(fixed, bound) - fixed)
+
     def numbers(self, name: str, array: AnyArray, whole: bool = False) -> AnyArray:
         """Check the type of positions or starts. Unsigned or `whole` ones become wide integers."""
         xp = self.xp

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .._inputs.placement import Placement, TokenAxes, axes_of, check_channels, names_of, read
+from .._inputs.positions import as_reals
 from .._interop import tensors, torch_internals
 from .._portable.formulas import joined
 
@@ -118,6 +119,20 @@ def tensor(name: str, value: Any) -> Any:
         return _compiled(name, value)
     found = read(name, value)  # through NumPy, since torch would round reals to float32
     return found if isinstance(found, int) else torch.from_numpy(np.array(found, order="C"))
+
+
+def factor(name: str, value: Any) -> Any:
+    """Do as `tensor`, but leave a constant in NumPy, so that a graph need hold no float64."""
+    is_constant = not (isinstance(value, Tensor) or holds_tensors(value) or _holds_symbols(value))
+    if is_constant and not torch.compiler.is_dynamo_compiling():
+        return read(name, as_reals(name, value))
+    return tensor(name, value)
+
+
+def placed(result: Tensor, given: Any) -> Tensor:
+    """Move the encoding of a list or an array to torch's default device, as its factories do."""
+    is_placed = isinstance(given, Tensor) or holds_tensors(given)
+    return result if is_placed else result.to(torch.empty(0).device)
 
 
 def _holds_symbols(value: Any) -> bool:

@@ -60,13 +60,7 @@ def encode(
 ) -> Outcome:
     keywords = Keywords(dtype, preset, changes, backend, threads, portable)
     outcome = _encode(positions, dim, keywords.settled(positions))
-    return outcome if isinstance(positions, Tensor) else Outcome(_placed(outcome.result, positions))
-
-
-def _placed(result: Tensor, given: Any) -> Tensor:
-    """Move the encoding of a list or an array to torch's default device, as its factories do."""
-    is_placed = isinstance(given, Tensor) or arguments.holds_tensors(given)
-    return result if is_placed else result.to(torch.empty(0).device)
+    return outcome if isinstance(positions, Tensor) else Outcome(arguments.placed(outcome.result, positions))
 
 
 @arguments.quiet
@@ -141,4 +135,4 @@ def encode_points(given: Any, dim: Any, order: Any, widths: Any, keywords: Keywo
         )
         for axis, width, kept in blocks
     ]
-    return _placed(formulas.joined(torch.cat, parts, -1), given)
+    return arguments.placed(formulas.joined(torch.cat, parts, -1), given)

@@ -21,8 +21,9 @@ from .._inputs.positions import TableLimits, as_numbers
 from .._interop import tensors, torch_internals
 from .._interop.float_mode import in_standard_mode
 from .._portable import specs
+from .._portable.fourier import Factors
 from .._portable.specs import GraphRope, GraphSinusoid
-from . import arguments, calls, encoding, gradient, routes
+from . import arguments, calls, encoding, fourier, gradient, routes
 from .calls import Results, TorchAdd, TorchOperation, TorchRotate
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -288,3 +289,60 @@ def _table_of_batch(
     _: object, axes: tuple[int, ...], places: Tensor, *rest: object
 ) -> tuple[Tensor, int]:
     return _table(places.movedim(axes[0], 0), *rest), 0
+
+
+def _parse_fourier(given: Sequence[Any]) -> tuple[Factors, fourier.Settings]:
+    return Factors(*given[:3]), fourier.Settings(*given[3:])
+
+
+@torch_entry(_as_they_are, differentiable=Factors._fields)
+def _fourier_entry(
+    points: Tensor, frequencies: Tensor, phases: Tensor | None, settings: tuple[Any, ...]
+) -> Outcome:
+    return fourier.on_kernels(Factors(points, frequencies, phases), fourier.Settings(*settings))
+
+
+def _fake_fourier(*given: Any) -> Any:
+    factors, settings = _parse_fourier(given)
+    shape = *factors.points.shape[:-1], settings.arrange(factors).width
+    return factors.points.new_empty(shape, dtype=settings.dtype)
+
+
+def _fourier_as_formulas(*given: Any) -> Tensor:
+    return fourier.as_formulas(*_parse_fourier(given))
+
+
+def _fourier_with_autograd(*given: Any) -> Tensor:
+    if routes.needs_formulas(None):
+        return _fourier_as_formulas(*given)
+    with torch_internals.below_autograd():
+        result = _fourier(*given)
+    return fourier.recorded(*_parse_fourier(given), result)
+
+
+# `fourier` has derivatives. Its formulas take their values from `fourier_values`, which has none.
+_fourier, _fourier_values = (
+    _define(
+        name,
+        "Tensor points, Tensor frequencies, Tensor? phases, str waves, str channels, str? inputs, "
+        "int quarters, ScalarType dtype, str? backend, int? threads",
+        lambda *given: _fourier_entry.run(given[0], given[1], given[2], given[3:]),
+        _fake_fourier,
+    )
+    for name in ("fourier", "fourier_values")
+)
+_library.impl("fourier", _fourier_with_autograd, "Autograd")
+_library.impl("fourier", _fourier_as_formulas, torch_internals.UNDER_VMAP)
+
+
+@functools.partial(torch.library.register_vmap, "sinpe_fast::fourier_values", lib=_library)
+def _fourier_values_of_batch(
+    info: Any, axes: tuple[int | None, ...], *given: Any
+) -> tuple[Tensor, int]:
+    if axes[0] is not None and axes[1] is axes[2] is None:
+        return _fourier_values(given[0].movedim(axes[0], 0), *given[1:]), 0
+    samples = (  # each has its own frequencies or phases, as in an ensemble
+        [each if axis is None else each.select(axis, i) for each, axis in zip(given, axes, strict=True)]
+        for i in range(info.batch_size)
+    )
+    return torch.stack([_fourier_values(*sample) for sample in samples]), 0

@@ -1,9 +1,11 @@
 """Choose how a call on tensors runs. Every route gives its result the same bits."""
 
 import enum
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from .._inputs import checks
 from .._inputs.placement import Placement
@@ -57,6 +59,14 @@ def choose(xs: tuple[Tensor, ...], placement: Placement, is_gradient: bool = Fal
         return Route.KERNELS
     is_plain = tensors.are_plain((*xs, positions, placement.start, placement.mask))
     return Route.AUTOGRAD if is_plain else Route.OPERATOR
+
+
+def choose_for_all(values: Sequence[Tensor]) -> Route:
+    """Return the route of a call that has no x. The kernels' route then serves every device."""
+    if torch.compiler.is_compiling() or torch_internals.is_observed():
+        return Route.FORMULAS if torch_internals.is_exporting() else Route.OPERATOR
+    are_real = all(type(each) in (Tensor, Parameter) and not each.is_meta for each in values)
+    return Route.KERNELS if are_real else Route.OPERATOR
 
 
 def needs_formulas(positions: Tensor | None) -> bool:

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._backends import contract
-from .._backends.arithmetic import polynomials, product_error
+from .._backends import arithmetic, contract
 from .._inputs import dtypes
 from .._inputs.placement import Role
 from .._interop.torch_internals import is_exporting
 from .._portable.formulas import CosSin, composed
+from .._portable.fourier import Factors, within
 from .._portable.target import Target
 from .._portable.tokens import Located
 from .._spec.constants import GraphConstants
@@ -46,33 +46,57 @@ def _per_pair(constants: GraphConstants, places: Tensor, role: Role) -> Tensor:
     return places[..., None]
 
 
-def _direct(positions: Tensor, high: Tensor, low: Tensor) -> CosSin:
-    """Do as `arithmetic.reduced_sincos`, and apply the quadrant. All are float64.
+# The next three follow `arithmetic` in float64. The kernels round by adding a large number, which
+# in a float32 runtime would leave no angle.
 
-    The kernels round by adding a large number, which in a float32 runtime would leave no angle.
-    """
-    positions = torch.where(positions.abs() < contract.VANISHING, 0.0, positions)
+
+def _unless_vanishing(values: Tensor) -> Tensor:
+    return torch.where(values.abs() < contract.VANISHING, 0.0, values)
+
+
+def _part_of_turn(positions: Tensor, high: Tensor, low: Tensor) -> tuple[Tensor, Tensor]:
+    positions = _unless_vanishing(positions)
     turns = positions * high
-    error = product_error(positions, high, turns) + positions * low
-    part = turns - turns.round()
+    return turns - turns.round(), arithmetic.product_error(positions, high, turns) + positions * low
+
+
+def _cos_sin_of_part(part: Tensor, error: Tensor) -> CosSin:
     quarters = (4.0 * (part + error)).round()
-    s, c = polynomials(((part - 0.25 * quarters) + error) * contract.TWO_PI)
+    s, c = arithmetic.polynomials(((part - 0.25 * quarters) + error) * contract.TWO_PI)
     quarters = quarters - 4.0 * (0.25 * quarters).round()
     # The cosine and sine of -2 to 2 quarter turns. Each is 0, 1 or -1, so the sums are exact.
     cos, sin = composed((c, s), (1.0 - quarters.abs(), quarters * (2.0 - quarters.abs())))
     return cos + 0.0, sin + 0.0
 
 
+def _as_doubles(values: Tensor) -> Tensor:
+    """Convert exactly. An integer that would round becomes NaN."""
+    if values.dtype != torch.int64:
+        return values.double()
+    return torch.where((values >= -(2**53)) & (values <= 2**53), values.double(), torch.nan)
+
+
+def fourier_pairs(given: Factors) -> CosSin:
+    """Evaluate the angles of `fourier`, whose three tensors broadcast against each other."""
+    points, frequencies = _as_doubles(given.points), _as_doubles(given.frequencies)
+    part, phases = _part_of_turn(points, *arithmetic.in_turns(frequencies)), None
+    if given.phases is not None:
+        phases = _unless_vanishing(_as_doubles(given.phases))
+        high, low = arithmetic.in_turns(phases)
+        part = arithmetic.with_phase(*part, *arithmetic.exact_sum(high - high.round(), low))
+    is_inside = within(contract.MOST_ANGLE, points * frequencies, phases, torch)
+    cos, sin = _cos_sin_of_part(*part)
+    return torch.where(is_inside, cos, torch.nan), torch.where(is_inside, sin, torch.nan)
+
+
 def _evaluated(constants: GraphConstants, places: Tensor, role: Role, divide: bool) -> CosSin:
-    wide = places.double()
-    if places.dtype == torch.int64:  # before the conversion can round them into range
-        wide = torch.where((places >= -(2**53)) & (places <= 2**53), wide, torch.nan)
+    wide = _as_doubles(places)
     wide = torch.where(wide.abs() <= _constant(constants.reach, wide.dtype, wide), wide, torch.nan)
     high, low = (
         _constant(constants.high, wide.dtype, wide),
         _constant(constants.low, wide.dtype, wide),
     )
-    cos, sin = _direct(_per_pair(constants, wide, role), high, low)
+    cos, sin = _cos_sin_of_part(*_part_of_turn(_per_pair(constants, wide, role), high, low))
     if constants.gain == 1 or role.is_shift:
         return cos, sin
     gain = _constant([constants.gain], wide.dtype, wide)

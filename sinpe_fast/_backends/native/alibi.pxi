@@ -20,19 +20,6 @@ cdef inline inlined fill_line(reals line, Alibi* bias, double slope) noexcept no
             line[last + k] = line[last - k]
 
 
-cdef inline void copy_bytes(char* out, char* x, Py_ssize_t size) noexcept nogil:
-    """Copy in whole vectors, which on rows this short is quicker than a call of memcpy."""
-    cdef Py_ssize_t k = 64 - (<uintptr_t>out & 63)
-    if size < 64:
-        memcpy(out, x, size)
-        return
-    memcpy(out, x, 64)
-    while k < size - 64:
-        memcpy(out + k, x + k, 64)
-        k += 64
-    memcpy(out + size - 64, x + size - 64, 64)
-
-
 cdef bint alibi_part(void* shared, int part, int parts) noexcept nogil:
     cdef Alibi* bias = <Alibi*>shared
     cdef Py_ssize_t length = bias.keys + bias.queries - 1, rows = bias.heads * bias.queries

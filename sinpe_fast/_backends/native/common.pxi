@@ -1,6 +1,6 @@
 # Declarations that all kernels share.
 
-from libc.math cimport fabs, floor, fma
+from libc.math cimport NAN, fabs, floor, fma
 
 from numpy import ndarray
 
@@ -44,3 +44,16 @@ cdef inline PyArrayObject* fields(array) except NULL:
     if type(array) is not ARRAY_TYPE:
         raise TypeError(f"the kernels take plain NumPy arrays, got {type(array)}")
     return <PyArrayObject*>array
+
+
+cdef inline void copy_bytes(char* out, char* x, Py_ssize_t size) noexcept nogil:
+    """Copy in whole vectors, which on rows this short is quicker than a call of memcpy."""
+    cdef Py_ssize_t k = 64 - (<uintptr_t>out & 63)
+    if size < 64:
+        memcpy(out, x, size)
+        return
+    memcpy(out, x, 64)
+    while k < size - 64:
+        memcpy(out + k, x + k, 64)
+        k += 64
+    memcpy(out + size - 64, x + size - 64, 64)

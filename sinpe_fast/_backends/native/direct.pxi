@@ -19,18 +19,29 @@ cdef inline double product_error(double a, double b, double product) noexcept no
     return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
 
 
-# The next two repeat `arithmetic.reduced_sincos` operation for operation; the order fixes the bits.
-# Two short loops keep more iterations in flight than one long one.
+cdef struct Sum:  # a number that is the sum of two doubles
+    double high, low
+
+
+# The next four repeat `arithmetic.reduced_sincos` operation for operation; the order fixes the
+# bits. Two short loops keep more iterations in flight than one long one.
+
+cdef inline Sum part_of_turn(double position, double high, double low) noexcept nogil:
+    cdef double turns = position * high
+    cdef double error = product_error(position, high, turns) + position * low
+    return Sum(turns - ((turns + ROUNDER) - ROUNDER), error)
+
+
+cdef inline void reduce_part(Sum part, double* angle, double* quadrant) noexcept nogil:
+    cdef double rounded = 4.0 * (part.high + part.low) + ROUNDER
+    angle[0] = ((part.high - 0.25 * (rounded - ROUNDER)) + part.low) * TWO_PI
+    quadrant[0] = rounded
+
 
 cdef inline void reduce(
     double position, double high, double low, double* angle, double* quadrant
 ) noexcept nogil:
-    cdef double turns = position * high
-    cdef double error = product_error(position, high, turns) + position * low
-    cdef double part = turns - ((turns + ROUNDER) - ROUNDER)
-    cdef double rounded = 4.0 * (part + error) + ROUNDER
-    angle[0] = ((part - 0.25 * (rounded - ROUNDER)) + error) * TWO_PI
-    quadrant[0] = rounded
+    reduce_part(part_of_turn(position, high, low), angle, quadrant)
 
 
 cdef void finish(doubles sines, doubles cosines, Py_ssize_t n) noexcept nogil:

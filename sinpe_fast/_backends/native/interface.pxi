@@ -94,6 +94,19 @@ cdef struct Frequencies:  # the array that contract.py calls `waves`
     double* values
     Py_ssize_t pairs
 
+cdef struct FourierLayout:
+    Py_ssize_t axis_step, band_step, sine_at, cosine_at, inputs_at
+    int quarters
+
+cdef struct Fourier:  # a call of the `fourier` kernel
+    Encoding rows  # only the fields that describe `out` are set
+    char* points
+    bint has_single_points  # they are float32, and otherwise float64
+    double* frequencies
+    double* phases
+    Py_ssize_t axes, bands
+    FourierLayout layout
+
 cdef struct Alibi:  # a contiguous bias of shape (heads, queries, keys)
     char* out
     int element
@@ -113,6 +126,7 @@ cdef struct Kernels:
     Status (*sweep)(Sweep* sweeps, int count, Team team) noexcept nogil
     Status (*encode)(Encoding*, Frequencies, int layout, Py_ssize_t longest_run) noexcept nogil
     void (*at_points)(Encoding*, Frequencies, Py_ssize_t* axes, Py_ssize_t count) noexcept nogil
+    Status (*fourier)(Fourier*, Team team) noexcept nogil
     Status (*alibi)(Alibi*, Team team) noexcept nogil
     void (*load_half)(float* out, void* x, Py_ssize_t n, int element) noexcept nogil
     void (*store_half)(void* out, float* x, Py_ssize_t n, int element, bint safe) noexcept nogil
@@ -152,6 +166,11 @@ cdef Operation rotating(int pairing) except *:
     if pairing == SIN_COS:
         return Operation(ROTATE_HALVES, 1.0, may_overlap=False, is_nan_safe=True)
     raise ValueError(f"unknown pairing {pairing}; use INTERLEAVED or SIN_COS")
+
+
+cdef FourierLayout read_layout(record) except *:
+    axis_step, band_step, sine_at, cosine_at, inputs_at, quarters = record
+    return FourierLayout(axis_step, band_step, sine_at, cosine_at, inputs_at, quarters)
 
 
 cdef Team read_team(record) except *:

@@ -16,8 +16,11 @@ include "sweep.pxi"
 include "team.pxi"
 include "apply.pxi"
 include "alibi.pxi"
+include "angles.pxi"
+include "fourier.pxi"
 
 cdef Kernels KERNELS = Kernels(
-    run_sweeps, encode_rows, encode_points, fill_alibi, load_half, store_half, HAS_HALF_ROWS
+    run_sweeps, encode_rows, encode_points, fill_fourier, fill_alibi, load_half, store_half,
+    HAS_HALF_ROWS,
 )
 for_runner = PyCapsule_New(&KERNELS, KERNELS_CAPSULE, NULL)

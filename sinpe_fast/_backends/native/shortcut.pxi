@@ -18,7 +18,7 @@ cdef double shortcut_reach(double* high, Py_ssize_t pairs) noexcept nogil:
 
 
 cdef inline uint64_t quick_pair(
-    double r, double rounded, float* sine, float* cosine
+    double r, double rounded, double floor, float* sine, float* cosine
 ) noexcept nogil:
     """Write one pair from its reduced angle, and return the bits that are in doubt."""
     cdef double z = r * r
@@ -30,7 +30,7 @@ cdef inline uint64_t quick_pair(
     cdef uint32_t swap = (s_bits ^ c_bits) & -(quadrant & one)
     sine[0] = float_of(s_bits ^ swap ^ ((quadrant & two) << 30))
     cosine[0] = float_of(c_bits ^ swap ^ (((quadrant + one) & two) << 30))
-    return spread(s, fma(fabs(s), SINE_SHARE, SINE_FLOOR)) | spread(c, COSINE_MARGIN)
+    return spread(s, fma(fabs(s), SINE_SHARE, floor)) | spread(c, COSINE_MARGIN)
 
 
 cdef inline void reduce_quickly(
@@ -49,10 +49,12 @@ cdef bint quick_pairs(
     cdef uint64_t doubt = 0
     if out_cos == NULL:
         for k in range(n):
-            doubt |= quick_pair(rests[k], quadrants[k], &out_sin[2 * k], &out_sin[2 * k + 1])
+            doubt |= quick_pair(
+                rests[k], quadrants[k], SINE_FLOOR, &out_sin[2 * k], &out_sin[2 * k + 1]
+            )
     else:
         for k in range(n):
-            doubt |= quick_pair(rests[k], quadrants[k], &out_sin[k], &out_cos[k])
+            doubt |= quick_pair(rests[k], quadrants[k], SINE_FLOOR, &out_sin[k], &out_cos[k])
     return doubt >> GUARD_BIT == 0
 
 

@@ -43,7 +43,12 @@ POSITIONS, RESTS, QUADRANTS, FIRST_SIN, FIRST_COS, OFFSET_SIN = range(0, 6 * BLO
 OFFSET_COS = OFFSET_SIN + BLOCK_PAIRS
 STATE_VALUES = OFFSET_COS + BLOCK_PAIRS
 
-for _part in (arithmetic.product_error, arithmetic.polynomials):
+for _part in (
+    arithmetic.product_error,
+    arithmetic.polynomials,
+    arithmetic.part_of_turn,
+    arithmetic.sincos_of_part,
+):
     inlined(_part)
 reduced_sincos = inlined(arithmetic.reduced_sincos)
 

@@ -7,10 +7,11 @@ import numpy as np
 from numba import float64, int64, intp, types
 
 from .. import contract, loading
-from ..contract import Adding, Array, Positions, Rotating
+from ..contract import Adding, Array, FourierLayout, Positions, Rotating
 from . import apply, cache, encode, periodic, points
 from .cache import Loop
 from .elements import Format, format_of
+from .fourier import fourier as fourier_loop
 from .machine import NumbaType
 
 if numba.config.DISABLE_JIT:
@@ -26,6 +27,7 @@ _VECTOR, _MATRIX, _WORDS = _input(float64, 1), _input(float64, 2), _input(int64,
 _PARAMETERS: dict[Loop, Callable[[Format], tuple[NumbaType, ...]]] = {
     encode.encode: lambda f: (f.stored[:, :], _VECTOR, int64, _MATRIX, intp, intp, intp, intp),
     points.at_points: lambda f: (f.stored[:, ::1], _MATRIX, _MATRIX, _input(intp, 1)),
+    fourier_loop: lambda f: (f.stored[:, :], _MATRIX, _input(float64, 3), types.UniTuple(intp, 6)),
     periodic.phases_of_ticks: lambda f: (int64[:, ::1], _WORDS, int64, _WORDS),
     periodic.phases_of_reals: lambda f: (int64[:, ::1], _VECTOR, float64),
     periodic.harmonics: lambda f: (f.stored[:, :], _input(int64, 3), _WORDS),
@@ -43,6 +45,7 @@ _LOOPS: dict[str, Loop] = {
     "direct": encode.encode,
     "recurrence": encode.encode,
     "at_points": points.at_points,
+    "fourier": fourier_loop,
     "harmonics": periodic.harmonics,
     "add": apply.apply,
     "rotate": apply.apply,
@@ -95,6 +98,11 @@ def recurrence(out: Array, positions: Positions, waves: Array, layout: int, elem
 
 def at_points(out: Array, given: Array, waves: Array, axes: Array, element: int) -> None:
     _compile(points.at_points, element)(out, given, waves, axes)
+
+
+def fourier(out: Array, given: Array, bands: Array, layout: FourierLayout, element: int) -> None:
+    loop, stored = _compile(fourier_loop, element), format_of(element).dtype
+    loop(out.view(stored), given.astype(np.float64, copy=False), bands, tuple(layout))
 
 
 def phases_of_ticks(out: Array, ticks: Array, length: int, edges: Array) -> None:

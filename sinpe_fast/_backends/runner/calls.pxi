@@ -8,6 +8,8 @@ from libc.string cimport strlen
 cdef enum Meaning:
     # The values that may differ from one repeat to the next. Each has a view.
     PLACES
+    FREQUENCIES
+    PHASES
     START
     MASK
     X_SCALE
@@ -28,7 +30,7 @@ cdef enum Meaning:
 cdef dict MEANINGS = {
     "xs": XS, "out": OUT, "weights": WEIGHTS, "start": START, "mask": MASK, "x_scale": X_SCALE,
     "positions": PLACES, "points": PLACES, "by": PLACES, "queries": QUERIES, "keys": KEYS,
-    "rope": ROPE, "encoding": ENCODING,
+    "frequencies": FREQUENCIES, "phases": PHASES, "rope": ROPE, "encoding": ENCODING,
 }
 
 cdef enum:
@@ -42,6 +44,7 @@ cdef struct Call:
     View views[<int>VIEWS]
     int count  # of xs
     bint has_tensors, needs_gradient
+    int differentiable  # has a bit for each meaning whose tensor may need a gradient
     # The arguments keep these alive.
     PyObject* rope
     PyObject* out
@@ -100,7 +103,7 @@ cdef bint read_view(Call* call, Meaning meaning, value, list held) except -1:
             return False
         call.has_tensors = True
         storage = torch.view(view, value)
-        if storage is None or (view.needs_gradient and meaning != XS and meaning != SECOND_X):
+        if storage is None or (view.needs_gradient and not call.differentiable >> meaning & 1):
             return False
         call.needs_gradient |= view.needs_gradient
         held.append(storage)

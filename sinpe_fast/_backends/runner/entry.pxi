@@ -6,6 +6,7 @@ cdef enum:
 cdef dict REPEATS = {
     repeats.SweepRepeat: SweepRepeat,
     repeats.FillRepeat: FillRepeat,
+    repeats.FourierRepeat: FourierRepeat,
     repeats.AlibiRepeat: AlibiRepeat,
 }
 
@@ -22,6 +23,7 @@ cdef class Entry:
     cdef Py_ssize_t parameters, serial
     cdef object in_python, with_gradient
     cdef bint is_torch, follows_float_mode
+    cdef int differentiable
 
     def __cinit__(self, Py_ssize_t serial, names, in_python, options):
         if len(names) > MOST_PARAMETERS:
@@ -31,6 +33,8 @@ cdef class Entry:
             self.meanings[i] = MEANINGS.get(name, SETTING)
         self.is_torch, self.with_gradient = options.is_torch, options.with_gradient
         self.follows_float_mode = options.follows_float_mode
+        for name in options.differentiable if self.with_gradient else ():
+            self.differentiable |= (3 if name == "xs" else 1) << MEANINGS[name]  # xs has two views
 
     def run(self, *arguments):
         """Return the function's result: from C if this is a repeat, and otherwise from Python."""
@@ -55,10 +59,9 @@ cdef class Entry:
             return None
         if self.is_torch and (torch is None or torch.is_observed()):
             return None
-        call.has_tensors, call.key.size = self.is_torch, 0
+        call.has_tensors, call.differentiable, call.key.size = self.is_torch, self.differentiable, 0
         append_word(&call.key, self.serial)
-        key = read_call(call, self.meanings, arguments, held)
-        return None if call.needs_gradient and self.with_gradient is None else key
+        return read_call(call, self.meanings, arguments, held)
 
     cdef object repeat(self, Repeat repeat, Call* call):
         """Run a repeat in the default floating-point mode."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
-from ..contract import Array, Team
+from ..contract import Array, FourierLayout, Team
 
 
 class Result(NamedTuple):
@@ -73,6 +73,18 @@ class FillRepeat(NamedTuple):
     by_recurrence: bool
 
 
+class FourierRepeat(NamedTuple):
+    """Fourier features, for any values of the points, the frequencies and the phases."""
+
+    kernels: object
+    result: Result
+    axes: int
+    bands: int
+    layout: FourierLayout
+    most_copied: int  # coordinates, if the kernel cannot read them where they are
+    threads: Threads | None
+
+
 class AlibiRepeat(NamedTuple):
     """A bias for any numbers of queries and keys, which in decoding differ at every step."""
 
@@ -85,7 +97,7 @@ class AlibiRepeat(NamedTuple):
     threads: Threads
 
 
-Repeat: TypeAlias = SweepRepeat | FillRepeat | AlibiRepeat
+Repeat: TypeAlias = SweepRepeat | FillRepeat | FourierRepeat | AlibiRepeat
 
 
 class TorchInterface(NamedTuple):

@@ -30,9 +30,10 @@ class Outcome(NamedTuple):
 class Options(NamedTuple):
     #: The call is part of `sinpe_fast.torch`, so tracers and modes count even if it has no tensor.
     is_torch: bool = False
-    #: Takes the results and the call's arguments if an x needs a gradient, and records the node.
-    #: Without it, the runner declines such a call.
+    #: Takes the results and the call's arguments if one of the `differentiable` parameters needs a
+    #: gradient, and records the node. The runner declines any other call that needs one.
     with_gradient: Callable[..., Any] | None = None
+    differentiable: tuple[str, ...] = ("xs",)
     #: Python's result follows the caller's floating-point mode, so only the default is repeated.
     follows_float_mode: bool = False
 
@@ -92,7 +93,10 @@ def entry(function: Callable[Parameters, Outcome]) -> Entry[Parameters]:
 
 
 def torch_entry(
-    with_gradient: Callable[..., Any] | None = None, follows_float_mode: bool = False
+    with_gradient: Callable[..., Any] | None = None,
+    differentiable: tuple[str, ...] = ("xs",),
+    follows_float_mode: bool = False,
 ) -> Callable[[Callable[Parameters, Outcome]], Entry[Parameters]]:
     """Return a decorator that does as `entry`, with these `Options`."""
-    return lambda function: Entry(function, Options(True, with_gradient, follows_float_mode))
+    options = Options(True, with_gradient, differentiable, follows_float_mode)
+    return lambda function: Entry(function, options)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..._backends import contract
+from ..._backends.contract import Team
 from ..._backends.runner.repeats import FillRepeat, Grid, Result, Source, SweepRepeat, Threads
 from ..._inputs import dtypes
 from ..._inputs.arrays import AnyArray
@@ -51,13 +52,18 @@ def can_sweep(recipe: Recipe, tokens: Tokens) -> bool:
     )
 
 
+def threads_of(lent: Team | None, most_of_ours: int, execution: Execution) -> Threads:
+    """Describe a large call, which has torch's threads or else may repay so many of ours."""
+    if lent:
+        return Threads(lent)
+    return Threads(None, needs_python=most_of_ours > 1 and threads.limit(execution).most > 1)
+
+
 def _threads(recipe: Recipe) -> Threads | None:
-    repays_pool = any(sweep.kernel.most_threads > 1 for sweep in recipe.sweeps)
-    if recipe.most_borrowed <= 1 and not repays_pool:
+    most_of_ours = max(sweep.kernel.most_threads for sweep in recipe.sweeps)
+    if max(recipe.most_borrowed, most_of_ours) <= 1:
         return None
-    if team := recipe.team():
-        return Threads(team)
-    return Threads(None, needs_python=repays_pool and threads.limit(recipe.execution).most > 1)
+    return threads_of(recipe.team(), most_of_ours, recipe.execution)
 
 
 def of_sweep(
