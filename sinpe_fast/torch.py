@@ -32,6 +32,7 @@ from ._torch import (
     routes,
 )
 from ._torch.calls import Results, quickest
+from ._torch.checkpoints import loading as checkpoints
 from ._torch.fourier import fourier as _fourier
 from ._torch.patch import install, subclasses
 
@@ -286,6 +287,16 @@ class _Fixed(_Encoding):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self._encoding, self._rows = specs.load(self._spec), digit_rows.hold(self._spec)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """Take the tensors of a module that this one replaced. torch passes a copy of the dict."""
+        own = {name.partition(".")[0] for name in self.state_dict(keep_vars=True)}  # a subclass's
+        own.update(name for name, _ in self.named_children())
+        names = [key.removeprefix(prefix) for key in state_dict if key.startswith(prefix)]
+        keys = [prefix + name for name in names if name.partition(".")[0] not in own]
+        errors: list[str] = rest[-1]
+        errors += checkpoints.drop_old(self._encoding, state_dict, keys)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 class SinusoidalEncoding(_Fixed):

@@ -75,6 +75,10 @@ CHOICES = {
         [{"base": True}, {"base": 1}, {"base": -50}, {"layout": "sincos"}, {"freq_shift": False}],
     ),
     "result": ([None, "float64", np.float16, DTYPES[3], np.dtype("f4")], ["int32", float, int]),
+    "bands": (["shared", "by axis", "with phases", "integers"], ["none", "other axes", "scalar"]),
+    "waves": (["sin cos", "cos sin", "cos"], ["sin", "tan", ["sin"]]),
+    "channels": (["band wave axis", "axis band wave"], ["wave axis band", "band", None]),
+    "inputs": ([None, "first", "last"], [False, "both"]),
     "method": (["auto", "direct", "recurrence"], ["fast"]),
     "causal": ([False, True], [0, 1]),
     "max_bias": ([8.0, 8, 0.01], [0, -0.0]),
@@ -248,6 +252,16 @@ class Arguments:
         both = {"positions": self.places(default="S")} if points == "both" else {}
         return {"points": self.places((2,), "S"), **both}
 
+    def bands(self):
+        """Return the frequencies and the phases for points of two axes."""
+        kind = self.case["bands"]
+        shape = {"by axis": (2, 3), "none": (0,), "other axes": (3, 3), "scalar": ()}.get(
+            kind, (3,)
+        )
+        frequencies = self.held(self.numbers(shape), "i8" if kind == "integers" else "f8", "bands")
+        has_phases = kind in ("with phases", "by axis")
+        return frequencies, self.held(self.numbers((3,)), "f4", "bands") if has_phases else None
+
     def new_result(self, shape):
         """Return the keywords `dtype` and `out` of a call that has no x."""
         dtype = self.case["result"]
@@ -284,7 +298,7 @@ def _rotate(a):
 
 def _qk(a):
     q, k, out = a.qk_and_out()
-    return a.rope().qk(q, k, start=a.start(), out=out, **a.placing(), **a.some("axis"))
+    return a.rope().qk(q, k, start=a.start(), out=out, **a.placing(), **a.some("axis", "inverse"))
 
 
 def _shift(a):
@@ -301,6 +315,14 @@ def _encode(a):
     positions = a.places(default="scalar")
     keywords = a.new_result((*np.shape(positions), a.dim)) | a.case["convention"]
     return sp.encode(positions, a.dim, **keywords)
+
+
+def _fourier(a):
+    points, (frequencies, phases) = a.places((2,), "scalar"), a.bands()
+    words = a.some("waves", "channels", "inputs")
+    width = (12 if " " in words["waves"] else 6) + 2 * bool(words["inputs"])
+    keywords = a.new_result((*np.shape(points)[:-1], width)) | a.some("threads")
+    return sp.fourier(points, frequencies, phases=phases, **words, **keywords)
 
 
 def _alibi(a):
@@ -321,6 +343,7 @@ PLAIN_CALLS = {
     "tables": lambda a: a.rope().tables(**a.placing("scalar"), dtype=a.case["result"]),
     "table": _table,
     "encode": _encode,
+    "fourier": _fourier,
     "alibi": _alibi,
 }
 

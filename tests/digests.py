@@ -35,6 +35,7 @@ DIGESTS = {
     "yarn": "72b17099afd3055a",
     "axial": "39737685b277f681",
     "periodic": "fd9d09dc654411a1",
+    "fourier": "c8a043735e417532",
     "alibi": "643978d84e9e1c3e",
 }
 
@@ -56,6 +57,9 @@ def results(backend):
                 "periodic",
                 sp.periodic(values, periods, harmonics=5, dtype=dtype, backend=backend),
             )
+        for waves, bands in (("sin cos", REALS[:9]), ("cos", REALS + REALS)):
+            keywords = {"phases": bands[::-1], "waves": waves, "inputs": "first", "dtype": dtype}
+            yield "fourier", sp.fourier(points[:50] / 999, bands, backend=backend, **keywords)
         yield "alibi", sp.alibi(12, 5, 9, dtype=dtype)
 
 

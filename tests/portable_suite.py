@@ -6,7 +6,7 @@ import pytest
 import sinpe_fast as sp
 from sinpe_fast import portable
 from sinpe_fast._spec.presets import PRESETS
-from support import largest_error, random_array
+from support import ORDERS, WAVES, largest_error, random_array
 
 BOUND = 4.2e-7
 LIMIT = 2**24
@@ -215,3 +215,36 @@ class Suite:
             portable.tables(ROPES[3], points=self.asarray(IDS))
         with pytest.raises(TypeError, match="positions"):
             portable.tables(ROPES[0])
+
+    @pytest.mark.parametrize("channels", ORDERS)
+    def test_fourier_in_every_order(self, channels):
+        points, frequencies, phases = X[0, :, :, :3], X[1, 0, :3, :4], X[1, 1, 0, :4]
+        for waves, inputs in zip(WAVES, ["first", None, "last", None], strict=True):
+            words = {"channels": channels, "waves": waves, "inputs": inputs}
+            for bands in (frequencies, frequencies[0]):
+                given = self.asarray(points.copy()), self.asarray(bands.copy())
+                found = portable.fourier(*given, phases=self.asarray(phases.copy()), **words)
+                exact = sp.fourier(points, bands, phases=phases, dtype="float64", **words)
+                np.testing.assert_allclose(self.values(found), exact, rtol=0, atol=6e-7)
+
+    @pytest.mark.parametrize("size", [1, 3e6, 1e15])
+    def test_fourier_is_accurate_at_any_angle(self, size):
+        rng = np.random.default_rng(0)
+        times, (bands, phases) = rng.uniform(0, size, (999, 1)), rng.uniform(-1, 1, (2, 40))
+        times, bands, phases = (each.astype(np.float32) for each in (times, bands, 99 * phases))
+        found = portable.fourier(self.asarray(times), self.asarray(bands), phases=phases)
+        exact = sp.fourier(times, bands, phases=phases, dtype="float64")
+        assert np.abs(self.values(found) - exact).max() < 6e-7
+        assert np.abs(self.values(found)).max() <= 1
+
+    def test_fourier_keeps_digits_that_float32_lacks(self):
+        times, bands = np.int32([[2**31 - 1], [-(2**31)], [16_777_217], [3]]), [0.1, 1e-3 * np.pi]
+        found = portable.fourier(self.asarray(times), bands, phases=[1e6 + 0.1, 0])
+        exact = sp.fourier(times, bands, phases=[1e6 + 0.1, 0], dtype="float64")
+        assert np.abs(self.values(found) - exact).max() < 6e-7 + 2**-45 * 0.1 * 2**31
+
+    def test_fourier_gives_nan_only_to_a_bad_coordinate(self):
+        points = np.float32([[np.nan, -0.0], [1, np.inf], [2**53, 2**52]])
+        found = self.values(portable.fourier(self.asarray(points), [1], channels="axis wave band"))
+        assert np.isnan(found).tolist() == np.repeat([[1, 0], [0, 1], [1, 0]], 2, 1).tolist()
+        assert not np.signbit(found[0, 2])

@@ -1,6 +1,7 @@
 """Oracles and helpers that many tests share."""
 
 import contextlib
+import itertools
 import operator
 import os
 import re
@@ -9,6 +10,7 @@ import sys
 import textwrap
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import ml_dtypes
@@ -29,6 +31,8 @@ DTYPES = [np.dtype(kind) for kind in (np.float32, np.float64, np.float16, ml_dty
 BACKENDS = ["cython", "numba", "numpy"]
 LAYOUTS = ["interleaved", "sin_cos", "cos_sin"]
 ISAS = registry.INSTRUCTION_SETS[: baseline.cpu_level() + 1]
+ORDERS = [" ".join(words) for words in itertools.permutations(["band", "wave", "axis"])]
+WAVES = ["sin cos", "cos sin", "sin", "cos"]
 BUILDS = [*(f"cython-{isa}" for isa in ISAS), "numba", "numpy"]
 
 
@@ -81,6 +85,33 @@ def true_row(
     else:
         row = sines + cosines if layout == "sin_cos" else cosines + sines
     return row + [mpmath.mpf(0)] * (dim - len(row))
+
+
+def usual_fourier(
+    xp, points, frequencies, phases=None, waves="sin cos", channels="band wave axis", inputs=None
+):
+    """Return Fourier features from the formula, one channel at a time, in any array library."""
+    sizes = {"axis": points.shape[-1], "band": frequencies.shape[-1], "wave": len(waves.split())}
+    columns = []
+    for index in np.ndindex(*(sizes[word] for word in channels.split())):
+        at = dict(zip(channels.split(), index, strict=True))
+        own = at["axis"], at["band"]
+        angle = points[..., at["axis"]] * frequencies[own[-frequencies.ndim :]]
+        angle = angle if phases is None else angle + phases[own[-phases.ndim :]]
+        columns.append(getattr(xp, waves.split()[at["wave"]])(angle))
+    copies = [points[..., axis] for axis in range(sizes["axis"])]
+    return xp.stack(copies * (inputs == "first") + columns + copies * (inputs == "last"), -1)
+
+
+def true_fourier(points, frequencies, phases=None, **words):
+    """Do as `usual_fourier` in mpmath, and round the result to float64."""
+    exact = np.frompyfunc(mpmath.mpf, 1, 1)
+    waves = {name: np.frompyfunc(getattr(mpmath, name), 1, 1) for name in ("sin", "cos")}
+    with mpmath.workdps(60):
+        given = [a if a is None else exact(np.asarray(a)) for a in (points, frequencies, phases)]
+        return usual_fourier(SimpleNamespace(stack=np.stack, **waves), *given, **words).astype(
+            float
+        )
 
 
 def largest_error(values, positions, **convention):

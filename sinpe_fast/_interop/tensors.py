@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
-_USE_THE_FACE = "use the modules, `encode_points` or `encode` of sinpe_fast.torch, or pass"
+_USE_THE_FACE = (
+    "use the modules, `fourier`, `encode_points` or `encode` of sinpe_fast.torch, or pass"
+)
 
 
 class _Memory(ctypes.Array[ctypes.c_char]):
@@ -124,9 +126,14 @@ def check_setting(name: str, value: Any, is_dim: bool = False) -> None:
     """Refuse a setting that needs a gradient or is being traced, since we would freeze it."""
     if is_tensor(value):
         if _has_derivative(value):
+            way = (
+                "call sinpe_fast.torch.fourier"
+                if name == "frequencies"
+                else "multiply by it in torch"
+            )
             raise ValueError(
-                f"{name} requires gradients, and none flow to a setting; pass {name}.detach(), or "
-                "multiply by it in torch"
+                f"{name} requires gradients, and none flow to a setting; pass {name}.detach(), "
+                f"or {way}"
             )
     elif type(value).__name__ not in ("SymInt", "SymFloat"):
         return

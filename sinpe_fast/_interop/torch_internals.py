@@ -144,18 +144,22 @@ def is_exporting() -> bool:
     return bool((compiler.is_exporting() if flag is None else flag) or is_jit_tracing())
 
 
-def settled(value: Any) -> Any:
+def settled(value: Any, name: str) -> Any:
     """Return a setting as plain values. If it is a symbol, the graph is guarded on its value."""
     torch = sys.modules.get("torch")
     if torch is None or not torch.compiler.is_compiling() or isinstance(value, bool):
         return value
     if isinstance(value, (list, tuple)):
-        return tuple(settled(item) for item in value)
+        return tuple(settled(item, name) for item in value)
     if isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
     is_symbolic = isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling()
     if is_symbolic or isinstance(value, torch.Tensor):
-        raise TypeError("a setting is an array, which a graph would freeze; pass a list")
+        cure = "; or call fourier, whose frequencies may be a tensor" * (name == "frequencies")
+        raise TypeError(
+            f"{name} is an array or a tensor, which a graph would freeze; pass Python's numbers, "
+            f"as from .tolist() outside the compiled code{cure}"
+        )
     return value
 
 

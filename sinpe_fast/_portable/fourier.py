@@ -134,7 +134,9 @@ def features(
     for _ in range(quarters % 4):
         cos, sin = 0.0 - sin, cos
     waves = [sin if wave == "sin" else cos for wave in arrangement.waves]
-    rows = waves[0] if len(waves) == 1 else xp.stack(waves, axis=arrangement.order.index("wave") - 3)
+    rows = (
+        waves[0] if len(waves) == 1 else xp.stack(waves, axis=arrangement.order.index("wave") - 3)
+    )
     channels = arrangement.wave_channels
     rows = xp.reshape(rows, (*given.points.shape[:-1], channels.stop - channels.start))
     if arrangement.inputs is None:

@@ -21,6 +21,8 @@ from .._spec.conventions import Convention
 from .._spec.rope_settings import PAIRINGS, RopeSettings
 from ..rope import Rope
 
+_CHANGES = Convention._fields
+
 
 class GraphEncoding:
     """What a spec names, ready for every route."""
@@ -54,7 +56,8 @@ class GraphSinusoid(GraphEncoding):
     def __init__(self, spec: str, dim: int, options: dict[str, Any]) -> None:
         super().__init__(spec, dim)
         self.backend, self.threads = options.pop("backend"), options.pop("threads")
-        self.sinusoid = sinusoid = conventions.sinusoid(Convention().override(**options), dim)
+        self.convention = Convention().override(**options)
+        self.sinusoid = sinusoid = conventions.sinusoid(self.convention, dim)
         self.table, self.constants = SinusoidTable(sinusoid), constants_of(spec, sinusoid)
         self.radians = sinusoid.waves[contract.HIGH] * contract.TWO_PI
         self.channels = contract.channel_slices(sinusoid.width, sinusoid.layout)
@@ -162,10 +165,18 @@ def dtype_name(dtype: Any) -> str:
     return dtypes.parse(dtype).name
 
 
-def sinusoid_constants(*arguments: Any) -> GraphConstants:
-    """Return the constants of `of_keywords(*arguments)`, under any tracer."""
-    return GraphConstants(*_sinusoid_fields(*settled(arguments)))
+def settled_changes(changes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Do as `settled` for the arguments of `Convention.override`."""
+    return tuple([settled(value, name) for name, value in zip(_CHANGES, changes, strict=True)])
+
+
+def sinusoid_constants(
+    dim: Any, preset: Any, changes: tuple[Any, ...], backend: Any = None, threads: Any = None
+) -> GraphConstants:
+    """Return the constants of `of_keywords`, under any tracer."""
+    naming = settled(dim, "dim"), preset, settled_changes(changes)
+    return GraphConstants(*_sinusoid_fields(*naming, backend, settled(threads, "threads")))
 
 
 def rope_constants(rope: Any) -> GraphConstants:
-    return GraphConstants(*_rope_fields(*settled(tuple(settings_of(rope)))))
+    return GraphConstants(*_rope_fields(*settled(tuple(settings_of(rope)), "rope")))

@@ -45,7 +45,9 @@ class Arrangement(NamedTuple):
         """Return the kernels' form of this, with each angle advanced by so many quarter turns."""
         _, middle, fastest = self.sizes
         steps = dict(zip(self.order, (middle * fastest, fastest, 1), strict=True))
-        at = {wave: self.wave_channels.start + i * steps["wave"] for i, wave in enumerate(self.waves)}
+        at = {
+            wave: self.wave_channels.start + i * steps["wave"] for i, wave in enumerate(self.waves)
+        }
         if self.waves == ("cos",):  # a lone cosine is the sine, a quarter turn on
             at, quarters = {"sin": at["cos"]}, quarters + 1
         inputs_at = self.input_channels.start if self.inputs else NOWHERE

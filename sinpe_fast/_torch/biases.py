@@ -91,7 +91,7 @@ def alibi(
             Execution.parse(None, None, True),
         )
         return plain.outcome(bias, result, execution)
-    slopes, dtype = _settings(settled(heads), settled(max_bias), dtype)
+    slopes, dtype = _settings(settled(heads, "heads"), settled(max_bias, "max_bias"), dtype)
     home = like.device if like.is_meta else "cpu"  # the device may have no float64
     offsets = lengths.offsets(home)
     lines = 0.0 - torch.tensor(slopes, dtype=torch.float64, device=home)[:, None] * offsets.abs()

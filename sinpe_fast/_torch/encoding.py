@@ -60,7 +60,11 @@ def encode(
 ) -> Outcome:
     keywords = Keywords(dtype, preset, changes, backend, threads, portable)
     outcome = _encode(positions, dim, keywords.settled(positions))
-    return outcome if isinstance(positions, Tensor) else Outcome(arguments.placed(outcome.result, positions))
+    return (
+        outcome
+        if isinstance(positions, Tensor)
+        else Outcome(arguments.placed(outcome.result, positions))
+    )
 
 
 @arguments.quiet
@@ -126,8 +130,9 @@ def encode_points(given: Any, dim: Any, order: Any, widths: Any, keywords: Keywo
     """Encode each block of channels by a call of `_encode`, which chooses the route."""
     points, keywords = arguments.tensor("points", given), keywords.settled(given)
     grid.check_points_shape(tuple(points.shape))
-    settings = int(points.shape[-1]), dim, order, widths, keywords.preset, keywords.changes
-    blocks, changes = _blocks(*torch_internals.settled(settings))
+    named = {"points": int(points.shape[-1]), "dim": dim, "order": order, "widths": widths}
+    sizes = [torch_internals.settled(value, name) for name, value in named.items()]
+    blocks, changes = _blocks(*sizes, keywords.preset, specs.settled_changes(keywords.changes))
     keywords = keywords._replace(preset=None, changes=changes)
     parts = [
         first_channels(

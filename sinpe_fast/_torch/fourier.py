@@ -45,7 +45,9 @@ class Settings(NamedTuple):
         return arrange((self.waves, self.channels, self.inputs), *given)
 
 
-def _converted(convert: Callable[[str, Any], Any], points: Any, frequencies: Any, phases: Any) -> Factors:
+def _converted(
+    convert: Callable[[str, Any], Any], points: Any, frequencies: Any, phases: Any
+) -> Factors:
     return Factors(
         convert("points", points),
         convert("frequencies", frequencies),
@@ -160,7 +162,9 @@ class _FourierNode(torch.autograd.Function):
     ) -> Tensor:
         given, ctx.settings = (points, frequencies, phases), settings
         # Autograd cannot keep a tensor that was made in inference mode.
-        ctx.save_for_backward(*(t if t is None or not t.is_inference() else t.clone() for t in given))
+        ctx.save_for_backward(
+            *(t if t is None or not t.is_inference() else t.clone() for t in given)
+        )
         return result[0]
 
     @staticmethod
@@ -169,7 +173,11 @@ class _FourierNode(torch.autograd.Function):
         arrangement, working = settings.arrange(given), DTYPES[precision_of(grad.dtype)]
         turned = settings._replace(inputs=None, quarters=settings.quarters + 1, dtype=working)
         slopes = quickest(fourier)(*given, tuple(turned), False)
-        return *fourier_gradient.of(given, arrangement, slopes, grad, ctx.needs_input_grad), None, None
+        return (
+            *fourier_gradient.of(given, arrangement, slopes, grad, ctx.needs_input_grad),
+            None,
+            None,
+        )
 
 
 _node: Any = _FourierNode.apply

@@ -13,10 +13,6 @@ from . import routes
 from .routes import Route
 
 
-def _summed(to_angles: Tensor, weights: Tensor, kept: int | None, order: str) -> Tensor:
-    raise NotImplementedError
-
-
 def of(
     given: Factors, arrangement: Arrangement, slopes: Tensor, grad: Tensor, needed: Sequence[bool]
 ) -> list[Tensor | None]:
@@ -24,7 +20,9 @@ def of(
     points, frequencies, phases = given
     to_waves = grad[..., arrangement.wave_channels] if arrangement.inputs else grad
     is_unseen = not torch.is_grad_enabled() and routes.choose_for_all([grad]) is Route.KERNELS
-    to_angles = slopes.mul_(to_waves) if is_unseen and tensors.are_plain((grad,)) else slopes * to_waves
+    to_angles = (
+        slopes.mul_(to_waves) if is_unseen and tensors.are_plain((grad,)) else slopes * to_waves
+    )
     rows, axes, bands = math.prod(points.shape[:-1]), arrangement.axes, arrangement.bands
     to_angles = to_angles.reshape(rows, *arrangement.sizes)
     order = "".join(word[0] for word in arrangement.order)
@@ -33,7 +31,9 @@ def of(
         if needed[0]:
             weights = frequencies.to(to_angles).expand(len(arrangement.waves), axes, bands)
             total = torch.einsum(f"n{order},wab->na", to_angles, weights).reshape(points.shape)
-            results[0] = total + grad[..., arrangement.input_channels] if arrangement.inputs else total
+            results[0] = (
+                total + grad[..., arrangement.input_channels] if arrangement.inputs else total
+            )
         if needed[1]:
             weights = points.to(to_angles).reshape(rows, axes)
             total = torch.einsum(f"n{order},na->wab", to_angles, weights)

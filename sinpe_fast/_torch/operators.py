@@ -342,7 +342,10 @@ def _fourier_values_of_batch(
     if axes[0] is not None and axes[1] is axes[2] is None:
         return _fourier_values(given[0].movedim(axes[0], 0), *given[1:]), 0
     samples = (  # each has its own frequencies or phases, as in an ensemble
-        [each if axis is None else each.select(axis, i) for each, axis in zip(given, axes, strict=True)]
+        [
+            each if axis is None else each.select(axis, i)
+            for each, axis in zip(given, axes, strict=True)
+        ]
         for i in range(info.batch_size)
     )
     return torch.stack([_fourier_values(*sample) for sample in samples]), 0

@@ -210,3 +210,20 @@ def test_a_block_may_have_a_sample_for_each_coordinate():
     assert_same_bits(ROPE.tables(lazy)[1].compute(), ROPE.tables(ids)[1])
     with pytest.raises(ValueError, match="pass points="):
         ROPE(lazy_x[:2], positions=lazy[:2])
+
+
+def test_fourier_features_stay_lazy():
+    points, frequencies = random_array((4, 9, 3)), np.array([1.0, 7.0])
+    keywords = {"phases": [0.5, 1], "channels": "wave axis band", "inputs": "last", "dtype": "f2"}
+    expected, chunked = (
+        sp.fourier(points, frequencies, **keywords),
+        da.from_array(points, (3, 4, 2)),
+    )
+    lazy = sp.fourier(chunked, frequencies, **keywords)
+    frequencies[0] = 99  # the graph holds a copy
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    assert_same_bits(pickle.loads(pickle.dumps(lazy)).compute(), expected)
+    with pytest.raises(ValueError, match="frequencies has shape"):
+        sp.fourier(chunked, np.ones((2, 2)))
+    with pytest.raises(ValueError, match="leave out unset"):
+        sp.fourier(chunked, frequencies, out=expected, **keywords)

@@ -215,3 +215,12 @@ def test_a_table_that_is_read_in_several_stretches(build):
     x, rope = random_array((3, 2500, 128)), sp.Rope(128)
     for _ in range(3):  # the later calls find their rows kept
         assert_same_bits(rope(x, threads=1), expected_rotation(x, np.arange(2500), 128, "half"))
+
+
+def test_qk_turns_back_as_two_calls_do():
+    rope, q, k = sp.Rope(8, gain=1.5), random_array((2, 4, 3, 8)), random_array((2, 1, 3, 8))
+    for inverse in (False, True, False, True):
+        for found, x in zip(rope.qk(q, k, start=5, inverse=inverse), (q, k), strict=True):
+            assert_same_bits(found, rope(x, start=5, inverse=inverse))
+    with pytest.raises(TypeError, match="inverse must be True or False"):
+        rope.qk(q, k, inverse=1)

@@ -41,7 +41,8 @@ def digests():
         sp.add(tiny, mask=np.zeros(512, bool)), sp.add(x, x_scale=odd), rope(x), rope(tiny[:1, :1]),
         *rope.tables(reals), sp.Rope(8, base=odd).frequencies, sp.encode(reals, 8),
         sp.table(4096, 256, dtype="float64"), sp.grid((3, 9), 8, step=odd),
-        sp.encode_points(reals, 6), sp.alibi(12, 9), sp.alibi_slopes(12, max_bias=odd),
+        sp.encode_points(reals, 6), sp.fourier(reals, [odd], phases=[odd], inputs="last"),
+        sp.alibi(12, 9), sp.alibi_slopes(12, max_bias=odd),
         sp.learned.add(x, x[0]), sp.learned.resize(x[0], 512, 70), sp.analysis.wavelengths(8),
         sp.analysis.shift(x[0], 3), sp.analysis.decode(x[0]), sp.analysis.similarity(reals, 8),
     )

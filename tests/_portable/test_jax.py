@@ -13,7 +13,7 @@ from jax import export
 import portable_suite as suite
 import sinpe_fast as sp
 from sinpe_fast import portable
-from support import assert_same_bits, largest_error, random_array, run_python
+from support import assert_same_bits, largest_error, random_array, run_python, usual_fourier
 
 X, ROPE = random_array((2, 3, 8)), sp.Rope(8)
 IDS, REALS = np.array([0, 1, 1]), np.float32([0.5, 2, 4])
@@ -250,3 +250,25 @@ def test_a_tracer_is_refused_by_name(name, call, value):
 def test_other_errors_are_left_as_they_are():
     with pytest.raises(ValueError, match="length must be at least 0"):
         jax.jit(lambda x: x + sp.table(-1, 8))(X)
+
+
+def test_fourier_traced_and_differentiated():
+    given = 3e6 * random_array((999, 2)), random_array((2, 5), seed=1), random_array(5, seed=2)
+
+    def features(points, frequencies, phases):
+        return portable.fourier(points, frequencies, phases=phases, inputs="first")
+
+    exact = sp.fourier(given[0], given[1], phases=given[2], inputs="first", dtype="float64")
+    for call in (jax.jit(features), jax.jit(jax.vmap(features, (0, None, None)))):
+        assert np.abs(call(*given) - exact).max() < 6e-7
+    assert np.abs(jax.jit(lambda f: features(given[0], f, given[2]))(given[1]) - exact).max() < 6e-7
+    near = jnp.asarray(given[0][:3] / 3e6), *map(jnp.asarray, given[1:])
+    found = jax.jit(jax.hessian(lambda *a: features(*a).sum(), (0, 1, 2)))(*near)
+    usual = jax.hessian(lambda *a: usual_fourier(jnp, *a, inputs="first").sum(), (0, 1, 2))(*near)
+    for mine, its in zip(jax.tree.leaves(found), jax.tree.leaves(usual), strict=True):
+        np.testing.assert_allclose(mine, its, rtol=1e-5, atol=1e-5)
+
+
+def test_fourier_refuses_an_angle_whose_digits_it_lacks():
+    found = portable.fourier(jnp.float32([[2**33], [2**35]]), [0.3])
+    assert np.isnan(found).tolist() == [[False, False], [True, True]]

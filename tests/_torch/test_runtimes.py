@@ -125,6 +125,45 @@ def test_openvino_after_its_default_save(openvino, way, tmp_path):
     assert errors(compiled(inputs(ids))[0], ids).max() < 2e-3
 
 
+class Features(torch.nn.Module):
+    """Has learned frequencies, and constant ones that neither float32 nor float16 holds."""
+
+    def __init__(self, portable=None):
+        super().__init__()
+        self.frequencies = torch.nn.Parameter(10 ** -torch.linspace(0, 9, 40))
+        self.phases, self.portable = torch.nn.Parameter(torch.linspace(-3, 3, 40)), portable
+        self.eval()
+
+    def forward(self, x, ids):
+        learned = st.fourier(x, self.frequencies, phases=self.phases, portable=self.portable)
+        fixed = st.fourier(ids[:, None], np.pi / 3.0 ** np.arange(5), portable=self.portable)
+        return torch.cat([learned, fixed], -1)
+
+
+TIMES = np.linspace(0, 3e6, 999, dtype=np.float32)[:, None], np.arange(999) * 3001
+SHORT_TIMES = torch.ones(4, 1), torch.arange(4)
+
+
+def fourier_error(result):
+    return np.abs(result - Features()(*map(torch.from_numpy, TIMES)).detach().numpy()).max()
+
+
+@pytest.mark.parametrize("portable", [None, False])
+def test_fourier_in_onnx_runtime(portable):
+    program = torch.onnx.export(Features(portable), SHORT_TIMES, dynamic_shapes=SHAPES)
+    assert fourier_error(in_onnx_runtime(program.model_proto, TIMES)) < 1e-6
+
+
+def test_fourier_in_openvino_after_its_default_save(openvino, tmp_path):
+    import openvino as ov
+
+    program = torch.export.export(Features(), SHORT_TIMES, dynamic_shapes=SHAPES)
+    assert fourier_error(openvino(program, TIMES)) < 1e-6
+    ov.save_model(ov.convert_model(program), tmp_path / "model.xml")
+    compiled = ov.compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert fourier_error(compiled(TIMES)[0]) < 2e-3
+
+
 def test_a_row_past_a_learned_table_is_nan_in_openvino(openvino):
     example = torch.ones(3, 4), torch.arange(3)
     program = torch.export.export(st.LearnedEncoding(8, 4, portable=False), example)
@@ -169,6 +208,7 @@ class EveryForm(torch.nn.Module):
         x = self.learned(self.sinusoid(x, mask=ids), ids)
         x = self.rotary(self.rotary(x, start=ids[:, 0]), points=points)
         x = self.sinusoid(x, mask=ids.float()) + st.encode(ids / 4, 8, scale=1000)
+        x = x + st.fourier(points / 4, [1, 0.1], phases=[0.5, 1])
         return x + st.encode_points(points / 4, 8, preset="mae")
 
 

@@ -56,7 +56,11 @@ def _evaluate(state: Pointer, quarters: float, n: int) -> None:
 def fourier(out: Array, points: Array, bands: Array, layout: tuple[int, ...]) -> None:
     axis_step, band_step, sine_at, cosine_at, inputs_at, quarters = layout
     _, axes, count = bands.shape
-    memory, axis_of, channel_of = np.empty(STATE_VALUES), np.empty(TILE, np.intp), np.empty(TILE, np.intp)
+    memory, axis_of, channel_of = (
+        np.empty(STATE_VALUES),
+        np.empty(TILE, np.intp),
+        np.empty(TILE, np.intp),
+    )
     state = pointer(memory, 0)
     for first in range(0, axes * count, TILE):
         n = min(TILE, axes * count - first)

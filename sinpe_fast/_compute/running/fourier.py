@@ -39,7 +39,9 @@ class FourierRecipe:
         self.element, self.execution = dtypes.of_array("out", out.dtype), execution
         self.kernel = dispatch.choose("fourier", self.element.code, out.size, execution.backend)
         self.is_native = self.kernel.backend == "cython" and out.size * arrangement.bands > 0
-        self.most_borrowed = out.size // _TEAM_VALUES if self.is_native and execution.in_module else 0
+        self.most_borrowed = (
+            out.size // _TEAM_VALUES if self.is_native and execution.in_module else 0
+        )
 
     def _team(self) -> Team | None:
         if self.most_borrowed <= 1:
