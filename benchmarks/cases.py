@@ -24,6 +24,7 @@ BATCH = (32, 512, 512)
 MODEL_INPUTS = [(1, 197, 768), (1, 1500, 384), (8, 512, 512)]  # as in ViT, Whisper and Marian
 SHORT_INPUTS = [(1, 1, 512), (1, 32, 512)]
 LAYERS = 6
+RAY_POINTS, EVENTS, FEW_POINTS, TIME_BANDS = 65536, 6000, 64, 172
 GRID = (64, 64, 1152)
 LOADER_BATCH, LOADER_BATCHES = (8, 512, 512), 40
 X_SCALE = 512**0.5
@@ -52,6 +53,8 @@ SMOKE_SIZES = {
     "MODEL_INPUTS": [(2, 17, 64)],
     "SHORT_INPUTS": [(1, 1, 64)],
     "LAYERS": 1,
+    "RAY_POINTS": 256,
+    "EVENTS": 256,
     "GRID": (8, 8, 64),
     "LOADER_BATCHES": 4,
     "NARROW_VALUES": 1 << 16,

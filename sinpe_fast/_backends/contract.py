@@ -119,8 +119,12 @@ SINE_SHARE: Final = 2.0**-45
 SINE_FLOOR: Final = 2.0**-70
 COSINE_MARGIN: Final = 2.0**-43
 MOST_TURNS: Final = 2.0**28
-# A phase adds this share of its own size to the sine's floor.
+# For Fourier features the floor is instead these shares of the angle and of its phase, in quarter
+# turns. So sin(0) and sin(k pi), which fill a regular grid, pass the guard. Each term of the angle
+# must be zero or lie between these two sizes.
+ANGLE_SHARE: Final = 2.0**-100
 PHASE_SHARE: Final = 2.0**-50
+QUICK_ANGLES: Final = 2.0**-100, 2.0**38
 # Where no cosine is wanted, one longer fit serves |r| <= 1.0001, within 2^-43.5 of itself.
 LONE_SINE: Final = (
     1.5707963267948175,

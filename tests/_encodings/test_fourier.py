@@ -85,20 +85,31 @@ def test_every_build_and_dtype_has_the_same_bits(build, size):
 @pytest.mark.parametrize("waves", WAVES)
 @pytest.mark.parametrize("quarters", range(4))
 def test_the_shortcut_keeps_the_bits_of_millions_of_values(build, waves, quarters):
-    """One value in about 2^19 is in doubt, so a margin that is too small shows only at this size."""
+    """One value in about 2^19 is in doubt, so a margin that is too small shows only in many."""
     rng = np.random.default_rng(quarters)
     kernels = registry.probe(build.partition("-")[0]).kernels
     rows = 1500 if build.startswith("cython") else 20
     for axes, count in ((1, 300), (30, 8)):
-        points = rng.uniform(-1, 1, (rows, axes)) * 10.0 ** rng.integers(-9, 9, (rows, axes))
+        points = rng.uniform(-1, 1, (rows, axes)) * 10.0 ** rng.integers(-9, 11, (rows, axes))
         bands = rng.uniform(-3, 3, (2, axes, count)) * (rng.random((2, axes, count)) < 0.8)
         arrangement = arrange((waves, "band wave axis", None), points, *bands)
         wide, single = (np.empty((rows, arrangement.width), dtype) for dtype in ("f8", "f4"))
         kernels.fourier(wide, points, bands, arrangement.layout(quarters), 0)
         kernels.fourier(single, points, bands, arrangement.layout(quarters), 1)
         assert_same_bits(single, rounded(wide, single.dtype))
-        turned = usual_fourier(np, points[:9], bands[0], bands[1] + quarters * np.pi / 2, waves)
-        np.testing.assert_allclose(wide[:9], turned, rtol=0, atol=1e-6)
+        turned = true_fourier(points[:1], bands[0], bands[1] + quarters * np.pi / 2, waves=waves)
+        np.testing.assert_allclose(wide[:1], turned, rtol=0, atol=2e-15)
+
+
+@pytest.mark.parametrize("waves", WAVES)
+@pytest.mark.parametrize("size", [1, 2**20, 2**33, 1e-25, 1e-40, 1e-60, 1e-100])
+def test_the_shortcut_keeps_the_bits_of_a_grid_and_of_tiny_angles(build, waves, size):
+    points = size * np.arange(-600, 600).reshape(-1, 2) / 8
+    for count, phase in itertools.product((5, 60), (0, -1e-50, np.pi / 2, -np.pi)):
+        frequencies = np.pi * np.resize([1, -2, 0, 4, 0.5], count)
+        keywords = {"phases": np.full(count, phase), "waves": waves, "channels": "wave axis band"}
+        wide = sp.fourier(points, frequencies, dtype="float64", **keywords)
+        assert_same_bits(sp.fourier(points, frequencies, **keywords), rounded(wide, DTYPES[0]))
 
 
 @pytest.mark.parametrize("rows", [1, 50])

@@ -20,6 +20,8 @@ cdef extern from "machine.h" nogil:
     ctypedef int64_t* integers "int64_t* __restrict"
     # Cython's `inline` is only a hint. This return type forces a void function to be inlined.
     ctypedef void inlined "SINPE_ALWAYS_INLINE void"
+    # This one keeps a function out of its caller, whose many values would crowd its registers.
+    ctypedef void apart "SINPE_NEVER_INLINE void"
 
     const bint HAS_FMA "SINPE_HAS_FMA"
     void prefetch_ahead "sinpe_prefetch_ahead"(char*, Py_ssize_t)

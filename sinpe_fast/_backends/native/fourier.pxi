@@ -72,7 +72,11 @@ cdef void fill_narrow(
     cdef FourierLayout layout = job.layout
     cdef Lanes* w = &space.lanes
     cdef Py_ssize_t height = min(COLUMN_VALUES // rows.width, <Py_ssize_t>BLOCK_ROWS) & -VECTOR
-    cdef Py_ssize_t n, axis, band, channel
+    if height > VECTOR:  # an odd number of cache lines spreads the columns over the cache's sets
+        height = (height - VECTOR) | VECTOR
+    cdef Py_ssize_t n, axis, band, channel, angle
+    # While an angle is computed, its share of the block's rows comes into the cache.
+    cdef Py_ssize_t share = height * rows.width * rows.item_bytes // (job.axes * job.bands)
     cdef bint quick
     cdef char* out
     cdef float* sines
@@ -82,7 +86,8 @@ cdef void fill_narrow(
         n, out = min(height, stop - top), rows.out + top * rows.row_bytes
         for axis in range(job.axes):
             load_points(w.positions, job, top * job.axes + axis, job.axes, n)
-            quick = is_within_reach(w, n)
+            pad(w.positions, n)
+            quick = is_within_reach(w, padded(n))
             if layout.inputs_at != NOWHERE:
                 sines = space.columns + (layout.inputs_at + axis) * height
                 load_inputs(space, sines, n)
@@ -92,7 +97,9 @@ cdef void fill_narrow(
                 sines = space.columns + (layout.sine_at + channel) * height
                 if not w.is_lone:
                     cosines = space.columns + (layout.cosine_at + channel) * height
-                fill_angle(w, axis * job.bands + band, quick, sines, cosines, n)
+                angle = axis * job.bands + band
+                prefetch(out + angle * share, share)
+                fill_angle(w, angle, quick, sines, cosines, n)
                 store_column(rows, out, layout.sine_at + channel, sines, w.sin, n)
                 if not w.is_lone:
                     store_column(rows, out, layout.cosine_at + channel, cosines, w.cos, n)
@@ -145,15 +152,20 @@ cdef void fill_window(
     cdef Lanes* w = &space.lanes
     cdef Py_ssize_t run, k, length = window.length, n = window.count * length
     cdef Py_ssize_t point = row * job.axes, item = rows.item_bytes
-    for run in range(window.count):
-        if runs.along_bands:
-            load_points(&w.positions[run * length], job, point + window.run + run, 0, length)
-        else:
-            load_points(&w.positions[run * length], job, point + window.first, 1, length)
-    fill_angles(w, is_within_reach(w, n), space.sines, space.cosines, n)
-
     cdef char* out = rows.out + row * rows.row_bytes
     out += (window.run * runs.run_step + window.first * runs.step) * item
+    prefetch(out + 2 * rows.row_bytes, n * item * (1 if w.is_lone else 2))
+    if runs.along_bands and window.count == 1:
+        load_points(w.positions, job, point + window.run, 0, 1)
+        fill_position(w, space.sines, space.cosines, n)
+    else:
+        for run in range(window.count):
+            if runs.along_bands:
+                load_points(&w.positions[run * length], job, point + window.run + run, 0, length)
+            else:
+                load_points(&w.positions[run * length], job, point + window.first, 1, length)
+        fill_angles(w, space.sines, space.cosines, n)
+
     if window.count == 1 or runs.run_step == length * runs.step:  # the runs follow each other
         length = n
     if runs.step == 2:

@@ -25,8 +25,10 @@
 
 #ifdef __GNUC__
 #define SINPE_ALWAYS_INLINE __attribute__((always_inline))
+#define SINPE_NEVER_INLINE __attribute__((noinline))
 #else
 #define SINPE_ALWAYS_INLINE
+#define SINPE_NEVER_INLINE
 #endif
 
 /* MSVC defines no macro for FMA or F16C, but /arch:AVX2 enables both. */
@@ -119,6 +121,24 @@ static inline void sinpe_end_streaming(void) {
 #endif
 }
 
+#ifdef __AVX2__
+/* Write four rows of eight. Each half of a vector transposes four of the columns. */
+static inline void sinpe_transpose_4x8(
+    char *__restrict out, ptrdiff_t step, const float *__restrict from, ptrdiff_t height) {
+    __m256 v[4];
+    for (int i = 0; i < 4; i++) {
+        __m256 first = _mm256_castps128_ps256(_mm_loadu_ps(from + i * height));
+        v[i] = _mm256_insertf128_ps(first, _mm_loadu_ps(from + (i + 4) * height), 1);
+    }
+    __m256 a = _mm256_unpacklo_ps(v[0], v[1]), b = _mm256_unpacklo_ps(v[2], v[3]);
+    __m256 c = _mm256_unpackhi_ps(v[0], v[1]), d = _mm256_unpackhi_ps(v[2], v[3]);
+    _mm256_storeu_ps((float *)out, _mm256_shuffle_ps(a, b, 0x44));
+    _mm256_storeu_ps((float *)(out + step), _mm256_shuffle_ps(a, b, 0xee));
+    _mm256_storeu_ps((float *)(out + 2 * step), _mm256_shuffle_ps(c, d, 0x44));
+    _mm256_storeu_ps((float *)(out + 3 * step), _mm256_shuffle_ps(c, d, 0xee));
+}
+#endif
+
 /* Write n rows, `step` bytes apart, from `width` columns that are `height` values apart. */
 static inline void sinpe_transpose(
     char *__restrict out, ptrdiff_t step, const float *__restrict columns, ptrdiff_t height,
@@ -135,6 +155,13 @@ static inline void sinpe_transpose(
         float pair[2] = {columns[j], columns[height + j]};
         memcpy(out + j * step, pair, 8);
     }
+#ifdef __AVX2__
+    for (; width >= 8 && j + 4 <= n; j += 4)
+        for (ptrdiff_t next = 0; next < width; next += 8) {
+            ptrdiff_t k = next < width - 8 ? next : width - 8; /* the last eight may overlap */
+            sinpe_transpose_4x8(out + j * step + 4 * k, step, columns + k * height + j, height);
+        }
+#endif
 #ifdef SINPE_X86
     for (; width >= 4 && j + 4 <= n; j += 4)
         for (ptrdiff_t next = 0; next < width; next += 4) {
