@@ -75,6 +75,14 @@ def is_transforming() -> bool:
     return sys.modules["torch"]._C._are_functorch_transforms_active() or in_forward_mode()
 
 
+def is_batched(gradient: "Tensor") -> bool:
+    """Return whether a gradient may stand for several, as under `is_grads_batched`."""
+    try:
+        return bool(sys.modules["torch"]._C._functorch.is_legacy_batchedtensor(gradient))
+    except AttributeError:
+        return True
+
+
 def _observers() -> tuple[Callable[[], object], ...]:
     state = sys.modules["torch"]._C
     return (

@@ -20,7 +20,7 @@ from .._inputs.arrays import AnyArray
 from .._interop import tensors
 from .._interop.torch_internals import assume_constant_result
 from .._spec.constants import GraphConstants
-from . import digit_rows, mesh
+from . import digit_rows, mesh, specs
 from .digit_rows import BASE, Part
 from .formulas import CosSin, composed
 from .target import Target
@@ -42,18 +42,18 @@ class _Digits(NamedTuple):
     rest: tuple[int, AnyArray] | None
 
 
-def _places_after_point(radians: list[float]) -> int:
-    count, largest = 0, max(map(abs, radians), default=0.0)
+@assume_constant_result
+def _for_reals(spec: str) -> tuple[int, float]:
+    """Return how many digits after the point are needed, and the reach in float32.
+
+    That is rounded down, so that a comparison admits no position beyond the reach.
+    """
+    constants = specs.load(spec).constants
+    count, largest = 0, max(map(abs, constants.radians()), default=0.0)
     while largest > _MOST_RADIANS:
         count, largest = count + 1, largest / BASE
-    return count
-
-
-@assume_constant_result
-def _in_float32(reach: float) -> float:
-    """Round down, so that a comparison admits no position beyond the reach."""
-    step = 2.0 ** (math.frexp(reach)[1] - 24)
-    return reach // step * step
+    step = 2.0 ** (math.frexp(constants.reach)[1] - 24)
+    return count, constants.reach // step * step
 
 
 def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digits:
@@ -64,7 +64,7 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
     if not is_real:
         places, reach = xp.astype(places, home.integer, copy=False), int(reach)
     elif places.dtype != xp.float64:
-        places, reach = xp.astype(places, xp.float32, copy=False), _in_float32(reach)
+        places, reach = xp.astype(places, xp.float32, copy=False), _for_reals(constants.spec)[1]
     if reach < LIMIT:  # Core ML cannot convert `&`
         is_inside = xp.logical_and(places >= -reach, places <= reach)
     else:
@@ -76,7 +76,7 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
 
     size = xp.where(is_negative, -places, places)  # `abs` has no derivative at 0
     whole, after_point = xp.floor(size), []
-    rest, count = size - whole, _places_after_point(constants.radians())
+    rest, count = size - whole, _for_reals(constants.spec)[0]
     for place in range(1, count + 1):  # every step is exact
         digit = xp.floor(rest := rest * BASE)
         rest = rest - digit

@@ -170,7 +170,8 @@ class _FourierNode(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         given, settings = Factors(*ctx.saved_tensors), ctx.settings
-        arrangement, working = settings.arrange(given), DTYPES[precision_of(grad.dtype)]
+        arrangement = settings.arrange(given)
+        working = torch.promote_types(grad.dtype, torch.float32)
         turned = settings._replace(inputs=None, quarters=settings.quarters + 1, dtype=working)
         slopes = quickest(fourier)(*given, tuple(turned), False)
         return (

@@ -131,8 +131,8 @@ class Model(torch.nn.Module):
         return (
             self.encoder(queries),
             self.decoder(queries, keys),
-            st.encode_points(points, 8, preset="mae", base=50.0),
-            st.encode_points(points, 7, order=(1, 0)),
+            st.encode_points(points, 8, preset="mae", base=50.0, portable=False),
+            st.encode_points(points, 7, order=(1, 0), portable=False),
             st.alibi(12, queries, dtype=points.dtype, device=points.device),
             st.alibi(12, queries, keys, causal=True, max_bias=5.0, dtype=torch.float16),
         )

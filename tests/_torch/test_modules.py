@@ -113,10 +113,10 @@ def test_modules_give_the_plain_bits(which, dtype, device, lazy_device):
 @pytest.mark.parametrize("device", ["cpu", "lazy"])
 @pytest.mark.parametrize("trained", [False, True])
 def test_qk_shift_and_positions_per_head(device, trained, lazy_device):
-    rope = sp.Rope(16, rotary_dim=12, gain=1.3, axes=[0, 1] * 3)
+    rope = sp.Rope(16, rotary_dim=12, gain=1.3, axes=[0, 1, 2] * 2)
     module, q, k = RotaryEmbedding(rope), random_array((2, 4, 5, 16)), random_array((2, 2, 5, 16))
     on_device = [tensor(x).to(device).requires_grad_(trained) for x in (q, k)]
-    for keywords in (*PLACEMENTS, {"points": torch.rand(2, 5, 2)}):
+    for keywords in (*PLACEMENTS, {"points": torch.rand(2, 5, 3)}):
         for result, x in zip(module.qk(*on_device, **keywords), (q, k), strict=True):
             assert_same_bits(array(result), rope(x, **keywords))
     per_head = torch.randint(99, (2, 2, 5))
@@ -359,7 +359,7 @@ def test_special_tensors_get_our_errors(make, message):
 
 def test_flushing_subnormals_changes_no_bit():
     x = np.full((4, 512, 512), 1e-40, np.float32)
-    pads, module = torch.zeros(512), SinusoidalEncoding(512)
+    pads, module = torch.zeros(512, dtype=torch.bool), SinusoidalEncoding(512)
     assert torch.set_flush_denormal(True)
     try:
         during = sp.add(x, mask=pads), module(torch.from_numpy(x), mask=pads).numpy()

@@ -39,7 +39,7 @@ def chosen(monkeypatch):
         (lambda: ROTARY(X.to("meta")), [Route.OPERATOR]),
         (lambda: torch.vmap(ROTARY)(X), [Route.OPERATOR]),
         (lambda: make_fx(ROTARY)(X), [Route.OPERATOR]),
-        (lambda: torch.export.export(ROTARY, (X,)), [Route.FORMULAS]),
+        (lambda: torch.export.export(ROTARY, (X.double(),)), [Route.FORMULAS]),
     ],
 )
 def test_the_route(chosen, call, expected):
@@ -58,4 +58,4 @@ def test_a_fault_in_planning_is_not_taken_for_a_refusal(monkeypatch):
 
 def test_the_face_shows_only_its_own_names():
     assert dir(st) == sorted(st.__all__)
-    assert st.table is sp.table  # programs have come to use it
+    assert not hasattr(st, "table")

@@ -153,7 +153,7 @@ def test_encode_has_the_plain_bits_on_every_route(dtype, convention):
 
     class Encoder(torch.nn.Module):
         def forward(self, t):
-            return st.encode(t, 7, **options)
+            return st.encode(t, 7, portable=False, **options)
 
     traced = torch.export.export(Encoder(), (torch.ones(2, 3),)).module()
     for result in (
@@ -319,8 +319,10 @@ def test_a_symbolic_start_is_not_frozen():
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int32])
 def test_a_trace_of_integers_takes_reals(dtype):
-    traced = torch.jit.trace(lambda t: st.encode(t, 8), T.to(dtype))
+    traced = torch.jit.trace(lambda t: st.encode(t, 8, portable=False), T.to(dtype))
     assert torch.equal(traced(T), st.encode(T, 8))
+    by_default = torch.jit.trace(lambda t: st.encode(t, 8), T.to(dtype))
+    torch.testing.assert_close(by_default(T), st.encode(T, 8), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("transform", ["jvp to positions", "autograd twice", "jit.trace"])

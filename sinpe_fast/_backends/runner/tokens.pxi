@@ -30,7 +30,7 @@ cdef Grid read_grid(record) except *:
 
 
 cdef bint read_mask(Tokens* tokens, View* mask, Grid* grid, Scratch* scratch) noexcept nogil:
-    """Python says whether a mask may be all pads."""
+    """Python refuses a mask of floats that has only pads."""
     cdef Py_ssize_t i
     cdef bint is_valid = True, has_real = False
     tokens.real = <double*>take(scratch, 8 * grid.count)
@@ -39,7 +39,7 @@ cdef bint read_mask(Tokens* tokens, View* mask, Grid* grid, Scratch* scratch) no
     for i in range(grid.count):
         is_valid &= (tokens.real[i] == 0) | (tokens.real[i] == 1)
         has_real |= tokens.real[i] == 1
-    return is_valid and has_real
+    return is_valid and (has_real or is_integer(mask.number))
 
 
 cdef double* read_starts(View* start, Py_ssize_t count, Scratch* scratch) noexcept nogil:
