@@ -78,6 +78,31 @@ SHORT_HEADLINES = [
     STEPS[0]._replace(title="a whole step of a small decoder"),
     STEPS[1],
 ]
+NERF_PEERS = "one sin|torch.compile"
+NERF = Row("NeRF's encoding of 65,536 points", "NeRF, 65536", NERF_PEERS)
+TGN = Row("TGN's encoding of 6,000 times", "TGN, 6000, parameters", "linear")
+FOURIER = [
+    NERF._replace(rival="a list"),
+    NERF._replace(title="the same, against the best other form"),
+    Row("the same, with backward to the points", "NeRF, with backward", "a list"),
+    Row("the same, against the best other form", "NeRF, with backward", NERF_PEERS),
+    Row("NeRF's encoding of 64 points", "NeRF, 64", f"a list|{NERF_PEERS}"),
+    TGN,
+    TGN._replace(title="the same, against the compiler", rival="torch.compile"),
+    Row("the same, with backward to frequencies and phases", "TGN, 6000, with backward", "linear"),
+    Row("the same, against the compiler", "TGN, 6000, with backward", "torch.compile"),
+    Row("TGN's encoding of 64 times", "TGN, 64, parameters", "linear|torch.compile"),
+    Row("the same, with backward", "TGN, 64, with backward", "linear|torch.compile"),
+]
+SMALL_NETWORKS = [
+    NERF,
+    Row("a step of inference in a small NeRF", "coordinate network, inference", "a list|one sin"),
+]
+NETWORKS = [
+    Row(title, f"coordinate network, {mode}", rival)
+    for mode in ("inference", "training", "training on slopes")
+    for title, rival in ((mode, "a list"), ("the same, against the best other form", "one sin"))
+]
 PORTABLE = [
     Row("JAX, 2048 tokens", "JAX 2048", "the usual code", "portable"),
     Row("JAX, one token", "JAX 1", "the usual", "portable"),
@@ -311,8 +336,10 @@ def main(path):
         "encodings": encodings(groups),
         "tokens": tokens(groups),
         "steps": steps(groups),
-        "short-calls": rivals(groups, SHORT_HEADLINES),
+        "short-calls": rivals(groups, [*SHORT_HEADLINES, *SMALL_NETWORKS]),
         "modules": rivals(groups, MODULES),
+        "fourier": rivals(groups, FOURIER),
+        "networks": rivals(groups, NETWORKS),
         "portable": rivals(groups, PORTABLE),
         "frames": rivals(groups, FRAMES),
         "streaming": streaming(groups),

@@ -42,6 +42,12 @@ def test_each_encoding_helps_the_transformer(run):
     assert min(others) > without + 20
 
 
+def test_fourier_features_fit_the_image(run, tmp_path):
+    without, usual, ours = map(float, re.findall(r"error is ([\d.]+)", run("fit_image.py")))
+    assert max(ours, usual) < 0.6 * without
+    assert (tmp_path / "fit_image.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_event_log_ends_in_a_batch(run):
     assert run("event_log.py").startswith("pe: (32, 20, 128) of torch.float32")
 
