@@ -11,10 +11,6 @@ from .contract import COSINE, RADIAN, ROUNDER, SINE, SPLITTER, TWO_PI
 #: A NumPy array or a tensor; in compiled code, one scalar.
 Number: TypeAlias = Any
 
-S0, S1, S2, S3, S4, S5 = SINE
-C0, C1, C2, C3, C4, C5 = COSINE
-RADIAN_HIGH, RADIAN_LOW = RADIAN
-
 
 def product_error(a: Number, b: Number, product: Number) -> Number:
     """Return a * b - product exactly, by Dekker's split, as an FMA does."""
@@ -25,15 +21,30 @@ def product_error(a: Number, b: Number, product: Number) -> Number:
     return a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
 
 
-def polynomials(x: Number) -> tuple[Number, Number]:
-    """Return the sine and cosine of an angle within pi/4."""
+# The next two take their constants as arguments, since a graph needs those as tensors.
+
+
+def fitted(x: Number, sine: Number, cosine: Number) -> tuple[Number, Number]:
+    """Return the sine and cosine of an angle within pi/4, given SINE and COSINE."""
+    s0, s1, s2, s3, s4, s5 = sine
+    c0, c1, c2, c3, c4, c5 = cosine
     # Estrin's scheme: its chains of dependent operations are half as long as Horner's.
     z = x * x
     z2 = z * z
     z4 = z2 * z2
-    s = x + (x * z) * (((S0 + z * S1) + z2 * (S2 + z * S3)) + z4 * (S4 + z * S5))
-    c = 1.0 + (z2 * (((C0 + z * C1) + z2 * (C2 + z * C3)) + z4 * (C4 + z * C5)) - 0.5 * z)
+    s = x + (x * z) * (((s0 + z * s1) + z2 * (s2 + z * s3)) + z4 * (s4 + z * s5))
+    c = 1.0 + (z2 * (((c0 + z * c1) + z2 * (c2 + z * c3)) + z4 * (c4 + z * c5)) - 0.5 * z)
     return s, c
+
+
+def in_turns(radians: Number, radian: Number) -> tuple[Number, Number]:
+    """Return an angle in turns, as a high and a low part, given RADIAN."""
+    high = radians * radian[0]
+    return exact_sum(high, product_error(radians, radian[0], high) + radians * radian[1])
+
+
+def polynomials(x: Number) -> tuple[Number, Number]:
+    return fitted(x, SINE, COSINE)
 
 
 def exact_sum(a: Number, b: Number) -> tuple[Number, Number]:
@@ -43,15 +54,9 @@ def exact_sum(a: Number, b: Number) -> tuple[Number, Number]:
     return total, (a - (total - late)) + (b - late)
 
 
-def in_turns(radians: Number) -> tuple[Number, Number]:
-    """Return an angle in turns, as a high and a low part."""
-    high = radians * RADIAN_HIGH
-    return exact_sum(high, product_error(radians, RADIAN_HIGH, high) + radians * RADIAN_LOW)
-
-
 def phase_in_turns(radians: Number) -> tuple[Number, Number]:
     """Do as `in_turns`, and remove the whole turns."""
-    high, low = in_turns(radians)
+    high, low = in_turns(radians, RADIAN)
     return exact_sum(high - ((high + ROUNDER) - ROUNDER), low)
 
 

@@ -163,7 +163,10 @@ def _fourier_tile(
     unit = (frequency.view(np.int64) & contract.EXPONENT_BITS).view(np.float64)
     unit = np.maximum(unit, contract.LEAST_UNIT)
     phase = np.where(np.abs(phase) < contract.MOST_ANGLE, _unless_vanishing(phase), np.nan)
-    rate, shift = arithmetic.in_turns(frequency / unit), arithmetic.phase_in_turns(phase)
+    rate, shift = (
+        arithmetic.in_turns(frequency / unit, contract.RADIAN),
+        arithmetic.phase_in_turns(phase),
+    )
     height = BLOCK_PAIRS // len(axis)
     for top in range(0, len(out), height):
         positions = points[top : top + height].take(axis, axis=1).astype(np.float64, copy=False)

@@ -131,8 +131,9 @@ def encode_points(given: Any, dim: Any, order: Any, widths: Any, keywords: Keywo
     points, keywords = arguments.tensor("points", given), keywords.settled(given)
     grid.check_points_shape(tuple(points.shape))
     named = {"points": int(points.shape[-1]), "dim": dim, "order": order, "widths": widths}
-    sizes = [torch_internals.settled(value, name) for name, value in named.items()]
-    blocks, changes = _blocks(*sizes, keywords.preset, specs.settled_changes(keywords.changes))
+    axes, dim, order, widths = [torch_internals.settled(v, name) for name, v in named.items()]
+    changes = specs.settled_changes(keywords.changes)
+    blocks, changes = _blocks(axes, dim, order, widths, keywords.preset, changes)
     keywords = keywords._replace(preset=None, changes=changes)
     parts = [
         first_channels(

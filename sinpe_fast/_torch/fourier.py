@@ -181,4 +181,4 @@ class _FourierNode(torch.autograd.Function):
         )
 
 
-_node: Any = _FourierNode.apply
+_node: Callable[..., Tensor] = _FourierNode.apply

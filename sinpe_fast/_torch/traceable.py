@@ -46,6 +46,11 @@ def _per_pair(constants: GraphConstants, places: Tensor, role: Role) -> Tensor:
     return places[..., None]
 
 
+def _doubles(values: tuple[float, ...], beside: Tensor) -> tuple[Tensor, ...]:
+    """The exporter to ONNX would round a Python float to float32, and take a tiny scalar for 0."""
+    return _constant(values, torch.float64, beside).chunk(len(values))
+
+
 # The next three follow `arithmetic` in float64. The kernels round by adding a large number, which
 # in a float32 runtime would leave no angle.
 
@@ -62,7 +67,9 @@ def _part_of_turn(positions: Tensor, high: Tensor, low: Tensor) -> tuple[Tensor,
 
 def _cos_sin_of_part(part: Tensor, error: Tensor) -> CosSin:
     quarters = (4.0 * (part + error)).round()
-    s, c = arithmetic.polynomials(((part - 0.25 * quarters) + error) * contract.TWO_PI)
+    two_pi, *fits = _doubles((contract.TWO_PI, *contract.SINE, *contract.COSINE), part)
+    angle, terms = ((part - 0.25 * quarters) + error) * two_pi, len(contract.SINE)
+    s, c = arithmetic.fitted(angle, fits[:terms], fits[terms:])
     quarters = quarters - 4.0 * (0.25 * quarters).round()
     # The cosine and sine of -2 to 2 quarter turns. Each is 0, 1 or -1, so the sums are exact.
     cos, sin = composed((c, s), (1.0 - quarters.abs(), quarters * (2.0 - quarters.abs())))
@@ -79,10 +86,11 @@ def _as_doubles(values: Tensor) -> Tensor:
 def fourier_pairs(given: Factors) -> CosSin:
     """Evaluate the angles of `fourier`, whose three tensors broadcast against each other."""
     points, frequencies = _as_doubles(given.points), _as_doubles(given.frequencies)
-    part, phases = _part_of_turn(points, *arithmetic.in_turns(frequencies)), None
+    radian = _doubles(contract.RADIAN, points)
+    part, phases = _part_of_turn(points, *arithmetic.in_turns(frequencies, radian)), None
     if given.phases is not None:
         phases = _unless_vanishing(_as_doubles(given.phases))
-        high, low = arithmetic.in_turns(phases)
+        high, low = arithmetic.in_turns(phases, radian)
         part = arithmetic.with_phase(*part, *arithmetic.exact_sum(high - high.round(), low))
     is_inside = within(contract.MOST_ANGLE, points * frequencies, phases, torch)
     cos, sin = _cos_sin_of_part(*part)

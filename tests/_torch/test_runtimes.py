@@ -154,14 +154,26 @@ def test_fourier_in_onnx_runtime(portable):
     assert fourier_error(in_onnx_runtime(program.model_proto, TIMES)) < 1e-6
 
 
-def test_fourier_in_openvino_after_its_default_save(openvino, tmp_path):
+def test_float64_keeps_its_accuracy_in_onnx_runtime():
+    class Wide(torch.nn.Module):
+        def forward(self, x, ids):
+            features = st.fourier(x, [0.1, 3], phases=[1e9, 0.3], dtype="float64")
+            return torch.cat([features, st.encode(ids, 8, dtype="float64")], -1)
+
+    given = 1e6 * TIMES[0].astype(np.float64), 10**9 * TIMES[1]
+    tensors = tuple(map(torch.from_numpy, given))
+    found = in_onnx_runtime(torch.onnx.export(Wide().eval(), tensors).model_proto, given)
+    assert np.abs(found - Wide()(*tensors).numpy()).max() < 5e-16
+
+
+def test_fourier_in_openvino(openvino, tmp_path):
     import openvino as ov
 
     program = torch.export.export(Features(), SHORT_TIMES, dynamic_shapes=SHAPES)
     assert fourier_error(openvino(program, TIMES)) < 1e-6
-    ov.save_model(ov.convert_model(program), tmp_path / "model.xml")
+    ov.save_model(ov.convert_model(program), tmp_path / "model.xml", compress_to_fp16=False)
     compiled = ov.compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    assert fourier_error(compiled(TIMES)[0]) < 2e-3
+    assert fourier_error(compiled(TIMES)[0]) < 1e-6
 
 
 def test_a_row_past_a_learned_table_is_nan_in_openvino(openvino):

@@ -45,6 +45,7 @@ STATE_VALUES = OFFSET_COS + BLOCK_PAIRS
 
 for _part in (
     arithmetic.product_error,
+    arithmetic.fitted,
     arithmetic.polynomials,
     arithmetic.part_of_turn,
     arithmetic.sincos_of_part,

@@ -10,7 +10,7 @@ from ..arithmetic import (
     sincos_of_part,
     with_phase,
 )
-from ..contract import EXPONENT_BITS, LEAST_UNIT, MOST_ANGLE, NOWHERE, VANISHING, Array
+from ..contract import EXPONENT_BITS, LEAST_UNIT, MOST_ANGLE, NOWHERE, RADIAN, VANISHING, Array
 from .columns import in_quadrant
 from .elements import narrow
 from .machine import Pointer, bits_of, double_of, inlined, keep_alive, pointer
@@ -35,7 +35,7 @@ def _prepare(lane: Pointer, frequency: float, phase: float) -> None:
     unit = max(double_of(bits_of(frequency) & EXPONENT_BITS), LEAST_UNIT)
     phase = _unless_vanishing(phase) if abs(phase) < MOST_ANGLE else np.nan
     lane[FREQUENCY], lane[PHASE], lane[UNIT] = frequency, phase, unit
-    lane[HIGH], lane[LOW] = in_turns(frequency / unit)
+    lane[HIGH], lane[LOW] = in_turns(frequency / unit, RADIAN)
     lane[PHASE_HIGH], lane[PHASE_LOW] = phase_in_turns(phase)
 
 
