@@ -35,7 +35,7 @@ def test_a_missing_extra_names_what_to_install(missing, code, extra):
 
 
 def test_the_oldest_versions_are_the_same_everywhere():
-    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/system.md").read_text("utf-8")
     assert f"| library | {' | '.join(OLDEST)} |" in reference
     assert f"| oldest | {' | '.join(OLDEST.values())} |" in reference
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
