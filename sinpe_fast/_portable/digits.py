@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from .._inputs.arrays import AnyArray
 from .._interop import tensors
-from .._interop.torch_internals import assume_constant_result
+from .._interop.torch_internals import assume_constant_result, is_jit_tracing
 from .._spec.constants import GraphConstants
 from . import digit_rows, mesh, specs
 from .digit_rows import BASE, Part
@@ -61,7 +61,11 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
     home = Target(tokens.places, precision)
     xp, places, reach = home.xp, home.numbers(tokens.role.name, tokens.places), constants.reach
     is_real = xp.isdtype(places.dtype, "real floating")
-    if not is_real:
+    # A trace checks no dtype, so one that was made on integers may later get reals.
+    is_traced = not is_real and tensors.is_tensor(places) and is_jit_tracing()
+    if is_traced:  # a sum widens only integers
+        places, reach = places + xp.zeros_like(places, dtype=home.integer), int(reach)
+    elif not is_real:
         places, reach = xp.astype(places, home.integer, copy=False), int(reach)
     elif places.dtype != xp.float64:
         places, reach = xp.astype(places, xp.float32, copy=False), _for_reals(constants.spec)[1]
@@ -71,17 +75,18 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
         is_inside = xp.logical_and(places > -LIMIT, places < LIMIT)
     places = home.where(is_inside, places, 0)
     is_negative = places < 0
-    if not is_real:
+    if not (is_real or is_traced):
         return _Digits(is_inside, is_negative, xp.abs(places), [], None)
 
     size = xp.where(is_negative, -places, places)  # `abs` has no derivative at 0
-    whole, after_point = xp.floor(size), []
-    rest, count = size - whole, _for_reals(constants.spec)[0]
+    whole, after_point = xp.astype(size, home.integer), []
+    rest, count = size - (whole if is_traced else xp.floor(size)), _for_reals(constants.spec)[0]
+    rest = xp.astype(rest, home.working) if is_traced else rest
     for place in range(1, count + 1):  # every step is exact
         digit = xp.floor(rest := rest * BASE)
         rest = rest - digit
         after_point.append((-place, xp.astype(digit, home.integer)))
-    whole, rest = xp.astype(whole, home.integer), xp.astype(rest, home.working, copy=False)
+    rest = xp.astype(rest, home.working, copy=False)
     return _Digits(is_inside, is_negative, whole, after_point, (-count, rest))
 
 

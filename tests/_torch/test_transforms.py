@@ -323,6 +323,9 @@ def test_a_trace_of_integers_takes_reals(dtype):
     assert torch.equal(traced(T), st.encode(T, 8))
     by_default = torch.jit.trace(lambda t: st.encode(t, 8), T.to(dtype))
     torch.testing.assert_close(by_default(T), st.encode(T, 8), rtol=0, atol=1e-6)
+    rotary, x = st.RotaryEmbedding(sp.Rope(8)), torch.ones(len(T), 8)
+    turn = torch.jit.trace(rotary, (x, T.to(dtype)))
+    torch.testing.assert_close(turn(x, T), rotary(x, T), rtol=0, atol=2e-6)
 
 
 @pytest.mark.parametrize("transform", ["jvp to positions", "autograd twice", "jit.trace"])
