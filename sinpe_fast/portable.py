@@ -54,16 +54,21 @@ def _evaluate(constants: GraphConstants, tokens: Located, target: Target, divide
     return evaluate(constants, tokens, target, divide)
 
 
+def _as_own(value: Any, beside: AnyArray) -> AnyArray | None:
+    """Return a value as an array of the same library, or None if it must be read on the host."""
+    if _is_foreign(value) and namespace(value) is namespace(beside) and not _is_too_wide(value):
+        return value
+    return sys.modules["jax.numpy"].asarray(value) if tracers.holds(value) else None
+
+
 def _converted(name: str, value: Any, beside: AnyArray) -> AnyArray:
     """Return positions, starts or a mask in the library of an array, or in NumPy."""
     if tensors.is_tensor(beside):
         from ._torch import arguments
 
         return arguments.tensor(name, value)
-    if _is_foreign(value) and namespace(value) is namespace(beside) and not _is_too_wide(value):
-        return value
-    if tracers.holds(value):
-        return sys.modules["jax.numpy"].asarray(value)
+    if (own := _as_own(value, beside)) is not None:
+        return own
     if isinstance(found := read(name, value), int):
         return max(-_FAR, min(found, _FAR))
     if found.dtype.kind in "iu":  # JAX would wrap a larger integer around
@@ -124,10 +129,8 @@ def _factor(name: str, value: Any, beside: AnyArray) -> AnyArray:
         from ._torch import arguments
 
         return arguments.factor(name, value)
-    if _is_foreign(value) and namespace(value) is namespace(beside) and not _is_too_wide(value):
-        return value
-    if tracers.holds(value):
-        return sys.modules["jax.numpy"].asarray(value)
+    if (own := _as_own(value, beside)) is not None:
+        return own
     return read(name, as_reals(name, value))
 
 

@@ -156,10 +156,8 @@ def _fourier_tile(
 ) -> None:
     """Fill the channels of BLOCK_PAIRS angles from `first` on, which are numbered axis by axis."""
     axis, band = np.divmod(np.arange(first, min(first + BLOCK_PAIRS, bands[0].size)), len(bands.T))
-    channels, (frequency, phase) = (
-        axis * layout.axis_step + band * layout.band_step,
-        bands[:, axis, band],
-    )
+    channels = axis * layout.axis_step + band * layout.band_step
+    frequency, phase = bands[:, axis, band]
     unit = (frequency.view(np.int64) & contract.EXPONENT_BITS).view(np.float64)
     unit = np.maximum(unit, contract.LEAST_UNIT)
     phase = np.where(np.abs(phase) < contract.MOST_ANGLE, _unless_vanishing(phase), np.nan)

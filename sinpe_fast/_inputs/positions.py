@@ -65,7 +65,7 @@ def as_reals(name: str, values: Any) -> Array:
     """Do as `as_numbers`, and refuse an integer that a double may not hold."""
     array = as_numbers(name, values)
     if array.dtype.kind != "f" and array.itemsize == 8:
-        EXACT.check(name, array)
+        _HeldByDoubles(_EXACT_INTEGERS).check(name, array)
     return array
 
 
@@ -134,6 +134,11 @@ class TableLimits(Limits):
         if array.dtype.kind == "f" and array.size:
             raise TypeError(f"{name} must be integers to index a table, got dtype {array.dtype}")
         return super().check(name, array)
+
+
+class _HeldByDoubles(Limits):
+    def _rule(self) -> str:
+        return "an integer past 2**53 would be rounded, so use a coarser unit or a later origin"
 
 
 EXACT = Limits(_EXACT_INTEGERS)

@@ -61,11 +61,11 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
     home = Target(tokens.places, precision)
     xp, places, reach = home.xp, home.numbers(tokens.role.name, tokens.places), constants.reach
     is_real = xp.isdtype(places.dtype, "real floating")
-    # A trace checks no dtype, so one that was made on integers may later get reals.
-    is_traced = not is_real and tensors.is_tensor(places) and is_jit_tracing()
-    if is_traced:  # a sum widens only integers
-        places, reach = places + xp.zeros_like(places, dtype=home.integer), int(reach)
-    elif not is_real:
+    # A trace checks no dtype, so one that is made on integers may later get reals.
+    given = (
+        places.clone() if tensors.is_tensor(places) and is_jit_tracing() and not is_real else None
+    )
+    if not is_real:
         places, reach = xp.astype(places, home.integer, copy=False), int(reach)
     elif places.dtype != xp.float64:
         places, reach = xp.astype(places, xp.float32, copy=False), _for_reals(constants.spec)[1]
@@ -73,15 +73,18 @@ def _split(constants: GraphConstants, tokens: Located, precision: str) -> _Digit
         is_inside = xp.logical_and(places >= -reach, places <= reach)
     else:
         is_inside = xp.logical_and(places > -LIMIT, places < LIMIT)
-    places = home.where(is_inside, places, 0)
-    is_negative = places < 0
-    if not (is_real or is_traced):
-        return _Digits(is_inside, is_negative, xp.abs(places), [], None)
+    inside = home.where(is_inside, places, 0)
 
-    size = xp.where(is_negative, -places, places)  # `abs` has no derivative at 0
-    whole, after_point = xp.astype(size, home.integer), []
-    rest, count = size - (whole if is_traced else xp.floor(size)), _for_reals(constants.spec)[0]
-    rest = xp.astype(rest, home.working) if is_traced else rest
+    if is_real:
+        is_negative = inside < 0
+        size = xp.where(is_negative, -inside, inside)  # `abs` has no derivative at 0
+        whole, rest = xp.astype(size, home.integer), size - xp.floor(size)
+    elif given is not None:
+        is_negative, whole = given < 0, xp.abs(inside)
+        rest = home.where(is_inside, xp.abs(xp.astype(given - places, home.working)), 0)
+    else:
+        return _Digits(is_inside, inside < 0, xp.abs(inside), [], None)
+    count, after_point = _for_reals(constants.spec)[0], []
     for place in range(1, count + 1):  # every step is exact
         digit = xp.floor(rest := rest * BASE)
         rest = rest - digit

@@ -5,11 +5,16 @@ rounded value and the error of that rounding, and the pair is turned by the one 
 other. That relies on the runtime's own sine and cosine of a large angle.
 """
 
+import functools
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._backends import contract
+from .._backends.contract import Array
 from .._inputs.arrays import AnyArray
 from .._spec.arrangement import Arrangement
 from . import mesh
@@ -41,24 +46,52 @@ class _Number(NamedTuple):
     low: AnyArray | None  # what `high` lacks, if the array had more digits
 
 
+def _put_constant(values: Array, target: Target) -> AnyArray:
+    """Record float32 values as integers times a few powers of two, which compression keeps."""
+    terms: list[AnyArray] = []
+    left = values.astype(np.float64)
+    while not terms or left.any():
+        unit = 2.0 ** max(math.frexp(np.abs(left).max(initial=0))[1] - 24, -149)
+        digits = np.trunc(left / unit)
+        left -= digits * unit
+        terms.append(target.xp.astype(target.put(digits.astype(np.int32)), target.working) * unit)
+    return sum(terms[1:], terms[0])
+
+
+def _lost_digits(array: AnyArray, high: AnyArray, home: Target) -> AnyArray | None:
+    """Return what the rounding to `high` took from an array, if its dtype has more digits."""
+    xp = home.xp
+    if not xp.isdtype(array.dtype, "integral"):
+        is_wider = array.dtype == xp.float64 and home.precision == "float32"
+        rounded = xp.astype(high, array.dtype)
+        return xp.astype(home.detached(array) - rounded, home.working) if is_wider else None
+    signed = xp.astype(array, home.integer, copy=False)
+    is_wide = xp.iinfo(signed.dtype).bits > 32
+    low = xp.astype(signed - xp.astype(high, signed.dtype), home.working)
+    if is_wide:  # the plain call refuses these
+        low = home.where(xp.logical_and(signed >= -(2**53), signed <= 2**53), low, xp.nan)
+    if xp.isdtype(array.dtype, "unsigned integer"):  # a huge one has wrapped
+        low = home.where(signed >= 0, low, xp.nan)
+    return low
+
+
 def _number(name: str, array: AnyArray, target: Target) -> _Number:
     """This rounds where the array is, since the target may lack float64."""
     home = Target(array, target.precision)
-    xp, array = home.xp, home.numbers(name, array)
-    value = xp.astype(array, home.working, copy=False)
-    high, low = home.detached(value), None
-    if xp.isdtype(array.dtype, "integral"):
-        array = xp.astype(array, home.integer, copy=False)
-        is_wide = xp.iinfo(array.dtype).bits > 32
-        high = home.clipped(high, 2.0**54 if is_wide else 2.0**31 - 128)  # so that it casts back
-        low = xp.astype(array - xp.astype(high, array.dtype), home.working)
-        if is_wide:  # the plain call refuses these
-            low = home.where(xp.logical_and(array >= -(2**53), array <= 2**53), low, xp.nan)
-    elif array.dtype == xp.float64 and target.precision == "float32":
-        low = xp.astype(home.detached(array) - xp.astype(high, array.dtype), home.working)
-    if low is not None and home.is_numpy and not low.any():
-        low = None
-    return _Number(target.put(value), target.put(high), None if low is None else target.put(low))
+    home.numbers(name, array)  # checks the dtype
+    value = home.xp.astype(array, home.working, copy=False)
+    high = home.detached(value)
+    if home.xp.isdtype(array.dtype, "integral"):  # it must cast back
+        high = home.clipped(
+            high, 2.0**54 if home.xp.iinfo(home.integer).bits > 32 else 2.0**31 - 128
+        )
+    low, put = _lost_digits(array, high, home), target.put
+    if home.is_numpy:
+        low = low if low is not None and low.any() else None
+        is_finite = np.isfinite(high if low is None else high + low).all()
+        if is_finite and target.is_exported and target.precision == "float32":
+            put = functools.partial(_put_constant, target=target)
+    return _Number(put(value), put(high), None if low is None else put(low))
 
 
 def _halves(x: AnyArray, target: Target) -> tuple[AnyArray, AnyArray]:
@@ -106,8 +139,12 @@ def cos_sin(given: Factors, target: Target) -> CosSin:
     pairs = composed((xp.cos(product), xp.sin(product)), (xp.cos(rest), xp.sin(rest)))
     if phases is not None:
         pairs = composed(pairs, (xp.cos(phases.high), xp.sin(phases.high)))
-    limit = MOST_INEXACT_ANGLE if lows and target.precision == "float32" else contract.MOST_ANGLE
-    is_inside = within(limit, product, None if phases is None else phases.high, xp)
+    terms = product, None if phases is None else phases.high
+    is_inside = within(contract.MOST_ANGLE, *terms, xp)
+    if lows and target.precision == "float32":
+        is_exact = sum(map(xp.abs, lows[1:]), xp.abs(lows[0])) == 0
+        is_accurate = xp.logical_or(is_exact, within(MOST_INEXACT_ANGLE, *terms, xp))
+        is_inside = xp.logical_and(is_inside, is_accurate)
     cos, sin = (target.where(is_inside, target.bounded(each, 1.0), xp.nan) for each in pairs)
     return cos, sin
 

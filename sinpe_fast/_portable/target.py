@@ -43,6 +43,7 @@ class Target:
         self.lifts = self.is_jax or (
             type(beside).__name__ == "FakeTensor" and not torch_internals.is_exporting()
         )
+        self.is_exported = tensors.is_tensor(beside) and torch_internals.is_exporting()
         # JAX moves a new array to wherever it is used, and its integers default to 32 bits.
         self.device = None if self.is_jax else getattr(beside, "device", None)
         self.integer = xp.result_type(int) if self.is_jax else xp.int64

@@ -65,8 +65,8 @@ def _check_bands(name: str, shape: Shape, axes: int, bands: int | None = None) -
         return shape[-1]
     count = "bands" if bands is None else bands
     hint = f"; for one band, pass [{name}]" if not shape and bands in (None, 1) else ""
-    if len(shape) == 2 and shape[1] == axes:
-        hint = f"; if it is the weight of a linear layer on one axis, pass {name}.T" * (axes == 1)
+    if len(shape) == 2 and shape[1] == axes == 1:
+        hint = f"; if it is the weight of a linear layer on one axis, pass {name}.T"
     raise ValueError(
         f"{name} has shape {shape}, but points of {axes} axes need ({count},), or "
         f"({axes}, {count}) to give each axis its own{hint}"

@@ -50,7 +50,9 @@ def check_each(
 def refuse_meta(name: str, value: object) -> None:
     """Refuse a meta tensor as an argument. Call this only if x is not one."""
     if isinstance(value, Tensor) and value.is_meta:
-        raise ValueError(f"{name} is on the meta device and x is not; give {name} real values")
+        raise ValueError(
+            f"{name} is on the meta device and the input is not; give {name} real values"
+        )
 
 
 def cpu_value(name: str, value: Any) -> Any:

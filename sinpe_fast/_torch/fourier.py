@@ -41,6 +41,12 @@ class Settings(NamedTuple):
     backend: Any
     threads: Any
 
+    def checked(self) -> "Settings":
+        """Check all but the words, which wait for the arrays."""
+        if self.backend is not None or self.threads is not None:
+            Execution.parse(self.backend or "auto", self.threads)
+        return self._replace(dtype=DTYPES[specs.dtype_name(self.dtype)])
+
     def arrange(self, given: Factors) -> Arrangement:
         return arrange((self.waves, self.channels, self.inputs), *given)
 
@@ -68,11 +74,9 @@ def fourier(
     points: Any, frequencies: Any, phases: Any, settings: tuple[Any, ...], portable: Any
 ) -> Outcome:
     """`settings` holds the fields of `Settings` in a plain tuple, which the runner can read."""
-    waves, channels, inputs, quarters, dtype, backend, threads = settings
-    dtype = DTYPES[specs.dtype_name(dtype)]
-    checked = Settings(waves, channels, inputs, quarters, dtype, backend, threads)
+    checked = Settings(*settings).checked()
     places = arguments.placed(arguments.tensor("points", points), points)
-    if routes.is_portable(portable, points, frequencies, phases, dtype):
+    if routes.is_portable(portable, points, frequencies, phases, checked.dtype):
         given = _converted(arguments.factor, places, frequencies, phases)
         return Outcome(_in_graph(given, checked, in_graph.cos_sin))
     given = _converted(arguments.tensor, places, frequencies, phases)
@@ -175,7 +179,7 @@ class _FourierNode(torch.autograd.Function):
         turned = settings._replace(inputs=None, quarters=settings.quarters + 1, dtype=working)
         slopes = quickest(fourier)(*given, tuple(turned), False)
         return (
-            *fourier_gradient.of(given, arrangement, slopes, grad, ctx.needs_input_grad),
+            *fourier_gradient.to_factors(given, arrangement, slopes, grad, ctx.needs_input_grad),
             None,
             None,
         )

@@ -17,11 +17,8 @@ def _by_axis(slopes: Tensor, grad: Tensor, arrangement: Arrangement) -> Tensor:
     is_unseen = not (torch.is_grad_enabled() or torch_internals.is_observed())
     in_place = is_unseen and type(grad) is Tensor and not torch_internals.is_batched(grad)
     to_angles = slopes.mul_(to_waves) if in_place else slopes * to_waves
-    count, sizes, at = (
-        math.prod(grad.shape[:-1]),
-        arrangement.sizes,
-        arrangement.order.index("axis"),
-    )
+    count, sizes = math.prod(grad.shape[:-1]), arrangement.sizes
+    at = arrangement.order.index("axis")
     slower, faster = math.prod(sizes[:at]), math.prod(sizes[at + 1 :])
     by_axis = to_angles.reshape(count, slower, arrangement.axes, faster).permute(2, 0, 1, 3)
     return by_axis.reshape(arrangement.axes, count, slower * faster)
@@ -36,7 +33,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     return torch.bmm(left, right)
 
 
-def of(
+def to_factors(
     given: Factors, arrangement: Arrangement, slopes: Tensor, grad: Tensor, needed: Sequence[bool]
 ) -> list[Tensor | None]:
     """`slopes` is new, and has the derivative of each wave by its angle, in the working type."""

@@ -341,6 +341,9 @@ def _fourier_values_of_batch(
 ) -> tuple[Tensor, int]:
     if axes[0] is not None and axes[1] is axes[2] is None:
         return _fourier_values(given[0].movedim(axes[0], 0), *given[1:]), 0
+    if not info.batch_size:
+        first = [t if axis is None else t.sum(axis) for t, axis in zip(given, axes, strict=True)]
+        return _fake_fourier(*first)[None][:0], 0
     samples = (  # each has its own frequencies or phases, as in an ensemble
         [
             each if axis is None else each.select(axis, i)

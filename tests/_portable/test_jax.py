@@ -272,3 +272,9 @@ def test_fourier_traced_and_differentiated():
 def test_fourier_refuses_an_angle_whose_digits_it_lacks():
     found = portable.fourier(jnp.float32([[2**33], [2**35]]), [0.3])
     assert np.isnan(found).tolist() == [[False, False], [True, True]]
+    unsigned = np.uint32([[2**31 - 1], [4_000_000_000]])
+    found = portable.fourier(jnp.asarray(unsigned), [1.0])
+    assert np.abs(found[0] - sp.fourier(unsigned, [1.0])[0]).max() < 1e-6
+    assert np.isnan(found[1]).all()
+    whole = portable.fourier(jnp.int32([[2**30]]), [64])  # float32 holds both
+    assert np.abs(whole - sp.fourier([[2**30]], [64])).max() < 6e-7

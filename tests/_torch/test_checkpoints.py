@@ -158,3 +158,12 @@ def test_a_module_alone_and_a_subclass_with_state_of_its_own():
     target.load_state_dict(state)
     assert "pe" in state
     torch.testing.assert_close(target.state_dict(), source.state_dict())
+
+
+def test_frequencies_that_were_stored_before_their_scaling():
+    config = {"head_dim": 64, "rope_theta": 1e4, "rope_scaling": {"type": "linear", "factor": 4}}
+    scaled = st.RotaryEmbedding(sp.Rope.from_config(config)), st.SinusoidalEncoding(64, scale=0.25)
+    for module in scaled:
+        assert not load(module, before=inv_freq(64), after=inv_freq(64) / 4).unexpected_keys
+        with pytest.raises(RuntimeError, match="position.cos has the shape"):
+            load(module, cos=angles(9, 64).cos())

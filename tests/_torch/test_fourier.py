@@ -185,6 +185,9 @@ def test_torch_func(argument):
     close(found, func.vmap(usual, axes)(*batched))
     assert_same_bits(array(found[0]), plain(*given))
 
+    empty = [each[..., :0] if i == argument else each for i, each in enumerate(batched)]
+    assert func.vmap(ours, axes)(*empty).shape == (0, 2, 27)
+
     def per_sample(call):
         return func.vmap(func.grad(lambda *a: call(*a).sum(), (0, 1, 2)), axes)(*batched)
 

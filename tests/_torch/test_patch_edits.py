@@ -89,7 +89,8 @@ def test_an_export_follows_it(edit, strict):
 def test_compiled_code_follows_it_or_raises(edit):
     torch.compiler.reset()
     st.patch(model := llama())
-    compiled = torch.compile(model, fullgraph=True)
+    compiler = "inductor" if edit is in_place else "aot_eager"
+    compiled = torch.compile(model, backend=compiler, fullgraph=True)
     torch.testing.assert_close(logits(compiled), logits(model))
     edit(model.model.rotary_emb)
     if edit is of_the_gain:
@@ -142,3 +143,20 @@ def test_a_model_that_was_stored_without_a_record():
     assert has_our_rope(model)
     in_place(model.model.rotary_emb)
     assert not has_our_rope(model)
+
+
+def test_a_new_rotary_module_of_the_patched_class_is_stock():
+    st.patch(model := llama())
+    other = llama(rope_theta=50.0)
+    model.model.rotary_emb = type(model.model.rotary_emb)(other.config)
+    assert torch.equal(logits(model), logits(other))
+
+
+@pytest.mark.parametrize("edit", [in_place, of_the_gain])
+def test_an_edit_after_a_step_that_stretched_the_frequencies_raises(edit):
+    scaling = {"rope_type": "dynamic", "factor": 2.0}
+    st.patch(model := llama(rope_scaling=scaling, max_position_embeddings=8))
+    logits(model)
+    edit(model.model.rotary_emb)
+    with pytest.raises(RuntimeError, match="edited after a long step"):
+        logits(model)

@@ -176,6 +176,21 @@ def test_fourier_in_openvino(openvino, tmp_path):
     assert fourier_error(compiled(TIMES)[0]) < 1e-6
 
 
+@pytest.mark.parametrize("way", ["export", "trace"])
+def test_constant_frequencies_survive_openvinos_default_save(openvino, way, tmp_path):
+    import openvino as ov
+
+    class Constants(torch.nn.Module):
+        def forward(self, x):
+            return st.fourier(x, np.pi * 7.0 ** np.arange(-9, 3), phases=[0, 1e3 + 0.1] * 6)
+
+    model, x = Constants(), torch.from_numpy(TIMES[0] / 100)
+    program = torch.export.export(model, (x,)) if way == "export" else model
+    ov.save_model(ov.convert_model(program, example_input=(x,)), tmp_path / "model.xml")
+    compiled = ov.compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert np.abs(compiled(x.numpy())[0] - model(x).numpy()).max() < 1e-6
+
+
 def test_a_row_past_a_learned_table_is_nan_in_openvino(openvino):
     example = torch.ones(3, 4), torch.arange(3)
     program = torch.export.export(st.LearnedEncoding(8, 4, portable=False), example)

@@ -62,7 +62,8 @@ def for_sinusoid(own: Convention, dim: int, stored: Stored) -> str:
             return f"it fits {_keywords(changes)}{preset}"
     if stored.is_vector:
         return _OWN_FREQUENCIES
-    shape = stored.rows.shape
+    if (shape := stored.rows.shape)[1] != dim:
+        return "no round base gives it, so pass the model's own frequencies="
     return f"if it was trained, use LearnedEncoding{shape}, and load that tensor as its weight"
 
 

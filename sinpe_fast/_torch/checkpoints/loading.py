@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from ..._interop.float_mode import in_standard_mode
-from ..._portable.specs import GraphEncoding, GraphRope, GraphSinusoid
+from ..._portable.specs import GraphEncoding, GraphRope, GraphSinusoid, settings_of
+from ..._spec import conventions
+from ...rope import Rope
 from . import advice, forms
 from .forms import Form, Stored
 
@@ -31,8 +33,8 @@ def _readings(value: Any, pairs: int) -> list[Stored]:
         return []
     values = value.detach().cpu()
     precision, rows = _precision(values), np.atleast_1d(values.double().numpy().squeeze())
-    if rows.shape[-2:] == (pairs, 2):
-        rows = rows.reshape(*rows.shape[:-2], 2 * pairs) if value.ndim > 2 else rows
+    if rows.shape[-2:] == (pairs, 2) and value.ndim > 2:  # each cosine is stacked with its sine
+        rows = rows.reshape(*rows.shape[:-2], 2 * pairs)
     least = max(precision.tiny * precision.eps, torch.finfo(torch.float32).tiny)
     found = Stored(rows, 0, precision.eps, least, is_vector=False)
     if rows.ndim != 1:
@@ -40,21 +42,24 @@ def _readings(value: Any, pairs: int) -> list[Stored]:
     vector = found._replace(rows=rows[None], start=1, is_vector=True)
     if value.ndim == 1:
         return [vector]
+    # An axis of size 1 may be that of a single position, or of a single pair.
     return [vector, found._replace(rows=rows[:, None] if value.shape[-1] == 1 else rows[None])]
 
 
 def _forms(encoding: GraphEncoding, is_vector: bool) -> Iterator[Form]:
+    """Old code may have scaled the positions instead, and so stored its frequencies unscaled."""
     if isinstance(encoding, GraphSinusoid):
         yield from forms.of_sinusoid(encoding.sinusoid, is_vector)
+        if is_vector:
+            unscaled = conventions.sinusoid(encoding.convention._replace(scale=1.0), encoding.dim)
+            yield from forms.of_sinusoid(unscaled, is_vector)
         return
     assert isinstance(encoding, GraphRope)
-    rope = encoding.rope
+    rope, settings = encoding.rope, settings_of(encoding.rope)
     yield from forms.of_rope(rope.frequencies, rope.pairing, rope.gain, is_vector)
-    widths = (rope._settings.widths or ()) if is_vector else ()  # an axial one stores each axis
-    for radians in np.split(rope.frequencies, list(itertools.accumulate(w // 2 for w in widths)))[
-        :-1
-    ]:
-        yield forms.column(forms.ANGLE, radians)
+    if is_vector and settings.base:  # an axial Rope has such a vector for each axis
+        for width in settings.widths or (rope.rotary_dim,):
+            yield forms.column(forms.ANGLE, Rope(width, base=settings.base).frequencies)
 
 
 def _cure(encoding: GraphEncoding, stored: Stored) -> str | None:

@@ -125,8 +125,9 @@ class Watch:
                 or not _is_real(tensor)
                 or (is_portable and not tensor.is_cpu)
             ):
-                is_same, rows = True, self._on_device[name].to(tensor.device)
+                rows = self._on_device[name].to(tensor.device)
                 torch_internals.assert_in_graph((rows == tensor.flatten()).any(0).all(), _REFUSAL)
+                continue
             else:
                 is_same = self._holds(name, tensor)
             if not is_same:

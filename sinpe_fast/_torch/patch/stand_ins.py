@@ -59,6 +59,7 @@ class Ropes:
             layer_type: self._read(layer_type, 1 if kind in NEED_LENGTH else None)
             for layer_type, kind in kinds.items()
         }
+        self._first_specs = [whole.spec for whole, _ in self._encodings.values()]
         self.varying = [layer_type for layer_type, kind in kinds.items() if kind in NEED_LENGTH]
         self._rows = [digit_rows.hold(whole.spec) for whole, _ in self._encodings.values()]
         if portable and self.varying:
@@ -95,6 +96,10 @@ class Ropes:
         points = whole.rope._place(None, position_ids.movedim(0, -1))
         return Angles(whole, narrow, points.role, points.positions)
 
+    def is_stretched(self) -> bool:
+        """Return whether the last step was long enough to change the frequencies."""
+        return [whole.spec for whole, _ in self._encodings.values()] != self._first_specs
+
     def __reduce__(self) -> tuple[object, ...]:
         return new_ropes, (*self._arguments, self.portable)
 
@@ -110,9 +115,17 @@ def _needs_stock(rotary: Any, ropes: Ropes) -> bool:
     """Return whether only the model's own code can make this step."""
     watch: Watch = getattr(rotary, WATCH)
     # Frequencies that follow the length are read from the config, which an export cannot do.
-    if ropes.varying and (is_exporting() or watch.has_other_config(rotary)):
+    if ropes.varying and is_exporting():
         return True
-    return watch.is_edited(rotary, bool(ropes.portable))
+    has_other_config = bool(ropes.varying) and watch.has_other_config(rotary)
+    is_edited = has_other_config or watch.is_edited(rotary, bool(ropes.portable))
+    if is_edited and ropes.varying and ropes.is_stretched():
+        raise RuntimeError(
+            "the rotary module of this model was edited after a long step under "
+            "sinpe_fast.torch.patch, so it lacks the frequencies that the edit was meant for; "
+            "remove the patch, run that step again, and then make the edit"
+        )
+    return is_edited
 
 
 def forward_like(original: Callable[..., Any]) -> Callable[..., Any]:

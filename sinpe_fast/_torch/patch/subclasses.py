@@ -74,8 +74,9 @@ def _rotary_members(kind: type[torch.nn.Module]) -> dict[str, Callable[..., obje
         @functools.wraps(original := getattr(kind, name))
         def method(self: Any, *args: Any, **kwargs: Any) -> object:
             result = original(self, *args, **kwargs)
-            if not torch.compiler.is_compiling():
-                getattr(self, WATCH).follow(self)
+            # A new instance of this class has no watch, and runs the stock code.
+            if not torch.compiler.is_compiling() and (watch := getattr(self, WATCH, None)):
+                watch.follow(self)
             return result
 
         return method
