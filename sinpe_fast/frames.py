@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar, cast
 from numpy.typing import ArrayLike
 
 from . import _compat
+from ._columns.epochs import Epoch
 from ._columns.gaps import Missing
 from ._encodings.public import public, public_module
 from ._features import stored
@@ -33,6 +34,8 @@ class Periodic(Feature):
     periods, harmonics, origin, tz, assume_utc
         The periods, such as 24, "15min" or "day", how many harmonics each has, where the phase
         is zero, and the wall clock to follow. `sinpe_fast.periodic` explains each.
+    epoch
+        Read numbers as Unix times, which count "D", "s", "ms", "us" or "ns" from 1970-01-01 in UTC.
     missing
         What a null, NaN or NaT gives: the engine's own "null", "zero", or "raise" for an error.
     prefix
@@ -58,19 +61,27 @@ class Periodic(Feature):
         origin: Any = None,
         tz: Any = None,
         assume_utc: bool = False,
+        epoch: Epoch | None = None,
         missing: Literal["null", "zero", "raise"] = "null",
         prefix: str | None = None,
         into: str | None = None,
     ) -> None:
         gaps = Missing.parse(missing, "null", in_rows=True)
         start = stored.origin(origin) if self._is_stored else origin
-        settings = PeriodicSettings.parse(gaps, periods, harmonics, start, tz, assume_utc)
+        settings = PeriodicSettings.parse(gaps, periods, harmonics, start, tz, assume_utc, epoch)
         settings.check_distinct()
         if not self._is_stored:
             settings.check_tz_is_used()
         own = {"periods": periods, "harmonics": harmonics, "origin": origin, "tz": tz}
         super().__init__(
-            column, prefix, into, settings, **own, assume_utc=assume_utc, missing=missing
+            column,
+            prefix,
+            into,
+            settings,
+            **own,
+            assume_utc=assume_utc,
+            epoch=epoch,
+            missing=missing,
         )
 
 
@@ -89,6 +100,8 @@ class Sinusoidal(Feature):
     origin
         The date that counts as 0; 1970-01-01 by default. It has a time zone exactly if the
         column has one.
+    epoch
+        Read numbers as Unix times, which count "D", "s", "ms", "us" or "ns" from 1970-01-01 in UTC.
     missing
         What a null, NaN or NaT gives: the engine's own "null", "zero", or "raise" for an error.
     prefix
@@ -114,6 +127,7 @@ class Sinusoidal(Feature):
         *,
         unit: str = "s",
         origin: Any = None,
+        epoch: Epoch | None = None,
         missing: Literal["null", "zero", "raise"] = "null",
         prefix: str | None = None,
         into: str | None = None,
@@ -130,11 +144,13 @@ class Sinusoidal(Feature):
         )
         gaps = Missing.parse(missing, "null", in_rows=True)
         start = stored.origin(origin) if self._is_stored else origin
-        settings = SinusoidalSettings.parse(gaps, convention, dim, unit, start)
+        settings = SinusoidalSettings.parse(gaps, convention, dim, unit, start, epoch)
         if self._is_stored:
             settings = settings.unchecked(settings.origin)
-        own = {"dim": settings.width, "unit": unit, "origin": origin, "missing": missing}
-        super().__init__(column, prefix, into, settings, **own, **convention.keywords())
+        own = {"dim": settings.width, "unit": unit, "origin": origin, "epoch": epoch}
+        super().__init__(
+            column, prefix, into, settings, **own, missing=missing, **convention.keywords()
+        )
 
 
 @public

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ._backends.contract import Array
-from ._columns import gaps, times
+from ._columns import epochs, gaps, times
 from ._columns.values import Column
 from ._encodings.public import public_module
 from ._features import stored
@@ -36,6 +36,8 @@ class PeriodicEncoder(ColumnEncoder):
     periods, harmonics, origin, tz, assume_utc
         The periods, such as 24, "15min" or "day", how many harmonics each has, where the phase
         is zero, and the wall clock to follow. `sinpe_fast.periodic` explains each.
+    epoch
+        Read numbers as Unix times, which count "D", "s", "ms", "us" or "ns" from 1970-01-01 in UTC.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype
@@ -57,6 +59,7 @@ class PeriodicEncoder(ColumnEncoder):
     # An encoder that was stored before these parameters existed had these values in effect.
     tz: Any = None
     assume_utc: bool = False
+    epoch: epochs.Epoch | None = None
 
     def __init__(
         self,
@@ -66,6 +69,7 @@ class PeriodicEncoder(ColumnEncoder):
         origin: Any = None,
         tz: Any = None,
         assume_utc: bool = False,
+        epoch: epochs.Epoch | None = None,
         missing: Literal["raise", "nan", "zero"] = "raise",
         dtype: Any = "float32",
         backend: str | None = None,
@@ -76,6 +80,7 @@ class PeriodicEncoder(ColumnEncoder):
         self.origin = origin
         self.tz = tz
         self.assume_utc = assume_utc
+        self.epoch = epoch
         self.missing = missing
         self.dtype = dtype
         self.backend = backend
@@ -84,7 +89,7 @@ class PeriodicEncoder(ColumnEncoder):
     def _parse(self, origin: Any) -> PeriodicSettings:
         missing = gaps.Missing.parse(self.missing, in_rows=True)
         return PeriodicSettings.parse(
-            missing, self.periods, self.harmonics, origin, self.tz, self.assume_utc
+            missing, self.periods, self.harmonics, origin, self.tz, self.assume_utc, self.epoch
         )
 
     def _settings(self) -> PeriodicSettings:
@@ -132,6 +137,8 @@ class SinusoidalEncoder(ColumnEncoder):
     origin
         The date that counts as 0; by default, each column's earliest in `fit`. It has a time zone
         exactly if the dates have one. Durations count from zero, and numbers stand as they are.
+    epoch
+        Read numbers as Unix times, which count "D", "s", "ms", "us" or "ns" from 1970-01-01 in UTC.
     missing
         For NaN, NaT, None and nulls: "raise", or fill the features with "nan" or "zero".
     dtype
@@ -146,13 +153,15 @@ class SinusoidalEncoder(ColumnEncoder):
     kinds_
         For each column, "numbers", "dates" or "durations".
     origins_
-        For each column, its origin if it holds dates, else None.
+        For each column, its origin if it holds dates or Unix times, else None.
     zoned_
         For each column, whether it has a time zone. `transform` refuses the other sort.
     """
 
     origins_: list[np.datetime64 | None]
-    missing: str = "raise"  # in effect for an encoder that was stored before it existed
+    # An encoder that was stored before these parameters existed had these values in effect.
+    missing: str = "raise"
+    epoch: epochs.Epoch | None = None
 
     def __init__(
         self,
@@ -160,6 +169,7 @@ class SinusoidalEncoder(ColumnEncoder):
         *,
         unit: str = "s",
         origin: Any = None,
+        epoch: epochs.Epoch | None = None,
         missing: Literal["raise", "nan", "zero"] = "raise",
         dtype: Any = "float32",
         preset: str | None = None,
@@ -175,6 +185,7 @@ class SinusoidalEncoder(ColumnEncoder):
         self.dim = dim
         self.unit = unit
         self.origin = origin
+        self.epoch = epoch
         self.missing = missing
         self.dtype = dtype
         self.preset = preset
@@ -192,7 +203,9 @@ class SinusoidalEncoder(ColumnEncoder):
             self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
         )
         missing = gaps.Missing.parse(self.missing, in_rows=True)
-        return SinusoidalSettings.parse(missing, convention, self.dim, self.unit, origin)
+        return SinusoidalSettings.parse(
+            missing, convention, self.dim, self.unit, origin, self.epoch
+        )
 
     def _settings(self) -> SinusoidalSettings:
         return self._parse(None)  # `origins_` has taken the place of `origin`
@@ -202,16 +215,17 @@ class SinusoidalEncoder(ColumnEncoder):
         """Check the columns, and learn the origin of each column of dates."""
         settings = self._parse(self.origin)
         with self._fitting(X) as read:
-            settings.check_use(read)
+            dated = [(name, epochs.as_instants(name, c, settings.epoch)) for name, c in read]
+            settings.check_use(dated)
             self.origins_ = []
-            for name, column in read:
-                if column.kind is None:
+            for (name, column), (_, given) in zip(dated, read, strict=True):
+                if column.missing().all():
                     gaps.survey(name, column, settings.missing)  # its refusal names the row
                     raise ValueError(f"{name} has no value to learn from; drop it, or fit on more")
                 origin = settings.origin if column.kind == times.DATES else None
                 if column.kind == times.DATES and origin is None:
                     origin = column.values[~column.missing()].min()
-                settings.unchecked(origin).prepare(name, column)
+                settings.unchecked(origin).prepare(name, given)
                 self.origins_.append(origin)
         return self
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._backends.contract import Array
-from .._columns import clocks, gaps, reading, times, zones
+from .._columns import clocks, epochs, gaps, reading, times, zones
 from .._columns.values import Column
 from .._compute.machine import memory
 from .._compute.running import lazy
@@ -29,14 +29,28 @@ class PeriodicSettings:
     missing: gaps.Missing
     tz: datetime.tzinfo | None = dataclasses.field(hash=False)  # dateutil's have no hash
     assume_utc: bool
+    epoch: str | None
 
     @classmethod
     def parse(
-        cls, missing: gaps.Missing, periods: Any, harmonics: Any, origin: Any, tz: Any, utc: Any
+        cls,
+        missing: gaps.Missing,
+        periods: Any,
+        harmonics: Any,
+        origin: Any,
+        tz: Any,
+        utc: Any,
+        epoch: Any = None,
     ) -> "PeriodicSettings":
         parsed, utc = spec.parse(periods, harmonics), checks.flag("assume_utc", utc)
         zone = None if tz is None else zones.parse("tz", tz)
-        return cls(parsed, spec.parse_origin(origin, parsed, utc), missing, zone, utc)
+        epoch = epochs.parse(epoch)
+        if epoch and (numbers := [period.label for period in parsed if not period.is_time]):
+            raise TypeError(
+                f"epoch is {epoch!r}, so the values are dates, which the period {numbers[0]} does "
+                "not fit; pass a duration or a name, such as '24h' or 'day', or leave epoch out"
+            )
+        return cls(parsed, spec.parse_origin(origin, parsed, utc), missing, zone, utc, epoch)
 
     @property
     def width(self) -> int:
@@ -58,7 +72,7 @@ class PeriodicSettings:
     @property
     def follows_own_zone(self) -> bool:
         """Whether the features follow the wall clock of the zone that the values carry."""
-        return self.follows_wall_clock and self.tz is None
+        return self.follows_wall_clock and self.tz is None and self.epoch is None
 
     def check_distinct(self) -> None:
         """Refuse periods that would give two features one name."""
@@ -87,6 +101,7 @@ class PeriodicSettings:
             )
 
     def prepare(self, name: str, column: Column) -> fill.PeriodicColumn:
+        column = epochs.as_instants(name, column, self.epoch)
         ends, has_missing = gaps.survey(name, column, self.missing)
         column = column.as_nulls() if has_missing and not ends else column
         column = column.in_utc() if self.assume_utc else column
@@ -161,13 +176,14 @@ def _of_chunk(
     threads: int | None,
     tz: Any = None,
     assume_utc: bool = False,
+    epoch: str | None = None,
 ) -> AnyArray:
     """Do as `periodic` for a Dask graph, whose settings the release that made it has accepted.
 
     Pickled graphs name this function, so its arguments are a stored format.
     """
     gap, origin = gaps.Missing.parse(missing), stored.origin(origin)
-    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc)
+    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc, epoch)
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     try:
         return _features(chunk, settings, None, element, execution)
@@ -186,6 +202,7 @@ def periodic(
     origin: Any = None,
     tz: Any = None,
     assume_utc: bool = False,
+    epoch: epochs.Epoch | None = None,
     missing: Literal["raise", "nan", "zero"] = "raise",
     out: Any = None,
     dtype: Any = None,
@@ -217,6 +234,9 @@ def periodic(
         ignore it, so it is refused without a named period, and beside a duration of one day.
     assume_utc
         Read dates without a zone as instants in UTC, so that `tz` can apply to them.
+    epoch
+        Read numbers as Unix times, which count "D", "s", "ms", "us" or "ns" from 1970-01-01 in UTC.
+        They then give what those instants give. A real is rounded to the microsecond.
     missing
         For NaN, NaT, None, nulls and infinite times: "raise", or fill with "nan" or "zero".
     out
@@ -237,11 +257,12 @@ def periodic(
     """
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
     gap = gaps.Missing.parse(missing)
-    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc)
+    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc, epoch)
     settings.check_tz_is_used()
     if arrays.is_dask(values):
         keywords = {"periods": periods, "harmonics": harmonics, "origin": origin, "dtype": dtype}
         keywords |= {"missing": missing, "backend": backend, "threads": threads}
+        keywords |= {} if epoch is None else {"epoch": epoch}  # other graphs keep their names
         call = functools.partial(_of_chunk, tz=tz, assume_utc=assume_utc, **keywords)
         return lazy.map_rows(call, "values", values, out)
     return _features(values, settings, out, element, execution)

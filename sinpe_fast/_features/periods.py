@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backends.contract import Array
 from .._caches import cached
-from .._columns import times, values
+from .._columns import epochs, times, values
 from .._columns.times import DATES, DURATIONS, NUMBERS, SECONDS, TIMES_OF_DAY, Time
 from .._inputs import checks
 
@@ -125,7 +125,7 @@ def check(period: Period, origin: Time | Fraction | None, name: str, column: val
         cure = (
             "pass a duration or a name, such as np.timedelta64(24, 'h') or 'day'"
             if kind != NUMBERS
-            else "pass a number, or convert epoch counts, as with .astype('datetime64[s]')"
+            else f"pass a number as the period. {epochs.HINT}"
         )
         raise TypeError(
             f"{name} holds {kind}, which the period {period.label} does not fit; {cure}"

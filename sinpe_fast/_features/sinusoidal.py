@@ -10,7 +10,7 @@ import numpy as np
 from .._backends import contract
 from .._backends.arithmetic import product_error
 from .._backends.contract import Array
-from .._columns import gaps, times
+from .._columns import epochs, gaps, times
 from .._columns.values import Column
 from .._compute.machine import executor
 from .._compute.running import fill
@@ -34,13 +34,20 @@ class SinusoidalSettings:
     origin: np.datetime64 | None  # of dates; None stands for 1970
     origin_is_zoned: bool
     missing: gaps.Missing
+    epoch: str | None
     #: Whether `prepare` calls `check_use`. An encoder does so in `fit`, a stored feature never.
     checks_use: bool = dataclasses.field(default=True, compare=False)
     follows_own_zone = False
 
     @classmethod
     def parse(
-        cls, missing: gaps.Missing, convention: Convention, dim: Any, unit: Any, origin: Any
+        cls,
+        missing: gaps.Missing,
+        convention: Convention,
+        dim: Any,
+        unit: Any,
+        origin: Any,
+        epoch: Any = None,
     ) -> "SinusoidalSettings":
         if isinstance(unit, str) and unit in ("M", "Y", "Q", "month", "year"):
             raise ValueError(
@@ -49,9 +56,8 @@ class SinusoidalSettings:
             )
         unit = checks.choice("unit", unit, UNITS).replace("min", "m")
         date, is_zoned = (None, False) if origin is None else _date("origin", origin)
-        return cls(
-            convention, checks.size("dim", dim, 1, is_dim=True), unit, date, is_zoned, missing
-        )
+        width = checks.size("dim", dim, 1, is_dim=True)
+        return cls(convention, width, unit, date, is_zoned, missing, epochs.parse(epoch))
 
     def unchecked(self, origin: np.datetime64 | None) -> "SinusoidalSettings":
         """Return settings that count from this origin, and whose use needs no more checking."""
@@ -77,7 +83,7 @@ class SinusoidalSettings:
         if self.unit != "s" and kinds == {times.NUMBERS}:
             raise TypeError(
                 f"unit is {self.unit!r}, but {name} holds numbers, which are encoded as they are; "
-                "leave unit out, or pass dates or durations"
+                f"leave unit out, or pass dates or durations. {epochs.HINT}"
             )
         if self.origin is None:
             return
@@ -88,6 +94,7 @@ class SinusoidalSettings:
                 check_zone_of_origin(self.origin_is_zoned, name, column)
 
     def prepare(self, name: str, column: Column) -> "SinusoidalColumn":
+        column = epochs.as_instants(name, column, self.epoch)
         ends, has_missing = gaps.survey(name, column, self.missing)
         column = column.as_nulls() if has_missing and not ends else column
         if column.kind == times.TIMES_OF_DAY:
@@ -124,7 +131,8 @@ def _date(name: str, value: Any) -> tuple[np.datetime64, bool]:
 
 
 def _refuse_origin(name: str, column: Column) -> TypeError:
-    return TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out")
+    hint = f". {epochs.HINT}" if column.kind == times.NUMBERS else ""
+    return TypeError(f"{name} holds {column.kind}, which count from 0; leave origin out{hint}")
 
 
 def _of_numbers(name: str, values: Array) -> Counts:
