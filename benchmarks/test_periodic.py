@@ -45,11 +45,11 @@ def calendar(values, **options):
 
 
 @pytest.mark.parametrize("rows", [1, 64])
-@pytest.mark.parametrize("label", ["auto", "NumPy"])
-def test_few_dates(measure, rows, label):
+def test_few_dates(race, rows):
     stamps = irregular_stamps(rows)
-    call = calendar(stamps) if label == "auto" else lambda: naive_calendar(stamps)
-    measure(f"periodic {rows}", label, call, calendar(stamps, dtype="float64")())
+    calls = {"auto": calendar(stamps), "NumPy": lambda: naive_calendar(stamps)}
+    np.testing.assert_allclose(calls["auto"](), calls["NumPy"](), atol=1e-6)
+    race(f"periodic {rows}", calls)
 
 
 @pytest.mark.parametrize("rows", [2000, STAMPS])

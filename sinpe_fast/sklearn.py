@@ -11,6 +11,8 @@ from ._encodings.public import public_module
 from ._features import stored
 from ._features.periodic import PeriodicSettings
 from ._features.sinusoidal import SinusoidalSettings
+from ._features.spellings import parsed_once
+from ._inputs.execution import Execution
 from ._interop import extras
 from ._interop.float_mode import in_standard_mode
 from ._spec import presets
@@ -19,17 +21,31 @@ with extras.needing("sklearn"):
     import sklearn  # noqa: F401
 
     extras.check_version("scikit-learn", "sklearn")
-    from ._sklearn import clocks
+    from ._sklearn import clocks, constant
     from ._sklearn.base import ColumnEncoder
 
 __all__ = ["PeriodicEncoder", "SinusoidalEncoder"]
+
+
+@parsed_once
+def _periodic(missing: Any, *others: Any) -> PeriodicSettings:
+    return PeriodicSettings.parse(gaps.Missing.parse(missing, in_rows=True), *others)
+
+
+@parsed_once
+def _sinusoidal(
+    missing: Any, preset: Any, changes: tuple[Any, ...], *others: Any
+) -> SinusoidalSettings:
+    convention = presets.find(preset).override(*changes)
+    return SinusoidalSettings.parse(gaps.Missing.parse(missing, in_rows=True), convention, *others)
 
 
 class PeriodicEncoder(ColumnEncoder):
     """Turns each column of numbers or times into periodic features, as `sinpe_fast.periodic` does.
 
     It never takes a period from the data. Without `tz`, named periods follow the time zone that
-    each column had in `fit`, whatever zone it has later.
+    each column had in `fit`, whatever zone it has later. `fit` warns of a named period that is
+    constant on its data, as "hour" is on hourly data: the hour of the day has the period "day".
 
     Parameters
     ----------
@@ -87,9 +103,8 @@ class PeriodicEncoder(ColumnEncoder):
         self.threads = threads
 
     def _parse(self, origin: Any) -> PeriodicSettings:
-        missing = gaps.Missing.parse(self.missing, in_rows=True)
-        return PeriodicSettings.parse(
-            missing, self.periods, self.harmonics, origin, self.tz, self.assume_utc, self.epoch
+        return _periodic(
+            self.missing, self.periods, self.harmonics, origin, self.tz, self.assume_utc, self.epoch
         )
 
     def _settings(self) -> PeriodicSettings:
@@ -108,6 +123,7 @@ class PeriodicEncoder(ColumnEncoder):
         with self._fitting(X) as read:
             for name, column in read:
                 settings.prepare(name, column)
+                constant.warn(settings, name, column, Execution.parse(self.backend, self.threads))
             self.zones_ = [clocks.seen(column) for _, column in read]
         return self
 
@@ -199,12 +215,9 @@ class SinusoidalEncoder(ColumnEncoder):
         self.threads = threads
 
     def _parse(self, origin: Any) -> SinusoidalSettings:
-        convention = presets.find(self.preset).override(
-            self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
-        )
-        missing = gaps.Missing.parse(self.missing, in_rows=True)
-        return SinusoidalSettings.parse(
-            missing, convention, self.dim, self.unit, origin, self.epoch
+        changes = self.base, self.layout, self.freq_shift, self.odd, self.scale, self.frequencies
+        return _sinusoidal(
+            self.missing, self.preset, changes, self.dim, self.unit, origin, self.epoch
         )
 
     def _settings(self) -> SinusoidalSettings:

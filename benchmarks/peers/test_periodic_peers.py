@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.preprocessing import FunctionTransformer
 from statsmodels.tsa.deterministic import CalendarFourier
 
 import sinpe_fast as sp
-from cases import HARMONICS, STAMPS, minute_stamps
+from cases import HARMONICS, STAMPS, minute_stamps, naive_calendar
 from sinpe_fast.sklearn import PeriodicEncoder
 
 DAY = 86400 * 10**9
@@ -80,3 +81,19 @@ def test_calendar_features(measure, shape, label):
     }[label]
     exact = sp.periodic(column[-2000:], dtype="float64", **settings)
     measure(f"calendar {shape[0]}", label, call, exact)
+
+
+def test_one_zoned_row(race):
+    def formula(frame):
+        return naive_calendar(frame["when"].dt.tz_localize(None).to_numpy())
+
+    when = pd.Series(minute_stamps(1000)).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
+    frame = when.to_frame("when")
+    ours = PeriodicEncoder(list(HARMONICS), harmonics=list(HARMONICS.values())).fit(frame)
+    usual, row = FunctionTransformer(formula).fit(frame), frame[-1:]
+    np.testing.assert_allclose(ours.transform(row), usual.transform(row), atol=1e-6)
+    calls = {
+        "PeriodicEncoder": lambda: ours.transform(row),
+        "FunctionTransformer": lambda: usual.transform(row),
+    }
+    race("encoder, one zoned row", calls)

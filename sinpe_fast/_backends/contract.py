@@ -157,6 +157,8 @@ MOST_GUESS: Final = 2.0**49
 REAL_LENGTHS: Final = 2.0**-200, 2.0**200
 #: A real value lies within this many periods of zero, so that ROUNDER can round their count.
 MOST_PERIODS: Final = 2.0**50
+#: The bits of each field in a day's rule for a time zone; _columns/clocks.py explains them.
+RULE_BITS: Final = 18
 
 
 class Adding(Protocol):

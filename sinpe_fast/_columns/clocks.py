@@ -6,33 +6,29 @@ once, and its rule is kept for later calls. No zone has changed its clocks twice
 
 import dataclasses
 import datetime
-import functools
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._backends.contract import Array
-from .._caches import cached
+from .. import _caches
+from .._backends.contract import RULE_BITS, Array
 from .._inputs.dtypes import DType
 from .._inputs.positions import bounds
 from . import zones
 from .times import tick_seconds
 from .values import Column
 
-#: From UTC to the wall clock, in ticks: each value's own, or a function of the values' ticks.
-Offsets: TypeAlias = Array | Callable[[Array], Array]
-
 _DAY = 86400
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FIRST, _LAST = -62135596800, 253402300799  # the seconds of the years 1 to 9999
+_FINE = frozenset(np.dtype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns"))
 
 # A page holds the rules of 179 years in 512 KiB. The first starts in 1900, so most data needs one.
 _PAGE_DAYS, _FIRST_PAGE_DAY = 1 << 16, -25567
 # A rule packs three fields: the second of the day at which the clocks change, the offset before,
 # and the offset after. Being one word, it needs no lock. 0 stands for a day not yet asked about.
-_FIELD_BITS = 18
-_CHANGING = 1 << 2 * _FIELD_BITS  # the least rule of a day on which the clocks change
+_FIELD = (1 << RULE_BITS) - 1
+_CHANGING = 1 << 2 * RULE_BITS  # the least rule of a day on which the clocks change
 
 
 def _offset(zone: datetime.tzinfo, second: int) -> int:
@@ -54,23 +50,42 @@ def _rule(zone: datetime.tzinfo, day: int) -> int:
             (low, middle) if _offset(zone, midnight + middle) == after else (middle, change)
         )
     change = 0 if before == after else change
-    return (change << _FIELD_BITS | before + _DAY) << _FIELD_BITS | after + _DAY
+    return (change << RULE_BITS | before + _DAY) << RULE_BITS | after + _DAY
 
 
-@cached
-def _page(clock: "_Clock", number: int) -> Array:
-    return np.zeros(_PAGE_DAYS, np.int64)
+class Rules(NamedTuple):
+    """A page of a zone's rules, as the compiled kernel reads it."""
+
+    page: Array
+    first_day: int
+    per_second: int
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class _Clock:
-    """A zone's wall clock. It is cached by the zone's identity, since dateutil's have no hash."""
+class Clock:
+    """A zone's wall clock, for dates of one dtype."""
 
-    zone: datetime.tzinfo = dataclasses.field(compare=False)
-    identity: int
+    zone: datetime.tzinfo
+    # So many ticks last so many seconds. Once dates are `in_whole_seconds`, they last one.
+    seconds: int
+    per_second: int
+    fixed: int | None  # the offset in seconds, if it never changes
+
+    @classmethod
+    def of(cls, name: str, zone: datetime.tzinfo | str, dtype: DType) -> "Clock":
+        zone = zones.parse(f"the zone of {name}", zone)
+        is_fixed = isinstance(zone, datetime.timezone) and not zone.utcoffset(None).microseconds
+        return cls(
+            zone, *tick_seconds(dtype).as_integer_ratio(), _offset(zone, 0) if is_fixed else None
+        )
+
+    def _page(self, number: int) -> Array:
+        key = Clock, id(self.zone), number  # the entry holds the zone, and so keeps its address
+        kept = _caches.find(key) or _caches.keep(key, (np.zeros(_PAGE_DAYS, np.int64), self.zone))
+        page: Array = kept[0]
+        return page
 
     def _rules(self, days: Array) -> Array:
-        """Return each day's rule, or only one if no clock changes between these days."""
         low, high = bounds(days)
         number = (low - _FIRST_PAGE_DAY) // _PAGE_DAYS
         start = _FIRST_PAGE_DAY + number * _PAGE_DAYS
@@ -79,49 +94,77 @@ class _Clock:
             for part in (is_early, ~is_early):
                 joined[part] = self._rules(days[part])
             return joined
-        page = _page(self, number)
-        span = page[low - start : high - start + 1]
-        if 0 < span[0] < _CHANGING and (span == span[0]).all():
-            return span[:1]
+        page = self._page(number)
         rules: Array = page.take(places := days - start)
-        if not rules.all():
+        if np.count_nonzero(rules) < len(rules):
             new = np.unique(places[rules == 0])
             page[new] = [_rule(self.zone, start + place) for place in new.tolist()]
             rules = page.take(places)
         return rules
 
-    def offsets(self, ticks: Array, per_second: int) -> Array:
-        """Return the offsets in ticks, as a vector that broadcasts against the instants."""
-        if isinstance(self.zone, datetime.timezone):
-            return np.array([per_second * _offset(self.zone, 0)], np.int64)
-        days = ticks // (per_second * _DAY)
-        rules = self._rules(days)
-        if (at := np.flatnonzero(rules >= _CHANGING)).size:
+    def _steady(self, low: int, high: int) -> int | None:
+        """Return the offset in seconds from one day to another, if it is known to be the same."""
+        number, place = divmod(low - _FIRST_PAGE_DAY, _PAGE_DAYS)
+        if (last := place + high - low) >= _PAGE_DAYS:
+            return None
+        page = self._page(number)
+        rule: int = page.item(place)
+        if not 0 < rule < _CHANGING or (
+            low < high and np.count_nonzero(page[place : last + 1] - rule)
+        ):
+            return None
+        return (rule & _FIELD) - _DAY
+
+    def each(self, ticks: Array) -> Array | int:
+        """Return the offset of each instant, or one for all. They must be `in_whole_seconds`."""
+        per_second = self.per_second
+        per_day, (low, high) = per_second * _DAY, bounds(ticks)
+        if (steady := self._steady(low // per_day, high // per_day)) is not None:
+            return steady * per_second
+        rules = self._rules(ticks // per_day)
+        if (at := (rules >= _CHANGING).nonzero()[0]).size:
             is_before = ticks[at] // per_second % _DAY < rules[at] // _CHANGING
-            rules[at[is_before]] >>= _FIELD_BITS
-        offsets: Array = ((rules & (1 << _FIELD_BITS) - 1) - _DAY) * per_second
-        return offsets
+            rules[at[is_before]] >>= RULE_BITS
+        rules &= _FIELD
+        rules -= _DAY
+        rules *= per_second
+        return rules
+
+    def known_rules(self) -> Rules:
+        """Return the page that most dates need. `each` writes a day's rule there when it is met."""
+        return Rules(self._page(0), _FIRST_PAGE_DAY, self.per_second)
+
+    def offsets(self, name: str, ends: tuple[int, ...]) -> "int | Clock":
+        """Check a column that lies between `ends`. Return its one offset, or else this clock."""
+        if self.fixed is not None or not ends:
+            return (self.fixed or 0) * self.per_second
+        low, high = (end * self.seconds // self.per_second for end in ends)
+        if low < _FIRST or high > _LAST:
+            raise ValueError(
+                f"{name} has a time zone, and a date outside the years 1 to 9999; fix it"
+            )
+        return self
+
+
+#: From UTC to the wall clock, in ticks: one for all, each value's own, or a clock to ask.
+Offsets: TypeAlias = int | Array | Clock
 
 
 def in_whole_seconds(name: str, column: Column, ends: tuple[int, ...]) -> Column:
     """Return dates in ticks that can count a zone's offset, as hours or days cannot."""
     dates = column.values
+    if dates.dtype in _FINE:
+        return column
     tick = tick_seconds(dates.dtype)
     if tick.denominator > 10**12 or any(abs(end) * tick.numerator >= 2**63 for end in ends):
         raise ValueError(f"{name} cannot count an offset in {dates.dtype}; use datetime64[us]")
-    if (finer := np.promote_types(dates.dtype, "M8[s]")) == dates.dtype:
+    if (finer := in_seconds(dates.dtype)) == dates.dtype:
         return column
     # An infinity would overflow, and come back as a date.
     ticks = np.where(absent := column.missing(), 0, dates.view(np.int64))
     return column._replace(values=ticks.view(dates.dtype).astype(finer), nulls=absent)
 
 
-def offsets(name: str, zone: zones.Zone, dtype: DType, ends: tuple[int, ...]) -> Offsets:
-    """Return the offsets for a column that lies between `ends`, once it is `in_whole_seconds`."""
-    if isinstance(zone, zones.OwnOffsets):
-        return zone.ticks
-    zone, tick = zones.parse(f"the zone of {name}", zone), tick_seconds(dtype)
-    is_known = all(_FIRST <= end * tick.numerator // tick.denominator <= _LAST for end in ends)
-    if not (is_known or isinstance(zone, datetime.timezone)):
-        raise ValueError(f"{name} has a time zone, and a date outside the years 1 to 9999; fix it")
-    return functools.partial(_Clock(zone, id(zone)).offsets, per_second=tick.denominator)
+def in_seconds(dtype: DType) -> DType:
+    """Return the dtype that `in_whole_seconds` gives, for dates that it accepts."""
+    return dtype if tick_seconds(dtype).denominator > 10**12 else np.promote_types(dtype, "M8[s]")

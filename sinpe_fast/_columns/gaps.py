@@ -60,6 +60,15 @@ def survey(name: str, column: Column, missing: Missing) -> tuple[tuple[Any, ...]
     """Check the values. Return the least and the greatest if any, and whether any is missing."""
     values, nulls, ends, has_missing = column.values, column.nulls, [], False
     is_time = values.dtype.kind in "mM"
+    if is_time and 0 < values.size <= _SURVEY_VALUES:  # a batch, which seldom needs more than this
+        has_nulls = nulls is not None and bool(np.count_nonzero(nulls))
+        present = values.view(np.int64)
+        if nulls is not None and has_nulls:
+            present = present[~nulls]
+        low, high = bounds(present)
+        is_allowed = not has_nulls or missing.filler is not None
+        if is_allowed and present.size and max(-low, high) < INFINITY:
+            return (low, high), has_nulls
     flat, marks = _in_order(values), None if nulls is None else _in_order(nulls)
     for first in range(0, values.size, _SURVEY_VALUES):
         part = slice(first, first + _SURVEY_VALUES)

@@ -6,14 +6,14 @@ narwhals is slow to import, so that waits until a value comes that may be one of
 
 import importlib
 import sys
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any
 
 import numpy as np
 
 from .._backends.contract import Array
 from . import zones
-from .times import DATES, DURATIONS, NUMBERS, TIMES_OF_DAY, is_infinite, is_missing
+from .times import DATES, DURATIONS, NAT, NUMBERS, TIMES_OF_DAY, is_infinite, is_missing
 from .values import Column, of_array, of_objects, refuse_dtype, refuse_text
 
 _LAZY = {
@@ -26,6 +26,10 @@ _LAZY = {
     "sqlframe.base.dataframe": "BaseDataFrame",
 }
 
+#: The readers of the classes of column that have been met. Finding one takes longer than reading.
+_READERS: dict[type, Callable[[str, Any], Column]] = {}
+known_reader = _READERS.get
+
 
 def _refuse_nested(name: str, dtype: Any) -> ValueError:
     return ValueError(f"{name} has the nested type {dtype}; flatten it, or pass its fields")
@@ -35,8 +39,9 @@ def _of_list(name: str, items: list[Any], library: str) -> Column:
     return of_objects(name, np.fromiter(items, object, len(items)), library)
 
 
-def _of_times(values: Array, nulls: Array, bits: int, zone: str | None) -> Column:
+def _of_times(values: Array, nulls: Array | None, bits: int, zone: str | None) -> Column:
     """Read the dates or durations of Arrow or Polars, which have this many bits there."""
+    nulls = np.zeros(len(values), bool) if nulls is None else nulls  # so that -2^63 is no NaT
     if values.dtype.kind == "m":
         return Column(DURATIONS, values, nulls)
     if bits < 64:  # NumPy has widened them, so their infinities look like dates
@@ -77,9 +82,31 @@ def _of_intervals(name: str, column: Any) -> Column:
     return Column(DURATIONS, ticks.view(f"m8[{unit}]"), nulls)
 
 
+def _buffers(column: Any, dtype: str) -> tuple[Array, Array | None]:
+    """View an Arrow column of a fixed width, and mark its nulls, under which any value may lie."""
+    if hasattr(column, "num_chunks"):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if not (size := len(column)):
+        return np.empty(0, dtype), None
+    (validity, data), first = column.buffers(), column.offset
+    values = np.frombuffer(data, dtype, first + size)[first:]
+    if not column.null_count:
+        return values, None
+    bits = np.frombuffer(validity, np.uint8)[first // 8 : (first + size + 7) // 8]
+    return values, np.unpackbits(~bits, bitorder="little")[first % 8 :][:size].view(bool)
+
+
 def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
     pa = sys.modules["pyarrow"]
     types, dtype = pa.types, column.type
+    if types.is_timestamp(dtype):
+        dates, nulls = _buffers(column, f"M8[{dtype.unit}]")
+        return _of_times(dates, nulls, 64, dtype.tz)
+    if types.is_int64(dtype):
+        return Column(NUMBERS, *_buffers(column, "i8"))
+    if types.is_date32(dtype):
+        days, nulls = _buffers(column, "i4")
+        return _of_times(days.astype(np.int64).view("M8[D]"), nulls, 32, None)
     while types.is_dictionary(dtype) or types.is_run_end_encoded(dtype):
         dtype = dtype.value_type
     if types.is_nested(dtype) or isinstance(dtype, pa.BaseExtensionType):
@@ -107,9 +134,21 @@ def _of_arrow(name: str, column: Any, library: str = "Arrow") -> Column:
     return of_array(name, ticks.astype(f"m8[{dtype.unit}]"), nulls)._replace(kind=TIMES_OF_DAY)
 
 
+def _polars_nulls(column: Any) -> Array | None:
+    # Its methods would read a name such as "^a.*$" as a pattern.
+    return column.alias("").is_null().to_numpy() if column.null_count() else None
+
+
 def _of_polars(name: str, column: Any) -> Column:
     pl, dtype = sys.modules["polars"], column.dtype
-    column = column.alias("")  # its methods would read a name such as "^a.*$" as a pattern
+    if type(dtype) in (pl.Date, pl.Datetime, pl.Duration):
+        bits, zone = 32 if type(dtype) is pl.Date else 64, getattr(dtype, "time_zone", None)
+        nulls = (values := column.to_numpy()).view(np.int64) == NAT  # far quicker than `is_null`
+        is_right = np.count_nonzero(nulls) == column.null_count()  # or a value is -2^63
+        return _of_times(values, nulls if is_right else _polars_nulls(column), bits, zone)
+    if dtype.is_float() or (type(dtype) in (pl.Int64, pl.Int32) and not column.null_count()):
+        return of_array(name, column.to_numpy())
+    column = column.alias("")  # as in `_polars_nulls`
     if dtype.is_nested():
         raise _refuse_nested(name, dtype)
     if dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -118,15 +157,9 @@ def _of_polars(name: str, column: Any) -> Column:
         return _of_list(name, column.to_list(), "Python")
     if dtype.is_decimal() or str(dtype).endswith("Int128"):  # NumPy has no such dtypes
         return _of_list(name, column.to_list(), "Polars")._replace(kind=NUMBERS)
-    if dtype in (pl.Date, pl.Datetime, pl.Duration):
-        bits, zone = 32 if dtype == pl.Date else 64, getattr(dtype, "time_zone", None)
-        return _of_times(column.to_numpy(), column.is_null().to_numpy(), bits, zone)
-    if dtype.is_float():
-        return of_array(name, column.to_numpy())
     if not (dtype.is_integer() or dtype == pl.Time):
         raise refuse_dtype(name, dtype)
-    nulls = column.is_null().to_numpy() if column.null_count() else None
-    ticks = column.to_physical().fill_null(0).to_numpy()
+    ticks, nulls = column.to_physical().fill_null(0).to_numpy(), _polars_nulls(column)
     if dtype.is_integer():
         return of_array(name, ticks, nulls)
     return of_array(name, ticks.view("m8[ns]"), nulls)._replace(kind=TIMES_OF_DAY)
@@ -146,6 +179,8 @@ def _of_categorical(name: str, array: Any) -> Column:
 
 def _of_pandas(name: str, array: Any) -> Column:
     pd, dtype = sys.modules["pandas"], array.dtype
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return Column(DATES, array.asi8.view(dtype.base), None, dtype.tz)
     if isinstance(dtype, pd.ArrowDtype):
         return _of_arrow(name, array.__arrow_array__(), "pandas")
     if isinstance(dtype, pd.CategoricalDtype):
@@ -156,17 +191,25 @@ def _of_pandas(name: str, array: Any) -> Column:
         raise refuse_dtype(name, dtype)
     if isinstance(dtype, pd.PeriodDtype):
         return of_array(name, np.asarray(array.to_timestamp(how="start")))
-    if isinstance(dtype, pd.DatetimeTZDtype):
-        return of_array(name, np.asarray(array.tz_convert(None)))._replace(zone=dtype.tz)
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
         return of_array(name, array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())
     plain = np.asarray(array)
     return of_objects(name, plain, "pandas") if plain.dtype == object else of_array(name, plain)
 
 
+def _of_series(name: str, column: Any) -> Column:
+    """Read a series or an index of pandas."""
+    if isinstance(dtype := column.dtype, np.dtype) and dtype.kind in "iufmM":
+        return of_array(name, np.asarray(column.values))
+    return _of_pandas(name, column.array)
+
+
 def is_a(value: Any, module: str, *types: str) -> bool:
     """Return whether a value is of one of a module's types, without importing the module."""
-    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in types))
+    found = sys.modules.get(module)
+    return found is not None and isinstance(
+        value, tuple([getattr(found, name, ()) for name in types])
+    )
 
 
 def _is_like_pandas(value: Any) -> bool:
@@ -223,6 +266,8 @@ def _native(value: Any) -> Any:
 
 def split(table: Any) -> list[Any] | None:
     """Return the columns of a table, each in its own dtype, or None for anything else."""
+    if is_a(table, "pandas", "DataFrame"):
+        return [column for _, column in table.items()]
     if _is_lazy(table := _native(table)):
         raise TypeError(
             "got a lazy frame; use sinpe_fast.frames.with_features, or make the call on each "
@@ -239,9 +284,11 @@ def read(name: str, column: Any) -> Column | None:
     """Return a column of one of these libraries, or None for anything else."""
     column = _native(column)
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
-        return _of_arrow(name, column)
+        return _READERS.setdefault(type(column), _of_arrow)(name, column)
     if is_a(column, "polars", "Series"):
-        return _of_polars(name, column)
+        return _READERS.setdefault(type(column), _of_polars)(name, column)
+    if is_a(column, "pandas", "Series", "Index"):
+        return _READERS.setdefault(type(column), _of_series)(name, column)
     if _is_like_pandas(column) and column.ndim == 1:
         return _of_pandas(name, column.array)
     if is_a(column, "pandas.api.extensions", "ExtensionArray"):

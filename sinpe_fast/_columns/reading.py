@@ -12,7 +12,7 @@ from .._backends.contract import Array
 from .._inputs import arrays, checks
 from .._inputs.positions import bounds
 from .._interop import tensors
-from . import clocks, libraries, times
+from . import clocks, libraries, times, zones
 from .values import Column, of_array, of_objects
 
 _PLAIN = (
@@ -39,8 +39,11 @@ def _items(name: str, column: Column) -> Array:
         (unit, step), ticks = np.datetime_data(known.dtype), known.view(np.int64)
         shifts: list[Any] = [None] * len(ticks)
         if zone is not None:
-            offsets = clocks.offsets(name, zone, known.dtype, bounds(ticks))
-            own = offsets(ticks) if callable(offsets) else offsets[present]
+            if isinstance(zone, zones.OwnOffsets):
+                own: Array | int = zone.ticks[present]
+            else:
+                offsets = clocks.Clock.of(name, zone, known.dtype).offsets(name, bounds(ticks))
+                own = offsets if isinstance(offsets, int) else offsets.each(ticks)
             microseconds = times.tick_seconds(known.dtype) / times.SECONDS["us"]
             own = own * microseconds.numerator // microseconds.denominator
             shifts = np.broadcast_to(own, ticks.shape).tolist()
@@ -82,12 +85,15 @@ def _as_array(name: str, container: Any) -> Array:
 
 def split(table: Any) -> list[Any] | None:
     """Return the columns of a data frame, each in its own dtype, or None for anything else."""
-    return None if _is_plain(table) else libraries.split(table)
+    is_column = libraries.known_reader(type(table)) or _is_plain(table)
+    return None if is_column else libraries.split(table)
 
 
 def read(name: str, values: Any) -> Column:
     if type(values) is np.ndarray:
         return of_array(name, values)
+    if reader := libraries.known_reader(type(values)):
+        return reader(name, values)
     if not _is_plain(values):
         if (column := libraries.read(name, values)) is not None:
             return column

@@ -64,7 +64,8 @@ def is_infinite(ticks: Any, bits: int = 64) -> Any:
 
 def in_fixed_unit(name: str, array: Array) -> Array:
     """Return NumPy times in a unit of fixed length, and in native byte order."""
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     unit, step = np.datetime_data(array.dtype)
     if unit in SECONDS:
         return array

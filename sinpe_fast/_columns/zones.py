@@ -3,8 +3,10 @@
 import contextlib
 import datetime
 import re
+from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
+from .. import _caches
 from .._backends.contract import Array
 from .._inputs.checks import brief
 
@@ -61,6 +63,13 @@ def parse(name: str, zone: Any) -> datetime.tzinfo:
     raise ValueError(f"{name} is {brief(zone)}, which is not a known time zone; use {cure}")
 
 
+def identity(zone: Zone | None) -> Hashable:
+    """Return a key for a zone. It may be an address, so whatever it finds must hold the zone."""
+    if zone is None or type(zone) is str or type(zone) is datetime.timezone:
+        return zone
+    return OwnOffsets if isinstance(zone, OwnOffsets) else id(zone)  # dateutil's have no hash
+
+
 def _key(zone: Any) -> str | None:
     """Return a tzinfo's name in the tz database, from where zoneinfo, pytz or dateutil keeps it."""
     for attribute in ("key", "zone", "_filename"):
@@ -93,7 +102,10 @@ def names(zone: Zone | None) -> tuple[str, ...]:
     """Return the names of the zones that a column's dates have."""
     if zone is None:
         return ()
-    return zone.names if isinstance(zone, OwnOffsets) else (name(zone),)
+    if isinstance(zone, OwnOffsets):
+        return zone.names
+    key = names, identity(zone)
+    return ((_caches.find(key) or _caches.keep(key, (name(zone), zone)))[0],)
 
 
 def is_offset(name: str) -> bool:

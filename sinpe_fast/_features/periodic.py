@@ -3,11 +3,13 @@
 import dataclasses
 import datetime
 import functools
+from collections.abc import Hashable
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
+from .. import _caches
 from .._backends.contract import Array
 from .._columns import clocks, epochs, gaps, reading, times, zones
 from .._columns.values import Column
@@ -20,6 +22,16 @@ from .._inputs.execution import Execution
 from .._interop.float_mode import in_standard_mode
 from . import fill, stored
 from . import periods as spec
+from .spellings import parsed_once
+
+
+class Plan(NamedTuple):
+    """All that follows from some settings and a type of column, which has passed their checks."""
+
+    groups: tuple[fill.Group, ...]
+    is_on_wall_clock: bool
+    clock: clocks.Clock | None  # None too if each value brings its own offset
+    zones: tuple[object, ...]  # whose addresses may be in its key
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -30,6 +42,21 @@ class PeriodicSettings:
     tz: datetime.tzinfo | None = dataclasses.field(hash=False)  # dateutil's have no hash
     assume_utc: bool
     epoch: str | None
+    # These follow from the rest. Each batch reads them.
+    width: int = dataclasses.field(init=False, compare=False)
+    _key: Hashable = dataclasses.field(init=False, compare=False)  # of a plan; quick to hash
+
+    def __post_init__(self) -> None:
+        origin = self.origin
+        key = (
+            tuple(
+                (label, length.as_integer_ratio(), *rest) for label, length, *rest in self.periods
+            ),
+            origin.as_integer_ratio() if isinstance(origin, Fraction) else repr(origin),
+            zones.identity(self.tz),
+        )
+        object.__setattr__(self, "width", 2 * sum(period.harmonics for period in self.periods))
+        object.__setattr__(self, "_key", key)
 
     @classmethod
     def parse(
@@ -51,10 +78,6 @@ class PeriodicSettings:
                 "not fit; pass a duration or a name, such as '24h' or 'day', or leave epoch out"
             )
         return cls(parsed, spec.parse_origin(origin, parsed, utc), missing, zone, utc, epoch)
-
-    @property
-    def width(self) -> int:
-        return 2 * sum([period.harmonics for period in self.periods])
 
     @property
     def suffixes(self) -> tuple[str, ...]:
@@ -105,18 +128,34 @@ class PeriodicSettings:
         ends, has_missing = gaps.survey(name, column, self.missing)
         column = column.as_nulls() if has_missing and not ends else column
         column = column.in_utc() if self.assume_utc else column
+        key = Plan, self._key, column.kind, column.values.dtype, zones.identity(column.zone)
+        plan: Plan = _caches.find(key) or _caches.keep(key, self._plan(name, column))
+        offsets: clocks.Offsets = 0
+        if plan.is_on_wall_clock:
+            offsets = (
+                plan.clock.offsets(name, ends)
+                if plan.clock
+                else cast(zones.OwnOffsets, column.zone).ticks
+            )
+            column = clocks.in_whole_seconds(name, column, ends)
+        filler = self.missing.filler if has_missing else None
+        return fill.PeriodicColumn(column, offsets, filler, plan.groups)
+
+    def _plan(self, name: str, column: Column) -> Plan:
+        """Check a column's type, and plan for it. This reads no value."""
         for period in self.periods:
             spec.check(period, self.origin, name, column)
         if self.tz is not None:
             _check_tz(name, column, self.tz)
-        offsets = None
+        dtype, clock, is_on_wall_clock = column.values.dtype, None, False
         if column.zone is not None and self.follows_wall_clock:
             zone = column.zone if self.tz is None else self.tz
-            offsets = clocks.offsets(name, zone, column.values.dtype, ends)
-            column = clocks.in_whole_seconds(name, column, ends)
-        groups = fill.plan(self.periods, self.origin, column.kind, column.values.dtype)
-        filler = self.missing.filler if has_missing else None
-        return fill.PeriodicColumn(column, offsets, filler, groups)
+            if not isinstance(zone, zones.OwnOffsets):
+                clock = clocks.Clock.of(name, zone, dtype)
+            dtype, is_on_wall_clock = clocks.in_seconds(dtype), True
+        groups = fill.groups(self.periods, self.origin, column.kind, dtype)
+        own = None if isinstance(column.zone, zones.OwnOffsets) else column.zone
+        return Plan(groups, is_on_wall_clock, clock, (self.tz, own))
 
 
 def _check_tz(name: str, column: Column, tz: datetime.tzinfo) -> None:
@@ -193,6 +232,13 @@ def _of_chunk(
         raise type(error)(f"{error} (an index counts within one Dask chunk)") from None
 
 
+@parsed_once
+def _settings(missing: Any, *others: Any) -> PeriodicSettings:
+    settings = PeriodicSettings.parse(gaps.Missing.parse(missing), *others)
+    settings.check_tz_is_used()
+    return settings
+
+
 @public
 def periodic(
     values: Any,
@@ -256,9 +302,7 @@ def periodic(
     array([-1.  ,  0.  ,  0.01,  1.  ], dtype=float32)
     """
     element, execution = dtypes.parse(dtype), Execution.parse(backend, threads)
-    gap = gaps.Missing.parse(missing)
-    settings = PeriodicSettings.parse(gap, periods, harmonics, origin, tz, assume_utc, epoch)
-    settings.check_tz_is_used()
+    settings = _settings(missing, periods, harmonics, origin, tz, assume_utc, epoch)
     if arrays.is_dask(values):
         keywords = {"periods": periods, "harmonics": harmonics, "origin": origin, "dtype": dtype}
         keywords |= {"missing": missing, "backend": backend, "threads": threads}

@@ -10,18 +10,21 @@ import numpy as np
 from .._backends import contract
 from .._backends.arithmetic import product_error
 from .._backends.contract import Array
+from .._caches import cached
 from .._columns import epochs, gaps, times
 from .._columns.values import Column
 from .._compute.machine import executor
 from .._compute.running import fill
 from .._inputs import checks, dtypes
+from .._inputs.dtypes import DType
 from .._inputs.execution import Execution
-from .._inputs.positions import as_numbers
+from .._inputs.positions import as_numbers, bounds
 from .._spec import conventions
 from .._spec.conventions import Convention, Sinusoid
 from .periods import check_zone_of_origin
 
 UNITS = ("W", "D", "h", "min", "m", "s", "ms", "us", "ns")
+_ZERO = {"M": np.datetime64(0, "s"), "m": np.timedelta64(0, "s")}
 _NOISE = 3 * 2.0**-53  # a smaller correction is within the rounding of making it
 _SHORT_ANGLE = 2.0**-14  # over which a sine's peak is flat in float32
 
@@ -111,7 +114,7 @@ class SinusoidalSettings:
         elif column.kind == times.NUMBERS:
             counts = _of_numbers(name, values)
         else:
-            counts = _of_times(name, values, self.origin, self.unit)
+            counts = _of_times(name, values, ends, self.origin, self.unit)
         self.sinusoid.limits.check(f"{name}, row", counts.near)
         return SinusoidalColumn(counts, absent, self)
 
@@ -145,16 +148,39 @@ def _of_numbers(name: str, values: Array) -> Counts:
     return Counts(near, rest if rest.any() else None)
 
 
-def _of_times(name: str, values: Array, origin: Any, unit: Any) -> Counts:
+class Counting(NamedTuple):
+    """The plan for times of one dtype: `value * scale - origin` are the ticks since the origin."""
+
+    scale: int
+    origin: int
+    per_unit: int
+    most: int  # if neither term is larger, nothing overflows
+
+
+_NO_COUNTING = Counting(1, 0, 1, most=-1)
+
+
+@cached
+def _counting(dtype: DType, origin_dtype: DType, origin: int, unit: str) -> Counting:
+    if np.datetime_data(origin_dtype)[0] not in times.SECONDS:  # a stored encoder's may be a month
+        return _NO_COUNTING
+    own, of_origin = times.tick_seconds(dtype), times.tick_seconds(origin_dtype)
+    tick = min(own, of_origin, times.SECONDS[unit])
+    scale, shift, per_unit = own / tick, of_origin / tick, times.SECONDS[unit] / tick
+    if any(n.denominator > 1 or n >= 2**53 for n in (scale, shift, per_unit)):
+        return _NO_COUNTING
+    return Counting(int(scale), int(origin * shift), int(per_unit), min(2**62 - 1, 2**49 // tick))
+
+
+def _far_ticks(name: str, values: Array, origin: Any, unit: Any) -> tuple[Array, int]:
+    """Return the ticks since the origin and those in a unit, or refuse ticks that overflow."""
     step, seconds = np.timedelta64(1, unit), f"{values.dtype.kind}8[s]"
-    origin = np.zeros((), seconds)[()] if origin is None or values.dtype.kind == "m" else origin
     try:
         rough = (values.astype(seconds) - origin.astype(seconds)) / np.timedelta64(1, "s")
         elapsed = values - origin
         elapsed = elapsed.astype(np.promote_types(elapsed.dtype, step.dtype), copy=False)
-        near: Array = elapsed / step
         # Ticks that overflow wrap round silently; a count in whole seconds shows it.
-        wrapped = not (np.abs(near * (step / np.timedelta64(1, "s")) - rough) <= 2).all()
+        wrapped = not (np.abs(elapsed / step * (step / np.timedelta64(1, "s")) - rough) <= 2).all()
     except OverflowError:
         wrapped = True
     if wrapped:
@@ -162,11 +188,24 @@ def _of_times(name: str, values: Array, origin: Any, unit: Any) -> Counts:
             f"{name} lies too far from {origin} to count in ticks of {values.dtype}; "
             "give the column, origin and unit a coarser resolution"
         )
-    ticks = elapsed.view(np.int64)
-    per_unit = int(times.SECONDS[unit] / times.tick_seconds(elapsed.dtype))
-    whole, left = np.divmod(np.abs(ticks), per_unit)
-    if whole.max() > 2**53:
-        return Counts(np.sign(ticks) * whole)  # to be refused as it is, and not once rounded
+    return elapsed.view(np.int64), int(times.SECONDS[unit] / times.tick_seconds(elapsed.dtype))
+
+
+def _of_times(name: str, values: Array, ends: tuple[int, ...], origin: Any, unit: Any) -> Counts:
+    kind = values.dtype.kind
+    origin = _ZERO[kind] if origin is None or kind == "m" else origin
+    scale, start, per_unit, most = _counting(
+        values.dtype, origin.dtype, int(origin.view(np.int64)), unit
+    )
+    if max(-ends[0] * scale, ends[1] * scale, abs(start)) <= most:
+        ticks = values.view(np.int64) * scale - start
+    else:
+        ticks, per_unit = _far_ticks(name, values, origin, unit)
+    sign, ticks = np.sign(ticks), np.abs(ticks)
+    whole = ticks // per_unit
+    left, largest = ticks - whole * per_unit, bounds(ticks)[1]
+    if largest // per_unit > 2**53:
+        return Counts(sign * whole)  # to be refused as it is, and not once rounded
 
     def lacking(size: Array) -> Array:
         part = size - whole
@@ -174,11 +213,12 @@ def _of_times(name: str, values: Array, origin: Any, unit: Any) -> Counts:
         rest: Array = ((left - product) - product_error(part, float(per_unit), product)) / per_unit
         return rest
 
+    size = ticks / per_unit
     # Ticks past 2^53 were rounded before the division, which would let their unit change a bit.
-    size = np.abs(near)
-    size = np.where(np.abs(ticks) > 2**53, size + lacking(size), size)
+    if largest > 2**53:
+        size = np.where(ticks > 2**53, size + lacking(size), size)
     rest = lacking(size)
-    return Counts(np.sign(ticks) * size, np.sign(ticks) * rest if rest.any() else None)
+    return Counts(sign * size, sign * rest if np.count_nonzero(rest) else None)
 
 
 def _corrected(near: Array, rest: Array, sinusoid: Sinusoid, execution: Execution) -> Array:
@@ -209,7 +249,8 @@ def _encode(out: Array, counts: Counts, sinusoid: Sinusoid, execution: Execution
             beyond = np.nextafter(near + rest, np.copysign(np.inf, rest))
             is_close = np.abs(beyond - near) * fastest < _SHORT_ANGLE
             is_close &= np.abs(beyond) <= sinusoid.limits.reach
-            other = fill.encodings(np.where(is_close, beyond, near), sinusoid, out.dtype, execution)
+            other = np.empty_like(rows)  # in their order, or comparing would take the longest
+            fill.fill(other, np.where(is_close, beyond, near), sinusoid, execution)
             redo &= ~is_close | (other != rows).any(1)
         if redo.any():
             rows[redo] = dtypes.round_to(

@@ -159,11 +159,11 @@ class Request(NamedTuple):
 
         `is_typed` is false in pandas, where a column of nulls has whatever dtype it was left with.
         """
-        column, settings = reading.read(feature._label, values), feature._settings
-        prepared = settings.prepare(feature._label, column)
+        name, settings = feature._label, feature._settings
+        prepared = settings.prepare(name, column := reading.read(name, values))
         nulls = prepared.absent
         if is_typed and nulls is not None and nulls.all():  # check the type, as a lazy frame does
-            settings.prepare(feature._label, column._replace(values=column.values[:0], nulls=None))
+            settings.prepare(name, column._replace(values=column.values[:0], nulls=None))
         shape, dtype = (len(column.values), settings.width), self.element.dtype
         block = memory.allocate(shape, dtype)
         block = block if feature._is_vector else block.reshape(shape[::-1]).T

@@ -29,12 +29,15 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     zoned_: list[bool]
 
     def _names(self) -> list[str]:
-        default = (f"x{i}" for i in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", default))
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{i}" for i in range(self.n_features_in_)]
 
     def _read(self, X: Any, *, reset: bool) -> Iterator[tuple[str, Column]]:
         parts = columns.split(X, self)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        # scikit-learn takes longer to find that the names are those of `fit` than we to compute.
+        if reset or not hasattr(self, "feature_names_in_") or columns.names(X) != self._names():
+            validate_data(self, X, reset=reset, skip_check_array=True)
         for name, part in zip(self._names(), parts, strict=True):
             yield (label := f"column {str(name)!r}"), self._read_column(label, part)
 
@@ -64,7 +67,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise
 
     def _read_as_in_fit(self, X: Any) -> list[tuple[str, Column]]:
-        check_is_fitted(self, "kinds_")
+        if not hasattr(self, "kinds_"):
+            check_is_fitted(self, "kinds_")
         read = list(self._read(X, reset=False))
         for i, ((name, column), kind) in enumerate(zip(read, self.kinds_, strict=True)):
             is_zoned = column.zone is not None

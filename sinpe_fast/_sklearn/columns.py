@@ -39,6 +39,14 @@ def split(table: Any, estimator: Any) -> list[Any]:
     return list((table if np.ma.is_masked(table) else matrix).T)
 
 
+def names(table: Any) -> list[str] | None:
+    """Return the names of a pandas or Polars frame's columns, if all are text."""
+    if libraries.is_a(table, "pandas", "DataFrame"):
+        found = table.columns.tolist()
+        return found if all(type(name) is str for name in found) else None
+    return table.columns if libraries.is_a(table, "polars", "DataFrame") else None
+
+
 def _as_number(item: Any) -> Any:
     """Convert what is no number yet, and round nothing that is."""
     if times.is_missing(item):

@@ -362,7 +362,7 @@ DAY = np.datetime64("2024-01-01")
         ([dt.datetime(2024, 1, 1), dt.datetime.now(BERLIN)], "day", {}, "with a time zone and"),
         ([dt.date(1500, 1, 1), np.datetime64(1, "ns")], "day", {}, "coarser unit"),
         (np.array([1], "m8[M]"), "day", {}, "no fixed length"),
-        ([1], "day", {}, "holds numbers.*datetime64"),
+        ([1], "day", {}, "holds numbers.*epoch="),
         ([DAY], 24, {}, "holds dates.*a duration or a name"),
         ([DAY], "days", {}, "did you mean 'day'"),
         ([DAY], np.timedelta64(1, "M"), {}, 'the name "month"'),

@@ -272,7 +272,7 @@ def test_a_unit_or_an_origin_that_no_column_uses_is_refused(frame):
 def test_a_unit_does_not_make_dates_of_integers():
     """They may be Unix times or, as the second is, the digits of a date."""
     for number in (1517966773840, 200501010600):
-        with pytest.raises(TypeError, match="leave unit out, or pass dates or durations$"):
+        with pytest.raises(TypeError, match="leave unit out.*epoch=.*must be parsed"):
             SinusoidalEncoder(2, unit="ms").fit([[number]])
     dates = np.array([[1517966773840]], "M8[ms]")
     assert PeriodicEncoder("day").fit_transform(dates)[0] == pytest.approx([0.367, 0.93], abs=5e-4)
@@ -311,6 +311,7 @@ def test_minutes():
     assert_same_bits(found, sp.encode([2], 2))
 
 
+@pytest.mark.filterwarnings("ignore:.*are constant")  # each date is at the same hour
 def test_dates_that_lose_their_zone_in_serving():
     zoned = pd.DataFrame({"t": pd.to_datetime(["2024-03-30 05:00Z", "2024-03-31 04:00Z"])})
     naive = zoned.apply(lambda column: column.dt.tz_localize(None))
@@ -331,6 +332,7 @@ def test_what_the_periodic_encoder_does_not_guess():
     assert nulls.transform(pd.DataFrame({"a": DATES[:1]})).tolist() == [[1, 0]]
 
 
+@pytest.mark.filterwarnings("ignore:.*are constant")  # each date is at the same hour
 def test_a_feed_that_changes_zone_after_fitting():
     stamps = pd.DataFrame(
         {"when": pd.date_range("2025-01-06 06:00", periods=2, tz="America/New_York")}
@@ -404,6 +406,7 @@ def test_polars_gets_no_columns_of_objects():
         encoder.fit_transform([[1]])
 
 
+@pytest.mark.filterwarnings("ignore:.*are constant")  # each date is at the same hour
 def test_offsets_on_either_side_of_a_clock_change_are_one_zone():
     texts = "2024-03-30T06:00+01:00", "2024-03-31T06:00+02:00", "2024-03-31T04:00Z"
     rows = [[datetime.datetime.fromisoformat(text)] for text in texts]

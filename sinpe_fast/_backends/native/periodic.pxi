@@ -101,22 +101,26 @@ cdef void divide_calendar(
         second[j] = next_digit(second[j], lengths[j], scales[j]).quotient
 
 
+cdef void divide_ticks(
+    int64_t* digits, int64_t* ticks, int64_t length, int64_t* edges, Py_ssize_t count, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t top = 0, rows
+    while top < n:
+        rows = min(n - top, <Py_ssize_t>WAVE_ROWS)
+        if count > 0:
+            divide_calendar(digits + top, digits + n + top, ticks + top, length, edges, count, rows)
+        else:
+            divide_fixed(digits + top, digits + n + top, ticks + top, length, rows)
+        top += rows
+
+
 def phases_of_ticks(out, ticks, int64_t length, edges, /):
     cdef int64_t* digits = <int64_t*>PyArray_BYTES(fields(out))
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(ticks))
     cdef int64_t* starts = <int64_t*>PyArray_BYTES(fields(edges))
     cdef Py_ssize_t n = PyArray_DIM(fields(ticks), 0), count = PyArray_DIM(fields(edges), 0) - 1
-    cdef Py_ssize_t top = 0, rows
     with nogil:
-        while top < n:
-            rows = min(n - top, <Py_ssize_t>WAVE_ROWS)
-            if count > 0:
-                divide_calendar(
-                    digits + top, digits + n + top, given + top, length, starts, count, rows
-                )
-            else:
-                divide_fixed(digits + top, digits + n + top, given + top, length, rows)
-            top += rows
+        divide_ticks(digits, given, length, starts, count, n)
 
 
 cdef inline int64_t nearest_multiple(double* value, double length) noexcept nogil:
@@ -253,24 +257,30 @@ cdef void fill_waves(
         transpose_columns(encoding, out, w.columns, height, w.staged, n, width)
 
 
+cdef void fill_harmonics(
+    Encoding* encoding, Waves* w, int64_t* digits, int64_t* counts, Py_ssize_t periods
+) noexcept nogil:
+    cdef Py_ssize_t top = 0, height = WAVE_ROWS if encoding.is_column_major else WAVE_PATCH
+    while top < encoding.rows:
+        fill_waves(
+            encoding, w, encoding.out + top * encoding.row_bytes, digits + top, counts, periods,
+            min(encoding.rows - top, height), height,
+        )
+        top += height
+    if encoding.stream:
+        end_streaming()
+
+
 def harmonics(out, digits, counts, int element, bint stream=False, /):
     cdef Encoding encoding
     set_rows(&encoding, fields(out), element)
     encoding.stream = stream
     cdef int64_t* given = <int64_t*>PyArray_BYTES(fields(digits))
     cdef int64_t* how_many = <int64_t*>PyArray_BYTES(fields(counts))
-    cdef Py_ssize_t top = 0, periods = PyArray_DIM(fields(counts), 0)
-    cdef Py_ssize_t height = WAVE_ROWS if encoding.is_column_major else WAVE_PATCH
+    cdef Py_ssize_t periods = PyArray_DIM(fields(counts), 0)
     cdef char* memory = <char*>malloc(sizeof(Waves) + 63)
     if memory == NULL:
         raise MemoryError
     with nogil:
-        while top < encoding.rows:
-            fill_waves(
-                &encoding, <Waves*>cache_aligned(memory), encoding.out + top * encoding.row_bytes,
-                given + top, how_many, periods, min(encoding.rows - top, height), height,
-            )
-            top += height
-        if stream:
-            end_streaming()
+        fill_harmonics(&encoding, <Waves*>cache_aligned(memory), given, how_many, periods)
     free(memory)
