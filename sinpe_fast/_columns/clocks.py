@@ -15,7 +15,7 @@ from .._backends.contract import RULE_BITS, Array
 from .._inputs.dtypes import DType
 from .._inputs.positions import bounds
 from . import zones
-from .times import tick_seconds
+from .times import NAT, tick_seconds
 from .values import Column
 
 _DAY = 86400
@@ -153,7 +153,7 @@ Offsets: TypeAlias = int | Array | Clock
 def in_whole_seconds(name: str, column: Column, ends: tuple[int, ...]) -> Column:
     """Return dates in ticks that can count a zone's offset, as hours or days cannot."""
     dates = column.values
-    if dates.dtype in _FINE:
+    if dates.dtype in _FINE and NAT not in ends:
         return column
     tick = tick_seconds(dates.dtype)
     if tick.denominator > 10**12 or any(abs(end) * tick.numerator >= 2**63 for end in ends):

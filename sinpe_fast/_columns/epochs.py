@@ -36,7 +36,8 @@ def _nearest_microseconds(reals: Array, epoch: str) -> Array:
         rest = np.fmod(reals, 1000)
         ticks = (reals.astype(np.int64) - rest.astype(np.int64)) // 1000
         is_further = (np.abs(rest) > 500) | ((np.abs(rest) == 500) & (ticks % 2 == 1))
-        return ticks + np.where(is_further, np.sign(rest), 0).astype(np.int64)
+        ticks += np.where(is_further, np.sign(rest), 0).astype(np.int64)
+        return ticks
     whole, length = np.rint(reals), int(_MICROSECONDS[epoch])
     part = reals - whole
     nearest = np.rint(product := part * length)

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ class _NoSpellingError(Exception):
     """The value may change unseen, or may equal one that means something else."""
 
 
-def _spelling(value: Any, depth: int) -> Hashable:
+def _spelling(value: Any, depth: int) -> tuple[Any, ...]:
     """Return a key that tells 1, 1.0 and True apart, and that changes with a list's contents."""
     kind = type(value)
     if (kind is list or kind is tuple) and depth and len(value) <= _MOST_ITEMS:

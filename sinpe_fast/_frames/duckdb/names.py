@@ -30,9 +30,9 @@ def _zone(zone: datetime.tzinfo) -> object:
         if key := getattr(zone, "key", None):
             return key
     seconds = 3600 * np.arange(_FIRST_HOUR, _FIRST_HOUR + _HOURS, dtype=np.int64)
-    ask = clocks.offsets("tz", zone, np.dtype("M8[s]"), ())
+    clock = clocks.Clock.of("tz", zone, np.dtype("M8[s]"))
     try:
-        offsets = ask(seconds) if callable(ask) else ask
+        offsets = np.atleast_1d(clock.each(seconds))
     except (LookupError, OverflowError, ValueError):  # it knows only some years
         return zones.name(zone)
     changes = [0, *(np.flatnonzero(np.diff(offsets)) + 1).tolist()]
