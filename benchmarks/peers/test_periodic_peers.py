@@ -8,7 +8,7 @@ from sklearn.preprocessing import FunctionTransformer
 from statsmodels.tsa.deterministic import CalendarFourier
 
 import sinpe_fast as sp
-from cases import HARMONICS, STAMPS, minute_stamps, naive_calendar
+from cases import HARMONICS, STAMPS, irregular_stamps, minute_stamps, naive_calendar
 from sinpe_fast.sklearn import PeriodicEncoder
 
 DAY = 86400 * 10**9
@@ -87,7 +87,7 @@ def test_one_zoned_row(race):
     def formula(frame):
         return naive_calendar(frame["when"].dt.tz_localize(None).to_numpy())
 
-    when = pd.Series(minute_stamps(1000)).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
+    when = pd.Series(irregular_stamps(1000)).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
     frame = when.to_frame("when")
     ours = PeriodicEncoder(list(HARMONICS), harmonics=list(HARMONICS.values())).fit(frame)
     usual, row = FunctionTransformer(formula).fit(frame), frame[-1:]
