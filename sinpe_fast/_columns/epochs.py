@@ -31,20 +31,19 @@ def parse(epoch: Any) -> str | None:
 
 def _nearest_microseconds(reals: Array, epoch: str) -> Array:
     """Round exactly, with ties to even. One product in doubles would round twice."""
-    ticks: Array
     if epoch == "ns":
         rest = np.fmod(reals, 1000)
-        ticks = (reals.astype(np.int64) - rest.astype(np.int64)) // 1000
-        is_further = (np.abs(rest) > 500) | ((np.abs(rest) == 500) & (ticks % 2 == 1))
-        ticks += np.where(is_further, np.sign(rest), 0).astype(np.int64)
-        return ticks
+        nearer_zero = (reals.astype(np.int64) - rest.astype(np.int64)) // 1000
+        is_further = (np.abs(rest) > 500) | ((np.abs(rest) == 500) & (nearer_zero % 2 == 1))
+        rounded: Array = nearer_zero + np.where(is_further, np.sign(rest), 0).astype(np.int64)
+        return rounded
     whole, length = np.rint(reals), int(_MICROSECONDS[epoch])
     part = reals - whole
     nearest = np.rint(product := part * length)
     if (is_tie := np.abs(product - nearest) == 0.5).any():
         error = product_error(part, float(length), product)
         nearest = np.where(is_tie & (error != 0), product + np.copysign(0.5, error), nearest)
-    ticks = whole.astype(np.int64) * length + nearest.astype(np.int64)
+    ticks: Array = whole.astype(np.int64) * length + nearest.astype(np.int64)
     return ticks
 
 
