@@ -17,6 +17,8 @@ HEAVY = [
     for name in (
         "_columns",
         "_compute/test_dask.py",
+        "_features/test_epoch.py",
+        "_features/test_plans.py",
         "_features/test_times.py",
         "_frames",
         "_portable/test_jax.py",

@@ -4,15 +4,15 @@ import pickle
 from decimal import Decimal
 from fractions import Fraction
 
+import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 
 import sinpe_fast as sp
-from sinpe_fast import frames
+from sinpe_fast import frames, sklearn
 from sinpe_fast._columns import epochs, reading
 from support import assert_same_bits
-
-pd = pytest.importorskip("pandas")
 
 PER_DAY = {"D": 1, "s": 86400, "ms": 86400 * 10**3, "us": 86400 * 10**6, "ns": 86400 * 10**9}
 OPTIONS = {"periods": ["day", "week", "year", "90min"], "harmonics": 2, "tz": "Europe/Berlin"}
@@ -79,9 +79,7 @@ def test_refusals():
 
 def test_dask_arrays():
     counts, dates = counts_and_dates("ms")
-    lazy = sp.periodic(
-        pytest.importorskip("dask.array").from_array(counts, 64), epoch="ms", **OPTIONS
-    )
+    lazy = sp.periodic(da.from_array(counts, 64), epoch="ms", **OPTIONS)
     assert_same_bits(lazy.compute(), sp.periodic(dates, **OPTIONS))
 
 
@@ -100,7 +98,7 @@ def test_features_and_encoders(kind, options):
     assert plain != unix == pickle.loads(pickle.dumps(unix))
     found, expected = frames.with_features(counts, unix), frames.with_features(dates, plain)
     assert_same_bits(found.iloc[:, 1:].to_numpy(), expected.iloc[:, 1:].to_numpy())
-    encoder = getattr(pytest.importorskip("sinpe_fast.sklearn"), f"{kind}Encoder")
+    encoder = getattr(sklearn, f"{kind}Encoder")
     fitted = encoder(**options, epoch="ms").fit(counts)
     assert_same_bits(fitted.transform(counts), encoder(**options).fit_transform(dates))
     assert_same_bits(fitted.transform(counts.astype(float)), fitted.transform(counts))

@@ -6,6 +6,9 @@ import pickle
 import zoneinfo
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import sinpe_fast as sp
@@ -14,8 +17,6 @@ from sinpe_fast._features import periods
 from sinpe_fast._features.periodic import PeriodicSettings
 from sinpe_fast._frames.core import Request
 from support import assert_same_bits
-
-pa, pd, pl = (pytest.importorskip(name) for name in ("pyarrow", "pandas", "polars"))
 
 PERIODS = ["day", "week", "month", "year", "90min"]
 REQUEST = Request.parse([], None, None, None)

@@ -118,6 +118,7 @@ def test_views_in_another_process(tmp_path):
             dst = lambda *_: datetime.timedelta(0)
 
         with duckdb.connect("a.db", read_only=True) as db:
+            db.execute("SET enable_progress_bar = false")  # a slow query would print it
             db.begin().sql("SELECT abs(1)").fetchall()
             features = frames.Periodic("i", 4), frames.Periodic("t", "day", tz=Zone())
             frames.with_features(db.sql("SELECT 0 i, now() t"), *features, connection=db)
