@@ -28,8 +28,8 @@ _LENT_NAMES = {
         "_call_by_name": "_compute.running.lazy:_call_by_name",
     },
     "sinpe_fast.frames": {
-        "_on_batch": "_frames.engines:on_batch",
-        "_on_column": "_frames.engines:on_column",
+        "_on_batch": "_frames.steps:on_batch",
+        "_on_column": "_frames.steps:on_column",
     },
     "sinpe_fast.torch": {
         "_patched_module": "_torch.patch.subclasses:new_patched",
@@ -44,7 +44,7 @@ _FORMER_NAMES = {
         "positions_from_lengths": "_encodings.numbering:positions_from_lengths",
         "positions_from_mask": "_encodings.numbering:positions_from_mask",
     },
-    "sinpe_fast._frames.polars": {"_struct": "_frames.polars:as_one_column"},
+    "sinpe_fast._frames.polars": {"_struct": "_frames.polars_columns:as_one_column"},
     "sinpe_fast.learned": {"_add_to_block": "learned:add"},
     "sinpe_fast.torch._patch": {"Patch": "torch:Patch"},
 }

@@ -1,6 +1,6 @@
 """Add features to a pandas, Polars, Arrow, Dask, DuckDB or Spark frame."""
 
-from typing import Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -14,8 +14,12 @@ from ._features.sinusoidal import SinusoidalSettings
 from ._frames import engines
 from ._frames.core import Feature, Request
 from ._inputs import checks
+from ._interop import extras
 from ._spec import presets
 from ._spec.conventions import Layout, OddRule
+
+if TYPE_CHECKING:
+    import polars as pl
 
 __all__ = ["Periodic", "Sinusoidal", "with_features"]
 public_module(__name__)
@@ -24,7 +28,28 @@ _compat.keep_names(__name__)
 Frame = TypeVar("Frame")
 
 
-class Periodic(Feature):
+class _Feature(Feature):
+    """What a feature offers beyond the core, which knows no engine."""
+
+    __slots__ = ()
+
+    def expr(self, values: "pl.Expr | None" = None) -> "pl.Expr":
+        """Return a Polars expression for the feature's columns, in float32 and under its `names`.
+
+        It is elementwise, and takes no lists.
+
+        Parameters
+        ----------
+        values
+            An expression to encode in place of the feature's column.
+        """
+        extras.check_version("polars")
+        from ._frames import polars
+
+        return polars.expression(self, values)
+
+
+class Periodic(_Feature):
     """Sines and cosines of where a column's values lie in some periods, as `periodic` gives them.
 
     Parameters
@@ -85,7 +110,7 @@ class Periodic(Feature):
         )
 
 
-class Sinusoidal(Feature):
+class Sinusoidal(_Feature):
     """The sinusoidal encoding of a column of numbers, durations or dates.
 
     Parameters

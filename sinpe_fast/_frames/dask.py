@@ -8,7 +8,7 @@ from dask.dataframe.utils import UNKNOWN_CATEGORIES
 from pandas.api.types import is_string_dtype
 
 from .._columns.values import refuse_text
-from . import engines, pandas
+from . import pandas, steps
 from .core import Request
 
 
@@ -18,11 +18,12 @@ def extend(frame: dd.DataFrame, request: Request) -> dd.DataFrame:
         if (dtype := source.dtype) == object:  # noqa: E721 (a dtype compares so)
             raise TypeError(
                 f"{feature._label} has the dtype object, so only a worker could tell "
-                "what it holds; convert it, as with astype('datetime64[us]') or astype('float64')"
+                "what it holds; convert it, as with astype('datetime64[us]') or astype('float64'), "
+                "or for lists astype(pd.ArrowDtype(pa.list_(pa.float64())))"
             )
         if dtype == "category" and UNKNOWN_CATEGORIES in dtype.categories:
             raise TypeError(f"{feature._label} has unknown categories; call .cat.as_known() on it")
         if is_string_dtype(dtype):
             raise refuse_text(feature._label, dtype, "Dask")
-    step = functools.partial(engines.on_batch, request.features, **request.keywords)
+    step = functools.partial(steps.on_batch, request.features, **request.keywords)
     return frame.map_partitions(step, meta=pandas.extend(empty, request, for_dask=True))

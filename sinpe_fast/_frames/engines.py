@@ -5,7 +5,7 @@ from typing import Any
 
 from .._columns.libraries import is_a
 from .._interop import extras
-from .core import Feature, Request
+from .core import Request
 
 #: The module of each engine's frames, their types in it, and their adapter.
 _ENGINES = [
@@ -31,17 +31,3 @@ def extend(frame: Any, request: Request) -> Any:
         f"{what}; pass a pandas, Polars, Dask or Spark frame, an Arrow table, batch or reader, or "
         "a DuckDB relation. For one column or an array, call periodic or encode"
     )
-
-
-def on_batch(features: tuple[Feature, ...], frame: Any, **keywords: Any) -> Any:
-    """Extend one partition. Pickled Dask graphs name this, so its arguments are a stored format."""
-    from . import pandas
-
-    return pandas.extend(frame, Request.parse(features, **keywords), for_dask=True)
-
-
-def on_column(feature: Feature, values: Any, /, by_name: bool = False, **keywords: Any) -> Any:
-    """Compute one step of a lazy Polars frame, whose pickles name this too."""
-    from .polars import as_one_column
-
-    return as_one_column(feature, Request.parse([feature], **keywords), values, by_name)

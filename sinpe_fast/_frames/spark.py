@@ -2,67 +2,89 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
 from .._columns.values import refuse_dtype, refuse_text
-from . import arrow
+from . import arrow, lists
 from .core import Feature, Request, require_zone
+
+Sender = Callable[[Column], Column]
+
+
+def _as_it_is(value: Column) -> Column:
+    return value
 
 
 def _microseconds(interval: Column) -> Column:
     return (interval.cast("interval day to second").cast("decimal(19, 6)") * 10**6).cast("long")
 
 
-def _source(feature: Feature, column: Column, kind: types.DataType) -> tuple[Column, pa.DataType]:
-    """Return what to send, and the Arrow type that it stands for.
+def _source(feature: Feature, kind: types.DataType) -> tuple[Sender, pa.DataType]:
+    """Return how to send a value, and the Arrow type that it stands for.
 
     Times travel as integers, since pandas would get them on the session's clock and in nanoseconds.
     """
     match kind.typeName():
         case "byte" | "short" | "integer" | "long":
-            return column.cast("long"), pa.int64()
+            return lambda value: value.cast("long"), pa.int64()
         case "float" | "double" | "decimal":
-            return column, pa.float64()
+            return _as_it_is, pa.float64()
         case "date":
-            return functions.unix_date(column), pa.date32()
+            return functions.unix_date, pa.date32()
         case "timestamp":
             require_zone(feature, "Spark")
-            return functions.unix_micros(column), pa.timestamp("us", "UTC")
+            return functions.unix_micros, pa.timestamp("us", "UTC")
         case "timestamp_ntz":
-            elapsed = column - functions.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")
-            return _microseconds(elapsed), pa.timestamp("us")
+            start = functions.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")
+            return lambda value: _microseconds(value - start), pa.timestamp("us")
         case "daytimeinterval":
-            return _microseconds(column), pa.duration("us")
+            return _microseconds, pa.duration("us")
         case "time":
-            return column, pa.time64("us")
+            return _as_it_is, pa.time64("us")
         case "void":
-            return column, pa.null()
+            return _as_it_is, pa.null()
         case "string" | "varchar" | "char":
             raise refuse_text(feature._label, "string", "Spark")
+        case "array":
+            raise lists.refuse_deeper(feature)
     raise refuse_dtype(feature._label, kind.simpleString())
 
 
 def _struct(feature: Feature, request: Request, column: Column, kind: types.DataType) -> Column:
     """Return the expression for a struct of a feature's columns."""
-    sent, like = _source(feature, column, kind)
+    element = kind.elementType if isinstance(kind, types.ArrayType) else kind
+    is_list, (send, like) = element is not kind, _source(feature, element)
     request.compute(feature, pa.nulls(0, like))  # checks the type
     # pandas would round integers beside a null, so those travel as zeros and a flag.
     is_integer = not (pa.types.is_floating(like) or pa.types.is_time(like) or like == pa.null())
     keywords = request.keywords
 
+    def sent(value: Column) -> Column:
+        return functions.coalesce(send(value), functions.lit(0)) if is_integer else send(value)
+
     def in_arrow(values: pa.Array, is_null: pa.Array) -> pa.Array:
-        if is_integer:
-            values = pa.array(values.to_numpy(), like, mask=is_null.to_numpy(zero_copy_only=False))
-        return arrow.as_struct(feature, Request.parse([feature], **keywords), values)
+        def decode(flat: pa.Array) -> pa.Array:
+            if not is_integer:
+                return flat
+            ticks = np.asarray(flat, f"int{like.bit_width}")
+            return pa.array(ticks, like, mask=np.asarray(arrow.elements_of(is_null), bool))
+
+        own = Request.parse([feature], **keywords)
+        return arrow.as_struct(arrow.feature_columns(feature, own, values, decode))
 
     def in_pandas(values: pd.Series, is_null: pd.Series) -> pd.DataFrame:
-        struct = in_arrow(pa.array(values), pa.array(is_null))
+        # A batch of null lists has no other sign of being lists.
+        is_blank = is_list and values.isna().all()
+        blank = pa.list_(pa.null()) if is_blank else None
+        struct = in_arrow(pa.array(values, blank), pa.array(is_null, blank))
         return pa.RecordBatch.from_struct_array(struct).to_pandas()
 
     real = "double" if keywords["dtype"] == "float64" else "float"
     each = f"array<{real}>" if feature._is_vector else real
+    each = f"array<{each}>" if is_list else each
     returns = ", ".join(f"c{i} {each}" for i in range(len(feature.names)))
     if hasattr(functions, "arrow_udf"):  # it is recent, and takes vectors several times as fast
         function: Callable[..., Column] = functions.arrow_udf(in_arrow, returns)
@@ -70,8 +92,10 @@ def _struct(feature: Feature, request: Request, column: Column, kind: types.Data
         function = functions.pandas_udf(in_pandas, returns)  # type: ignore[attr-defined]
     if feature._settings.missing.filler is None:  # or it may raise on rows that a join would drop
         function = function.asNondeterministic()  # type: ignore[attr-defined]
-    sent = functions.coalesce(sent, functions.lit(0)) if is_integer else sent
-    return function(sent, column.isNull())
+    if is_list:
+        flags = functions.transform(column, lambda value: value.isNull())
+        return function(functions.transform(column, sent), flags)
+    return function(sent(column), column.isNull())
 
 
 def extend(frame: DataFrame, request: Request) -> DataFrame:

@@ -13,6 +13,7 @@ NUMBERS, DATES, INSTANTS, OTHER_TIMES = "numbers", "dates", "instants", "other t
 
 
 def kind_of(column: pa.DataType) -> str:
+    column = column.value_type if arrow.holds_lists(column) else column
     if pa.types.is_timestamp(column) or pa.types.is_date(column):
         return INSTANTS if getattr(column, "tz", None) else DATES
     return OTHER_TIMES if pa.types.is_temporal(column) else NUMBERS
@@ -24,6 +25,7 @@ class Step(NamedTuple):
     request: Request
     kind: str  # of the column in that call
     takes_digits: bool
+    takes_lists: bool = False
 
     @property
     def feature(self) -> Feature:
@@ -34,15 +36,21 @@ class Step(NamedTuple):
         """The type of each field of the result."""
         real = "DOUBLE" if self.request.keywords["dtype"] == "float64" else "FLOAT"
         column = f"{real}[{self.feature._settings.width}]" if self.feature._is_vector else real
+        column += "[]" if self.takes_lists else ""
         return {f"c{i}": column for i in range(len(self.feature.names))}
 
     def run(self, values: Any) -> pa.StructArray:
         """`values` may be of any type, since a table can change after its relation was made."""
         if kind_of(values.type) == INSTANTS:
             require_zone(self.feature, "DuckDB")
-        if self.takes_digits:
-            values = [digits and int(digits) for digits in values.to_pylist()]
-        return arrow.as_struct(self.feature, self.request, values)
+        return arrow.as_struct(
+            arrow.feature_columns(self.feature, self.request, values, self._decode)
+        )
+
+    def _decode(self, sent: Any) -> Any:
+        if not self.takes_digits:
+            return sent
+        return [digits and int(digits) for digits in sent.to_pylist()]
 
 
 @dataclasses.dataclass

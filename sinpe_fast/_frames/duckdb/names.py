@@ -63,6 +63,7 @@ def _meaning(settings: FeatureSettings) -> tuple[object, ...]:
 def of_function(step: Step) -> str:
     feature, dtype = step.feature, step.request.keywords["dtype"]
     # The column counts because errors name it.
-    form = str(feature.column), feature._is_vector, dtype, step.takes_digits
+    form: tuple[object, ...] = str(feature.column), feature._is_vector, dtype, step.takes_digits
+    form += ("lists",) if step.takes_lists else ()  # what is newer counts only where it is set
     text = ascii((form, _meaning(feature._settings)))
     return f"sinpe_fast_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
