@@ -118,6 +118,11 @@ FRAMES = [
     Row("Polars, from Parquet to Parquet", "parquet", "Polars exp", "Polars"),
     Row("DuckDB", "frame", "DuckDB SQL", "DuckDB"),
     Row("Spark", "spark", "Spark SQL", "Spark"),
+    Row("lazy Polars, against our eager call", "lazy Polars", "eager", "lazy"),
+    Row("one row, in pandas", "one row", "the formula", "pandas"),
+    Row("50,000 lists of 20 dates, in Arrow", "lists", "array", "Arrow"),
+    Row("50,000 lists of 20 dates, in Polars", "lists", "array", "Polars"),
+    Row("one row of 5,120 columns, in DuckDB", "5120 columns", "DuckDB SQL", "DuckDB"),
     Row("100,000 vectors of 512, in Arrow", "vector", "array", "Arrow"),
     Row("100,000 vectors of 512, in lazy Polars", "vector", "array", "Polars, lazy"),
 ]

@@ -121,6 +121,61 @@ def test_in_memory(measure, label):
     measure("frame", label, lambda: extend(frame))
 
 
+def test_lazy_polars_beside_eager(race):
+    frame = pl.DataFrame({"when": stamps()})
+    calls = {
+        "eager": lambda: with_calendar(frame),
+        "lazy": lambda: with_calendar(frame.lazy()).collect(),
+    }
+    race("lazy Polars", calls, turns=15)
+
+
+def test_one_row_in_pandas(race):
+    frame = pd.DataFrame({"when": stamps()[-1:], "user": 7, "price": 1.5})
+
+    def with_formula():
+        features = naive_calendar(frame["when"].to_numpy())
+        return pd.concat([frame, pd.DataFrame(features, frame.index, CALENDAR.names)], axis=1)
+
+    pd.testing.assert_frame_equal(with_calendar(frame), with_formula(), atol=1e-4)
+    race(
+        "one row", {"the formula and concat": with_formula, "pandas": lambda: with_calendar(frame)}
+    )
+
+
+def test_lists(race):
+    """Each list holds 20 dates."""
+    column = pa.ListArray.from_arrays(np.arange(0, len(stamps()) + 1, 20), stamps())
+    table = pa.table({"when": column})
+    frame = pl.from_arrow(table)
+    for result in (with_calendar(table), with_calendar(frame).to_arrow()):
+        check({name: result[name].combine_chunks().flatten() for name in CALENDAR.names})
+    calls = {
+        "array": lambda: sp.periodic(stamps(), **SETTINGS),
+        "Arrow": lambda: with_calendar(table),
+        "Polars": lambda: with_calendar(frame),
+    }
+    race("lists", calls, turns=15)
+
+
+@pytest.mark.parametrize("width", [1280, 5120])
+@pytest.mark.parametrize("label", ["DuckDB", "DuckDB SQL"])
+def test_many_columns_in_duckdb(measure, label, width):
+    feature, row = frames.Sinusoidal("i", width), duckdb.sql("SELECT i FROM range(1, 2) t(i)")
+    sql = ", ".join(
+        f"CAST({function}(i * {1e4 ** (-pair / width):e}) AS FLOAT) AS i_{function}{pair // 2}"
+        for pair in range(0, width, 2)
+        for function in ("sin", "cos")
+    )
+
+    def run():
+        ours = label == "DuckDB"
+        result = frames.with_features(row, feature) if ours else row.project(f"i, {sql}")
+        return np.array(result.fetchall())[:, 1:]
+
+    measure(f"{width} columns", label, run, sp.encode([1], width, dtype="float64"))
+
+
 VECTOR = frames.Sinusoidal("rank", 512, into="pe")
 VECTORS = {
     "array": (dict, lambda columns: sp.encode(columns["rank"], 512)),

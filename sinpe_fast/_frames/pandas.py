@@ -27,8 +27,8 @@ def sources(frame: pd.DataFrame, request: Request) -> "list[pd.Series | pd.Index
                 cure = f"to read its index, name that with rename_axis({name!r})"
                 raise ValueError(f"the frame has no column {name!r}; {cure}")
     return [
-        frame.iloc[:, place] if place < frame.shape[1] else frame.index.get_level_values(f.column)
-        for f, place in request.places([*frame.columns, *levels])
+        frame[f.column] if place < len(frame.columns) else frame.index.get_level_values(f.column)
+        for f, place in request.places(frame.columns.tolist() + levels)
     ]
 
 
@@ -120,8 +120,9 @@ def extend(frame: pd.DataFrame, request: Request, for_dask: bool = False) -> pd.
     pairs = zip(request.features, sources(frame, request), strict=True)
     added = [_columns(feature, request, values, frame.index, for_dask) for feature, values in pairs]
     result = pd.concat([frame, *added], axis=1, ignore_index=True)
-    first, *others = request.names
-    labels = frame.columns.insert(frame.shape[1], first)  # which decides the labels' dtype
-    result.columns = pd.Index([*labels, *others], labels.dtype, name=labels.name)
+    own, names, dtype = frame.columns, request.names, frame.columns.dtype
+    if not isinstance(dtype, pd.StringDtype):
+        dtype = own.insert(len(own), names[0]).dtype  # as the first new label leaves it
+    result.columns = pd.Index(own.tolist() + names, dtype, name=own.name)
     result.index = frame.index.view()
     return result.__finalize__(frame)

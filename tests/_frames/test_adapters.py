@@ -143,7 +143,7 @@ def test_dask_reads_its_index_and_keeps_its_divisions():
         (dd.from_dict({"when": [1]}, 1).astype("category"), TypeError, "as_known"),
         (pd.DataFrame({"whne": 1}, MORNINGS.rename(None)), ValueError, "did you mean 'whne'"),
         (pl.LazyFrame({"when": [True]}), TypeError, "column 'when'"),
-        (pl.LazyFrame({"when": [[1]]}), (TypeError, ValueError), "nested"),
+        (pl.LazyFrame({"when": [[[1]]]}), (TypeError, ValueError), "nested"),
         (pd.Series(MORNINGS), TypeError, "Series; pass a pandas"),
         ({"when": MORNINGS}, TypeError, "dict; pass a pandas"),
     ],

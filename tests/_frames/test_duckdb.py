@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import sinpe_fast as sp
 from sinpe_fast import frames
 from sinpe_fast._frames import core
 
@@ -284,3 +285,25 @@ def test_intervals_times_and_wide_numbers(db, lossless, value, period):
 def test_what_is_refused(db, query, message):
     with pytest.raises((TypeError, ValueError, duckdb.Error), match=message):
         extended(db, query, frames.Periodic("t", "day")).fetchall()
+
+
+@pytest.mark.parametrize("most", [4, 128])
+def test_many_columns_are_taken_from_narrower_structs(monkeypatch, most):
+    monkeypatch.setattr("sinpe_fast._frames.duckdb.relations._MOST_FIELDS", most)
+    db = duckdb.connect()
+    relation = db.sql("SELECT 3 i, [4, NULL]::INT[2] pair")
+    features = frames.Sinusoidal("i", 131), frames.Sinusoidal("pair", 5)
+    vector = frames.Sinusoidal("i", 2, into="v")
+    result = frames.with_features(relation, *features, vector, connection=db)
+    assert result.columns == ["i", "pair", *features[0].names, *features[1].names, "v"]
+    pairs = [(value, None) for value in sp.encode(4, 5)]
+    assert result.fetchall() == [(3, (4, None), *sp.encode(3, 131), *pairs, (*sp.encode(3, 2),))]
+
+
+def test_the_widest_vector():
+    db = duckdb.connect()
+    widest, wider = (frames.Sinusoidal("i", dim, into="v") for dim in (100_000, 100_001))
+    result = frames.with_features(db.sql("SELECT 1 i"), widest, connection=db)
+    assert str(result.types[1]) == "FLOAT[100000]"
+    with pytest.raises(ValueError, match="into is 'v', a vector of 100001 .* at most 100,000"):
+        frames.with_features(db.sql("SELECT 1 i"), wider, connection=db)

@@ -3,6 +3,7 @@
 import datetime
 import functools
 import pickle
+import re
 
 import dask.dataframe as dd
 import duckdb
@@ -10,13 +11,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions
 
 import sinpe_fast as sp
 from _frames.engines import Engine, engines, start_spark, with_features
 from sinpe_fast import frames
-from sinpe_fast._frames import arrow
+from sinpe_fast._frames import arrow, core
 
 spark = functools.cache(start_spark)
 
@@ -287,3 +289,45 @@ def test_duckdb_converts_each_element():
     assert result.fetchall() == [([1, None], [1], (None, 1))]
     flat = with_features(relation.project("flat AS x"), CYCLE)  # the same feature, without lists
     assert flat.fetchall() == [(6, 1, 0)]
+
+
+def test_unix_times(name):
+    stamps = np.array(["2024-03-30T05", "2024-03-31T04", "1969-07-20T20:17:40.25"], "M8[ms]")
+    first, second, third = stamps.view("i8").tolist()
+    rows = [[first, None, second], None, [third]]
+    table = pa.table({"x": rows, "flat": [first / 1000, second / 1000, third / 1000]})
+    local = frames.Periodic("x", "day", epoch="ms", tz="Europe/Berlin")
+    in_utc = frames.Periodic("flat", "day", epoch="s")
+    hours = frames.Sinusoidal("x", 2, epoch="ms", unit="h", origin="2024-03-30T05:00Z")
+    result = extended(name, table, local, in_utc, hours)
+    assert result["x_day_sin1"][0].as_py() == [1, None, 1]  # 06:00, across a clock change
+    assert result["flat_day_cos1"].to_pylist() == sp.periodic(stamps, "day")[:, 1].tolist()
+    assert result["x_sin0"][0].as_py() == [0, None, float(np.float32(np.sin(23)))]
+    with pytest.raises(TypeError, match="epoch is 'ms', but column 'x' holds dates"):
+        with_features(ENGINES[name].load(pa.table({"x": [stamps.tolist()]})), local)
+
+
+def test_duckdb_has_a_function_for_each_epoch():
+    relation = duckdb.sql("SELECT 21600 x")
+    features = [frames.Periodic("x", "day", epoch=unit, prefix=unit) for unit in ("s", "D")]
+    features += [frames.Sinusoidal("x", 1, epoch=unit, prefix=str(unit)) for unit in (None, "ms")]
+    result = with_features(relation, *features)
+    assert result.fetchall() == [(21600, 1, 0, 0, 1, *np.float32(np.sin([21600, 21.6])))]
+    assert len(set(re.findall(r"sinpe_fast_\w+", result.sql_query()))) == 4
+
+
+@pytest.mark.parametrize("name", ["arrow-reader", "polars-streaming", "duckdb"])
+def test_a_stream_computes_a_batch_at_a_time(name, tmp_path, monkeypatch):
+    rows, sizes, compute = 600_000, [], core.Request.compute
+
+    def noting(request, feature, values, *others):
+        sizes.append(len(values))
+        return compute(request, feature, values, *others)
+
+    monkeypatch.setattr(core.Request, "compute", noting)
+    column = pa.ListArray.from_arrays(np.arange(0, 2 * rows + 1, 2), np.arange(2 * rows))
+    (tmp_path / "part=0").mkdir()
+    pq.write_table(pa.table({"x": column}), tmp_path / "part=0/a.parquet", row_group_size=20_000)
+    result = ENGINES[name].collect(with_features(ENGINES[name].read_folder(str(tmp_path)), CYCLE))
+    assert len(result) == rows
+    assert sum(sizes) == 2 * rows >= 4 * max(sizes)

@@ -64,7 +64,8 @@ def _own_name(step: Step) -> str | None:
 
 def functions_for(connection: DuckDBPyConnection, steps: Sequence[Step]) -> list[FormerFunction]:
     """Return the functions to register for these steps. The caller holds a lock."""
-    steps = [step for step in steps if not step.takes_lists]  # format 4 took none
+    # Format 4 had neither lists nor epochs.
+    steps = [step for step in steps if not (step.takes_lists or step.feature._settings.epoch)]
     # A call's own name needs no search, so it also serves a database that is attached later.
     served = [(name, step) for step in steps if (name := _own_name(step))]
     called = collections.defaultdict(set)

@@ -64,6 +64,8 @@ def of_function(step: Step) -> str:
     feature, dtype = step.feature, step.request.keywords["dtype"]
     # The column counts because errors name it.
     form: tuple[object, ...] = str(feature.column), feature._is_vector, dtype, step.takes_digits
-    form += ("lists",) if step.takes_lists else ()  # what is newer counts only where it is set
+    # What later releases have added counts only where it is set.
+    form += ("lists",) if step.takes_lists else ()
+    form += ("epoch", str(epoch)) if (epoch := feature._settings.epoch) else ()
     text = ascii((form, _meaning(feature._settings)))
     return f"sinpe_fast_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
