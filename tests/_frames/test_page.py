@@ -49,9 +49,9 @@ def test_the_event_log(run, tmp_path, engine):
     ranks, gaps = past.cumcount().sort_index(), past.diff().sort_index()
     assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(events))
     assert_same_bits(found.filter(regex="^rank_").to_numpy(), sp.encode(ranks, 8))
-    waits, seconds = found.filter(regex="^gap_").to_numpy(), gaps.dropna().astype("int64") / 1e6
+    waits, ticks = found.filter(regex="^gap_").to_numpy(), gaps.dropna().astype("int64")
     assert np.isnan(waits[gaps.isna()]).all()
-    assert_same_bits(waits[gaps.notna()], sp.encode(seconds, 16, base=1e6))
+    assert_same_bits(waits[gaps.notna()], sp.encode(ticks, 16, base=1e6, scale=1e-6))
 
 
 def test_a_zone_for_each_event(run):
