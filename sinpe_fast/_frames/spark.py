@@ -80,7 +80,9 @@ def _struct(feature: Feature, request: Request, column: Column, kind: types.Data
         is_blank = is_list and values.isna().all()
         blank = pa.list_(pa.null()) if is_blank else None
         struct = in_arrow(pa.array(values, blank), pa.array(is_null, blank))
-        return pa.RecordBatch.from_struct_array(struct).to_pandas()
+        batch = pa.RecordBatch.from_struct_array(struct)
+        # `to_pandas` would turn a null within a list into NaN.
+        return pd.DataFrame(batch.to_pydict(), dtype=object) if is_list else batch.to_pandas()
 
     real = "double" if keywords["dtype"] == "float64" else "float"
     each = f"array<{real}>" if feature._is_vector else real

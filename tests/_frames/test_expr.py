@@ -34,6 +34,15 @@ def test_it_gives_what_with_features_gives(run, feature):
     assert (result.schema, result.rows()) == (expected.schema, expected.rows())
 
 
+def polars_shares_functions():
+    """An older Polars calls anybody's function again for each use of its result."""
+    calls = []
+    step = pl.col("t").map_batches(lambda t: calls.append(t) or t, pl.Int64, is_elementwise=True)
+    EVENTS.lazy().select(a=step + 1, b=step + 2).collect(engine="in-memory")
+    return len(calls) == 1
+
+
+@pytest.mark.skipif(not polars_shares_functions(), reason="this Polars shares no call")
 def test_it_computes_once(run, monkeypatch):
     rows, compute = [], core.Request.compute
 

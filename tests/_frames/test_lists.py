@@ -132,13 +132,13 @@ def test_times_and_zones(name):
 
 
 def hiding(kind):
-    """A slice of lists of two, with a null and an infinity under a null list and out of view."""
+    """Six lists of two. The first, the last and the third, which is null, hold bad values."""
     flat = pa.array([np.inf, None, 1, 2, None, np.inf, 3, 4, 5, 6, np.inf, None])
     buffers = [pa.py_buffer(np.packbits([1, 1, 0, 1, 1, 1], bitorder="little"))]
     if not pa.types.is_fixed_size_list(kind):
         offsets = np.arange(0, 13, 2, "i8" if pa.types.is_large_list(kind) else "i4")
         buffers.append(pa.py_buffer(offsets))
-    return pa.Array.from_buffers(kind, 6, buffers, children=[flat])[1:5]
+    return pa.Array.from_buffers(kind, 6, buffers, children=[flat])
 
 
 KINDS = [pa.list_(pa.float64()), pa.large_list(pa.float64()), pa.list_(pa.float64(), 2)]
@@ -146,17 +146,19 @@ KINDS = [pa.list_(pa.float64()), pa.large_list(pa.float64()), pa.list_(pa.float6
 
 @pytest.mark.parametrize("name", [name for name in TYPED if name != "spark"])  # it gets copies
 @pytest.mark.parametrize("kind", KINDS, ids=["list", "large", "fixed"])
-@pytest.mark.parametrize("part", ["whole", "no nulls", "chunks", "only a null"])
-def test_slices_chunks_and_hidden_values(name, kind, part):
-    column = hiding(kind)
-    column = {
-        "whole": column,
-        "no nulls": column[2:],
-        "chunks": pa.chunked_array([column[2:], column[:0], column[:3], column[1:2]]),
-        "only a null": column[1:2],
-    }[part]
+@pytest.mark.parametrize(
+    "spans", [[(1, 5)], [(3, 5)], [(2, 3)], [(3, 5), (1, 1), (1, 4), (2, 3)]], ids=str
+)
+def test_slices_chunks_and_hidden_values(name, kind, spans):
+    engine, whole = ENGINES[name], hiding(kind)
+    column = pa.chunked_array([whole[start:end] for start, end in spans])
+    if name.startswith("polars"):  # an older one cannot import such slices, so it makes its own
+        frame = engine.load(pa.table({"x": whole}))
+        frame = pl.concat([frame[start:end] for start, end in spans], rechunk=False)
+    else:
+        frame = engine.load(pa.table({"x": column}))
     features = [frames.Periodic("x", 24, missing="raise", into=into) for into in (None, "v")]
-    result = extended(name, column, *features)
+    result = engine.collect(with_features(frame, *features))
     for feature in features:
         assert_lists(result, feature, column.to_pylist(), cycle)
         made = result[feature.names[0]].type
