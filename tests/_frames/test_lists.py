@@ -152,13 +152,14 @@ KINDS = [pa.list_(pa.float64()), pa.large_list(pa.float64()), pa.list_(pa.float6
 def test_slices_chunks_and_hidden_values(name, kind, spans):
     engine, whole = ENGINES[name], hiding(kind)
     column = pa.chunked_array([whole[start:end] for start, end in spans])
-    if name.startswith("polars"):  # an older one cannot import such slices, so it makes its own
+    if name.startswith("polars"):  # an older one can neither import nor export such slices
         frame = engine.load(pa.table({"x": whole}))
         frame = pl.concat([frame[start:end] for start, end in spans], rechunk=False)
     else:
         frame = engine.load(pa.table({"x": column}))
     features = [frames.Periodic("x", 24, missing="raise", into=into) for into in (None, "v")]
-    result = engine.collect(with_features(frame, *features))
+    result = with_features(frame, *features)
+    result = engine.collect(result.drop("x") if name.startswith("polars") else result)
     for feature in features:
         assert_lists(result, feature, column.to_pylist(), cycle)
         made = result[feature.names[0]].type
