@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_object_dtype
 
 from .._backends.contract import Array
+from .._caches import cached
 from .._columns.times import is_missing
 from .._inputs import checks
 from . import lists
@@ -115,14 +116,23 @@ def _columns(
     return pd.DataFrame(added, index, dtype=added.dtype, copy=False)
 
 
+@cached
+def _text_labels(labels: tuple[str, ...], dtype: pd.StringDtype) -> pd.Index:
+    return pd.Index(labels, dtype)
+
+
+def _labels(own: pd.Index, names: list[str]) -> pd.Index:
+    if isinstance(own.dtype, pd.StringDtype):  # making these takes as long as one row's features
+        return _text_labels((*own.tolist(), *names), own.dtype).copy(own.name, deep=True)
+    dtype = own.insert(len(own), names[0]).dtype  # as the first new label leaves it
+    return pd.Index([*own, *names], dtype, name=own.name)
+
+
 def extend(frame: pd.DataFrame, request: Request, for_dask: bool = False) -> pd.DataFrame:
     """Do as `assign`, which would copy each new column and take quadratic time over many."""
     pairs = zip(request.features, sources(frame, request), strict=True)
     added = [_columns(feature, request, values, frame.index, for_dask) for feature, values in pairs]
     result = pd.concat([frame, *added], axis=1, ignore_index=True)
-    own, names, dtype = frame.columns, request.names, frame.columns.dtype
-    if not isinstance(dtype, pd.StringDtype):
-        dtype = own.insert(len(own), names[0]).dtype  # as the first new label leaves it
-    result.columns = pd.Index(own.tolist() + names, dtype, name=own.name)
+    result.columns = _labels(frame.columns, request.names)
     result.index = frame.index.view()
     return result.__finalize__(frame)
