@@ -15,7 +15,7 @@ import torch
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
-from sinpe_fast import frames
+from sinpe_fast import frames, portable
 from support import STORED, assert_same_bits, random_array, run_python
 
 ROPE = sp.Rope(8, gain=1.5)
@@ -146,7 +146,7 @@ def test_modules_and_functions_of_format_2():
     assert (stored["encode"], stored["patch"], stored["table"]) == (st.encode, st.patch, sp.table)
 
 
-@pytest.mark.parametrize("file", ["patched-model-2.pt", "patched-model-4.pt"])
+@pytest.mark.parametrize("file", [f"patched-model-{number}.pt" for number in (2, 4, 5)])
 def test_a_patched_model_and_its_handle(file):
     stored = torch.load(STORED / file, weights_only=False)
     model, ids = stored["model"], stored["ids"]
@@ -156,7 +156,8 @@ def test_a_patched_model_and_its_handle(file):
 
     assert not isinstance(rotary_output(), torch.Tensor)
     torch.testing.assert_close(model(ids).logits, stored["logits"])
-    assert st.patch(model).patched == st.patch(model, portable=False).patched
+    its_own = None if file.endswith("5.pt") else False  # the default when it was stored
+    assert st.patch(model).patched == st.patch(model, portable=its_own).patched
     stored["handle"].remove()
     assert isinstance(rotary_output(), torch.Tensor)
     torch.testing.assert_close(model(ids).logits, stored["logits"])
@@ -288,10 +289,77 @@ def test_a_duckdb_view_of_format_4():
         import duckdb
         from sinpe_fast import frames
         with duckdb.connect({str(STORED / "views-4.duckdb")!r}, read_only=True) as db:
+            db.execute("SET enable_progress_bar = false")  # a slow query would print it
             frames.with_features(db.sql("SELECT 0 i"), frames.Periodic("i", 4), connection=db)
             print(db.sql("FROM v").fetchall())
     """
     assert run_python(code) == "[(1, 1.0, 0.0), (2, 0.0, -1.0)]"
+
+
+UNIX_TIMES = [1711774800, 1711900800]  # the instants of EVENTS
+DAYS = sp.encode([19812 + 5 / 24, 19813 + 2 / 3], 4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_features_and_encoders_of_format_5():
+    stored, times = pickle.loads((STORED / "features-5.pickle").read_bytes()), {"t": UNIX_TIMES}
+    daily, vector, zoned, once_refused = stored["features"]
+    found = frames.with_features(pl.DataFrame(times), daily, vector)
+    assert found.select(daily.names).rows() == [(1, 0), (-1, 0)]
+    assert_same_bits(found["pe"].to_numpy(), DAYS)
+    assert zoned == FEATURES[0]
+    elapsed = frames.with_features(EVENTS, once_refused)[once_refused.names].to_numpy()
+    assert_same_bits(elapsed, sp.periodic(EVENTS["when"], "1D"))
+    assert stored["periodic"].transform(pd.DataFrame(times)).tolist() == [[1, 0], [-1, 0]]
+    assert stored["in_berlin"].transform(EVENTS).tolist() == [[1, 0], [-1, 0]]
+    found = stored["sinusoidal"].transform(pd.DataFrame(times))
+    np.testing.assert_allclose(found, sp.encode([0, 35 / 24], 4), atol=1e-7)
+
+
+def test_dask_graphs_of_format_5():
+    stored = pickle.loads((STORED / "dask-5.pickle").read_bytes())
+    features = sp.fourier(POINTS, [1, 0.1], phases=[0, 1], inputs="last")
+    assert_same_bits(stored["fourier"].compute(), features)
+    assert stored["periodic"].compute().tolist() == [[1, 0], [-1, 0]]
+    assert_same_bits(stored["add"].compute(), sp.add(np.zeros((1, 3, 4), "f4"), mask=[0, 1, 1]))
+    assert stored["frame"].compute()["t_day_sin1"].tolist() == [[1, -1], []]
+
+
+def test_the_steps_of_polars_of_format_5():
+    in_expr, vector, of_lists = pickle.loads((STORED / "polars-steps-5.pickle").read_bytes())
+    assert in_expr(pl.Series("t", UNIX_TIMES)).struct.unnest().rows() == [(1, 0), (-1, 0)]
+    assert_same_bits(vector(pl.Series("t", UNIX_TIMES)).to_numpy(), DAYS)
+    assert of_lists(pl.Series("t", [UNIX_TIMES])).struct.unnest().rows() == [([1, -1], [0, 0])]
+
+
+def test_duckdb_views_of_format_5():
+    code = f"""
+        import duckdb
+        from sinpe_fast import frames
+        daily = frames.Periodic("t", "day", tz="Europe/Berlin", epoch="s")
+        with duckdb.connect({str(STORED / "views-5.duckdb")!r}, read_only=True) as db:
+            db.execute("SET enable_progress_bar = false")
+            for sql, feature in ("0 i", frames.Periodic("i", 4)), ("0 t", daily), ("[0] t", daily):
+                frames.with_features(db.sql(f"SELECT {{sql}}"), feature, connection=db)
+            views = "numbers", "unix", "lists"
+            print([db.sql(f"FROM {{view}}").fetchall()[0][1] for view in views])
+    """
+    assert run_python(code) == "[1.0, 1.0, [1.0, -1.0]]"
+
+
+def test_modules_functions_and_operators_of_format_5():
+    stored, points = torch.load(STORED / "modules-5.pt", weights_only=False), torch.rand(3, 2)
+    x = torch.from_numpy(random_array((2, 3, 8)))
+    assert torch.equal(stored["sinusoidal"](x), sp.add(x, x_scale=2))
+    assert torch.equal(stored["rotary"](x), ROPE(x))
+    assert stored["rotary"].portable is None
+    assert stored["functions"] == [sp.fourier, st.fourier, portable.fourier]
+    graph, (bands, phases) = (
+        pickle.loads((STORED / "graph-5.pickle").read_bytes()),
+        torch.rand(2, 2),
+    )
+    expected = sp.fourier(points, bands, phases=phases, inputs="last"), sp.fourier(points, bands)
+    torch.testing.assert_close(graph(points, bands, phases), expected, rtol=0, atol=0)
 
 
 def test_an_exported_program():

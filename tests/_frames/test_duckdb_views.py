@@ -122,7 +122,6 @@ def test_views_in_another_process(tmp_path):
             db.begin().sql("SELECT abs(1)").fetchall()
             features = frames.Periodic("i", 4), frames.Periodic("t", "day", tz=Zone())
             frames.with_features(db.sql("SELECT 0 i, now() t"), *features, connection=db)
-            db.execute("SET enable_progress_bar = false")  # a busy machine would print one
             print(db.sql("FROM v").fetchall())
     """
     assert run_python(code, cwd=tmp_path) == "[(1.0, 1.0)]"
