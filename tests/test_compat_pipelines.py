@@ -308,7 +308,7 @@ def test_features_and_encoders_of_format_5():
     assert found.select(daily.names).rows() == [(1, 0), (-1, 0)]
     assert_same_bits(found["pe"].to_numpy(), DAYS)
     assert zoned == FEATURES[0]
-    elapsed = frames.with_features(EVENTS, once_refused)[once_refused.names].to_numpy()
+    elapsed = frames.with_features(EVENTS, once_refused)[[*once_refused.names]].to_numpy()
     assert_same_bits(elapsed, sp.periodic(EVENTS["when"], "1D"))
     assert stored["periodic"].transform(pd.DataFrame(times)).tolist() == [[1, 0], [-1, 0]]
     assert stored["in_berlin"].transform(EVENTS).tolist() == [[1, 0], [-1, 0]]
