@@ -141,7 +141,8 @@ class Clock:
         low, high = (end * self.seconds // self.per_second for end in ends)
         if low < _FIRST or high > _LAST:
             raise ValueError(
-                f"{name} has a time zone, and a date outside the years 1 to 9999; fix it"
+                f"{name} has a time zone, and a date outside the years 1 to 9999; fix it, or "
+                "if it is a Unix time, check the unit in epoch"
             )
         return self
 

@@ -32,7 +32,10 @@ known_reader = _READERS.get
 
 
 def _refuse_nested(name: str, dtype: Any) -> ValueError:
-    return ValueError(f"{name} has the nested type {dtype}; flatten it, or pass its fields")
+    return ValueError(
+        f"{name} has the nested type {dtype}; flatten it, or pass its fields. frames.with_features "
+        "takes a column of lists"
+    )
 
 
 def _of_list(name: str, items: list[Any], library: str) -> Column:

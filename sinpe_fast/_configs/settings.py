@@ -12,6 +12,7 @@ Json = Mapping[str, Any]
 _ABOUT_ROPE = re.compile(r"(^|_)(m?rope|rotary|ntk|axes_dims?)(_|$)")
 _HINTS_AT_ROPE = re.compile(
     r"(^|_)((long|[imx]|\dd)?ropes?(\dd)?|rotary\w*|ntk|yarn|xpos|theta|neox_style|inv_freq)(_|$)"
+    r"|(^|_)pos(ition(al)?)?_(emb(ed(ding)?s?)?|encoding)_base$"
 )
 _BETWEEN_WORDS = re.compile(r"\W|(?<=[a-z])(?=[A-Z])")
 

@@ -150,7 +150,8 @@ def _check_value(key: str, value: object) -> None:
     if isinstance(value, Mapping) and _OF_ATTENTION.search(key) and "model_type" not in value:
         for inner, setting in value.items():
             compared = (key, inner) == ("attn_config", "rope_theta")  # by `check_values`
-            if setting is not None and hints_at_rope(str(inner)) and not compared:
+            names_rope = isinstance(setting, str) and hints_at_rope(setting)
+            if setting is not None and (hints_at_rope(str(inner)) or names_rope) and not compared:
                 _refuse(f"{key}[{inner!r}]", setting)
 
 

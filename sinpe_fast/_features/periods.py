@@ -147,7 +147,7 @@ def check_zone_of_origin(is_zoned: bool, name: str, column: values.Column) -> No
         has, lacks = ("origin", name) if is_zoned else (name, "origin")
         raise ValueError(
             f"only one of origin and {name} has a time zone: {has} has one, and {lacks} has none. "
-            "Give both one, as in '2024-01-31T00:00+01:00', or neither"
+            "Give both one, as in '2024-01-31T00:00+01:00', or neither. Unix times are in UTC"
         )
 
 

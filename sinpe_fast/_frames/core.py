@@ -33,7 +33,7 @@ class Feature:
     def as_stored(cls, *args: Any, **keywords: Any) -> Self:
         """Make the feature of a stored DuckDB view, if its arguments are now refused.
 
-        It gives the values that it gave in 0.4.0. A pickle of such a feature calls this by itself.
+        It gives the view's old values. A pickle of such a feature calls this by itself.
         """
         feature = cls.__new__(cls)
         feature._is_stored = True

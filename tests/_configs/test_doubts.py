@@ -206,3 +206,12 @@ def test_a_proven_reading_is_still_checked():
             1000,
             None,
         )
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("pos_emb", {"type": "rope", "base": 5e5}), ("position_embedding_base", 5e5)],
+)
+def test_a_base_under_the_name_of_positions_is_refused(key, value):
+    with pytest.raises(ValueError, match=key):
+        sp.Rope.from_config({"model_type": "llama", "head_dim": 64, key: value})

@@ -132,6 +132,14 @@ def test_a_call_that_looks_like_a_stored_one_is_refused():
             call()
 
 
+def test_a_users_partial_over_a_config_is_refused():
+    config = json.loads('{"column": "t", "periods": "1D", "tz": "UTC", "missing": "null"}')
+    make = functools.partial(frames.Periodic, **config)
+    for call in (make, pickle.loads(pickle.dumps(make)), lambda: frames.Periodic(**config)):
+        with pytest.raises(ValueError, match="pass 'day'"):
+            call()
+
+
 def test_a_new_dask_array_is_refused():
     lazy = load("dask-arrays")["one day"][:, 0].astype("i8").astype("M8[s]")
     with pytest.raises(ValueError, match="pass 'day'"):

@@ -35,13 +35,16 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["polars", "duckdb"])
-def test_the_event_log(run, tmp_path, engine):
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_the_event_log(run, tmp_path, engine, unit):
     """Some times tie or are missing, some gaps span a clock change, and the file is shuffled."""
     random, rows = np.random.default_rng(0), 100_000
     ticks = random.choice(random.integers(2 * 10**13, size=300), rows)
     when = pd.Series(pd.to_datetime(17 * 10**14 + ticks, unit="us", utc=True).as_unit("us"))
     events = pd.DataFrame({"id": range(rows), "user": random.integers(500, size=rows)})
     events["when"] = when.mask(events["id"] % 50 == 0)
+    if unit == "ns":
+        events["when"] += np.timedelta64(999, "ns")
     events.sample(frac=1, random_state=0).to_parquet(tmp_path / "in.parquet", index=False)
     run(f"import page; page.with_{engine}('in.parquet', 'out.parquet')", TZ="Europe/Berlin")
     found = pd.read_parquet(tmp_path / "out.parquet").sort_values("id")
@@ -49,7 +52,10 @@ def test_the_event_log(run, tmp_path, engine):
     ranks, gaps = past.cumcount().sort_index(), past.diff().sort_index()
     assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(events))
     assert_same_bits(found.filter(regex="^rank_").to_numpy(), sp.encode(ranks, 8))
-    waits, ticks = found.filter(regex="^gap_").to_numpy(), gaps.dropna().astype("int64")
+    waits, ticks = (
+        found.filter(regex="^gap_").to_numpy(),
+        gaps.dropna().dt.as_unit("us").astype("int64"),
+    )
     assert np.isnan(waits[gaps.isna()]).all()
     assert_same_bits(waits[gaps.notna()], sp.encode(ticks, 16, base=1e6, scale=1e-6))
 
