@@ -117,12 +117,19 @@ FRAMES = [
     Row("Polars, lazy", "frame", "Polars exp", "Polars, lazy"),
     Row("Polars, from Parquet to Parquet", "parquet", "Polars exp", "Polars"),
     Row("DuckDB", "frame", "DuckDB SQL", "DuckDB"),
+    Row("DuckDB, one row of 5,120 columns", "5120 columns", "DuckDB SQL", "DuckDB"),
     Row("Spark", "spark", "Spark SQL", "Spark"),
-    Row("lazy Polars, against our eager call", "lazy Polars", "eager", "lazy"),
-    Row("one row, in pandas", "one row", "the formula", "pandas"),
+]
+FEW_ROWS = [
+    Row("`sp.periodic`, one date", "periodic 1", "NumPy"),
+    Row("the same, 64 dates", "periodic 64", "NumPy"),
+    Row("`with_features`, one row in pandas", "one row", "the formula", "pandas"),
+    Row("`PeriodicEncoder`, one zoned row", "encoder, one zoned row", "Func", "PeriodicEncoder"),
+]
+CONTAINERS = [
+    Row("lazy Polars", "lazy Polars", "eager", "lazy"),
     Row("50,000 lists of 20 dates, in Arrow", "lists", "array", "Arrow"),
     Row("50,000 lists of 20 dates, in Polars", "lists", "array", "Polars"),
-    Row("one row of 5,120 columns, in DuckDB", "5120 columns", "DuckDB SQL", "DuckDB"),
     Row("100,000 vectors of 512, in Arrow", "vector", "array", "Arrow"),
     Row("100,000 vectors of 512, in lazy Polars", "vector", "array", "Polars, lazy"),
 ]
@@ -186,6 +193,15 @@ def rivals(groups, cases):
         ours, rival = groups[group][contender], best(groups[group], pattern)
         rows.append([title, cell(ours), plain_name(rival), cell(rival), speed_up(ours, rival)])
     return table(["case", "sinpe_fast", "fastest rival", "its time", "speed-up"], rows)
+
+
+def overheads(groups, cases):
+    rows = []
+    for title, group, pattern, contender in cases:
+        ours, plain = groups[group][contender], best(groups[group], pattern)
+        times = f"{ours.seconds / plain.seconds:.2f}"
+        rows.append([title, cell(ours), plain.label, cell(plain), times])
+    return table(["case", "time", "our plain call", "its time", "times as long"], rows)
 
 
 def gain(ours, rival):
@@ -347,6 +363,8 @@ def main(path):
         "networks": rivals(groups, NETWORKS),
         "portable": rivals(groups, PORTABLE),
         "frames": rivals(groups, FRAMES),
+        "few-rows": rivals(groups, FEW_ROWS),
+        "containers": overheads(groups, CONTAINERS),
         "streaming": streaming(groups),
         "first-calls": first_calls(groups),
         "patched": patched(groups),

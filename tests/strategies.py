@@ -24,7 +24,9 @@ def placements(draw, masks=True, in_table=False, starts=True):
 
     keywords = {"axis": draw(st.sampled_from([axis, axis - len(shape) - 1]))}
     if masks and draw(st.booleans()):
-        keywords["mask"] = rng.integers(0, 2, draw(forms)).astype(draw(st.sampled_from("?if")))
+        flags = rng.integers(0, 2, draw(forms))
+        kinds = "?if" if flags.any() else "?i"  # floats that are all 0 are refused
+        keywords["mask"] = flags.astype(draw(st.sampled_from(kinds)))
     kinds = ["start", "starts"] * starts + ["integers"] + ["reals"] * (not in_table)
     kind = draw(st.sampled_from(kinds))
     if len(shape) > 2 and draw(st.booleans()):  # positions per head

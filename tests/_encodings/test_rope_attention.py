@@ -31,7 +31,9 @@ def test_qk_has_the_bits_of_two_calls(placement, by_points, q_dtype, k_dtype, he
     axis, k_shape = keywords["axis"] % (len(shape) + 1), list(shape)
     if len(shape) > 2 and np.ndim(keywords.get("positions")) < 3:
         k_shape[[a for a in range(len(shape)) if a != axis][-1]] = heads
-    if by_points and "positions" in keywords:
+    positions = keywords.get("positions")
+    looks_like_ids = np.ndim(positions) >= 3 and len(positions) == 2  # refused as positions
+    if positions is not None and (by_points or looks_like_ids):
         keywords["points"] = as_points(keywords.pop("positions"), 2)
     q, k = random_array((*shape, 10), q_dtype), random_array((*k_shape, 10), k_dtype, seed=1)
     expected = ROPE(q, **keywords), ROPE(k, **keywords)
