@@ -19,6 +19,7 @@ HEAVY = [
         "_compute/test_dask.py",
         "_features/test_epoch.py",
         "_features/test_plans.py",
+        "_features/test_stored.py",
         "_features/test_times.py",
         "_frames",
         "_portable/test_jax.py",
@@ -50,6 +51,12 @@ def _plain_environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("SINPE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_leftover_limit():
+    yield
+    os.environ.pop("OMP_NUM_THREADS", None)  # a Dask cluster sets it in its parent, and leaves it
 
 
 @pytest.fixture(params=BUILDS)

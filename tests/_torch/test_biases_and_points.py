@@ -241,11 +241,11 @@ def test_the_flex_attention_recipe():
         torch.testing.assert_close(call(q[:, :, -queries:], k, v), expected)
 
 
-def test_the_nerf_recipe():
+def test_points_in_the_order_of_the_nerf_paper():
     points = torch.from_numpy(random_array((50, 3), np.float64)).requires_grad_()
     angles = points[..., None] * torch.pi * 2 ** torch.arange(10)
     paper = torch.stack([angles.sin(), angles.cos()], -1).flatten(1).float()
-    ours = recipe("Timesteps and coordinates")["nerf_features"](points)
+    ours = st.encode_points(points, 60, frequencies=[2**k * torch.pi for k in range(10)])
     torch.testing.assert_close(ours, paper, rtol=0, atol=1e-7)
     slopes = (torch.autograd.grad(y.sum(), points) for y in (ours, paper))
     torch.testing.assert_close(*slopes, rtol=0, atol=1e-3)  # of up to 4,000, in float32
@@ -258,7 +258,7 @@ def test_the_sam_recipe():
     sam = SamPositionalEmbedding(SamVisionConfig()).double()
     sam.positional_embedding.data = torch.from_numpy(random_array((2, 128), np.float64))
     points = torch.from_numpy(random_array((1, 1, 9, 2), np.float64) % 1)
-    ours = recipe("Timesteps and coordinates")["fourier_features"](points, sam.positional_embedding)
+    ours = recipe("Fourier features")["gaussian_features"](points, sam.positional_embedding)
     torch.testing.assert_close(ours, sam(points).float(), rtol=0, atol=1e-7)
 
 

@@ -64,7 +64,8 @@ def logits(model):
 
 
 def has_our_rope(model):
-    return not isinstance(model.model.rotary_emb(torch.ones(1), IDS)[0], torch.Tensor)
+    first = IDS[:, :1] * 0  # a step that stretches no frequencies
+    return not isinstance(model.model.rotary_emb(torch.ones(1), first)[0], torch.Tensor)
 
 
 @each_edit
