@@ -97,10 +97,10 @@ def test_shift_turns_as_a_rope_without_gain(placement, dtype, split):
 
 
 def test_a_pruned_cache_has_positions_per_head(build):
-    keys = random_array((2, 3, 50, 10))
+    rope, keys = sp.Rope(10, rotary_dim=8, gain=1.25), random_array((2, 3, 50, 10))
     kept = np.sort(np.random.default_rng(0).random((2, 3, 50)).argsort()[..., :20])
-    pruned, expected = (np.take_along_axis(a, kept[..., None], 2) for a in (keys, ROPE(keys)))
-    assert_same_bits(ROPE(pruned, positions=kept), expected)
+    pruned, expected = (np.take_along_axis(a, kept[..., None], 2) for a in (keys, rope(keys)))
+    assert_same_bits(rope(pruned, positions=kept), expected)
 
 
 @pytest.mark.parametrize(
@@ -115,8 +115,8 @@ def test_a_pruned_cache_has_positions_per_head(build):
         (lambda q, k: ROPE.qk(q, k, out=(q, q[:, :2])), "overlap"),
         (lambda q, k: ROPE.qk(q, k, positions=np.ones((1, 4, 5)), out=(q, k)), "but k of shape"),
         (lambda q, k: ROPE.qk(q, k[:1], start=[1, 2], out=(q, k[:1])), "start has shape"),
-        (lambda q, k: ROPE.qk(q, k, inverse=True), r"Rope.qk\(\) got an unknown keyword"),
-        (lambda q, k: ROPE(q, positions=np.ones((2, 3, 5))), r"broadcast to \(2, 4, 5\)"),
+        (lambda q, k: ROPE.qk(q, k, reverse=True), r"Rope.qk\(\) got an unknown keyword"),
+        (lambda q, k: ROPE(q, positions=np.ones((1, 3, 5))), r"broadcast to \(2, 4, 5\)"),
         (lambda q, k: ROPE(q, positions=np.ones((1, 2, 4, 5))), "positions has shape"),
         (lambda q, k: ROPE(q[0], positions=np.ones((1, 4, 5))), "positions has shape"),
         (lambda q, k: ROPE.shift(k, np.nan, out=k), "by is nan"),
