@@ -163,6 +163,14 @@ def test_a_patched_model_and_its_handle(file):
     torch.testing.assert_close(model(ids).logits, stored["logits"])
 
 
+def test_a_patched_model_that_was_stored_without_a_record_follows_an_edit():
+    stored = torch.load(STORED / "patched-model-4.pt", weights_only=False)
+    rotary, ids = stored["model"].model.rotary_emb, stored["ids"]
+    assert not isinstance(rotary(torch.ones(1), ids)[0], torch.Tensor)
+    rotary.inv_freq /= 4
+    assert isinstance(rotary(torch.ones(1), ids)[0], torch.Tensor)
+
+
 def test_an_exported_program_of_format_2():
     program = torch.export.load(STORED / "exported-2.pt2").module()
     x, points = torch.from_numpy(random_array((2, 5, 8))), torch.arange(10.0).view(5, 2)

@@ -24,8 +24,9 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 #: Dynamo, the tracer of torch.compile, can be at work only once this is in `sys.modules`.
 DYNAMO = "torch._dynamo"
-#: The dispatch key of an operator's form under `torch.vmap`.
-UNDER_VMAP = "FuncTorchBatchedDecomposition"
+#: The dispatch key of an operator's form under `torch.vmap`. Its alias for decompositions is
+#: ignored by torch 2.9, which then loops over the samples.
+UNDER_VMAP = "FuncTorchBatched"
 #: The method through which a module moves and casts its tensors.
 MOVES_TENSORS = "_apply"
 _PROXIES = "torch.fx.experimental.proxy_tensor"

@@ -1,6 +1,7 @@
 """The order of the channels of Fourier features, and the shapes of their arguments."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
 
 from .._backends.contract import NOWHERE, FourierLayout
 from .._inputs import checks
@@ -12,7 +13,8 @@ Shape: TypeAlias = tuple[int, ...]
 _WAVES, _INPUTS = get_args(Waves), get_args(Inputs)
 
 
-class Arrangement(NamedTuple):
+@dataclass(frozen=True)  # torch 2.9 cannot compile the properties of a named tuple
+class Arrangement:
     """The checked keywords of `fourier`, for points of so many axes and so many bands."""
 
     waves: tuple[str, ...]

@@ -92,9 +92,7 @@ def test_an_array_is_read_as_an_array(shape):
     for values, period in ((hours, 24), (hours.astype("M8[h]").astype("M8[ns]"), "day")):
         array = xr.DataArray(values, coords, list(coords), name="a")
         for given in (array, array.chunk(), array.variable):
-            np.testing.assert_allclose(
-                sp.periodic(given, period), expected, atol=1e-7, strict=False
-            )
+            np.testing.assert_allclose(sp.periodic(given, period), expected, atol=1e-7)
             assert sp.periodic(given, period).shape == expected.shape
         if shape:
             np.testing.assert_allclose(sp.periodic([array], period)[0], expected, atol=1e-7)

@@ -88,8 +88,10 @@ def test_scaled_frequencies_from_transformers(kind):
 
     scaling = {"rope_type": kind, "factor": 32.0, "original_max_position_embeddings": 8192}
     scaling |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0} if kind == "llama3" else {}
+    # An old transformers takes this for YaRN's original length, so the two must agree.
+    length = 32 * 8192 if kind == "llama3" else 8192
     config = transformers.LlamaConfig(
-        rope_theta=5e5, rope_scaling=scaling, max_position_embeddings=32 * 8192
+        rope_theta=5e5, rope_scaling=scaling, max_position_embeddings=length
     )
     stock = LlamaRotaryEmbedding(config)
     cos, sin = stock(torch.ones(1), torch.arange(999)[None])

@@ -11,6 +11,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import sinpe_fast as sp
 import sinpe_fast.torch as st
+from sinpe_fast._interop import team
 from support import (
     DTYPES,
     ORDERS,
@@ -96,7 +97,8 @@ def test_parameters_that_change_in_every_step_are_repeated_in_c(rows, trained):
         layer.weight.data += 0.01
         return st.fourier(times, layer.weight.T, phases=layer.bias, waves="cos")
 
-    found = repeated(step)
+    needs_python = rows > 64 and not team.parallel_for()  # to wake threads of our own
+    found = step() if needs_python else repeated(step)
     words = {"channels": "band wave axis", "waves": "cos", "inputs": None}
     assert found.requires_grad == trained
     assert_same_bits(array(found), plain(times, layer.weight.T, layer.bias, **words))

@@ -8,7 +8,6 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 import sinpe_fast.torch as st
-from support import STORED
 
 IDS = torch.randint(1, 99, (2, 10), generator=torch.Generator().manual_seed(0))
 
@@ -137,13 +136,6 @@ def test_a_move_or_a_cast_is_no_edit():
     model.model.rotary_emb.inv_freq = model.model.rotary_emb.inv_freq.clone().half()
     assert has_our_rope(model)
     assert has_our_rope(model.to("meta"))
-
-
-def test_a_model_that_was_stored_without_a_record():
-    model = torch.load(STORED / "patched-model-4.pt", weights_only=False)["model"]
-    assert has_our_rope(model)
-    in_place(model.model.rotary_emb)
-    assert not has_our_rope(model)
 
 
 def test_a_new_rotary_module_of_the_patched_class_is_stock():
