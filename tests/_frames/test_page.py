@@ -50,7 +50,9 @@ def test_the_event_log(run, tmp_path, engine, unit):
     found = pd.read_parquet(tmp_path / "out.parquet").sort_values("id")
     past = events.sort_values(["when", "id"]).groupby("user")["when"]
     ranks, gaps = past.cumcount().sort_index(), past.diff().sort_index()
-    assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(events))
+    # DuckDB 1 itself drops the nanoseconds of a zoned column as it reads the file.
+    assert found["when"].dt.floor("us").tolist() == events["when"].dt.floor("us").tolist()
+    assert_same_bits(found.filter(regex="^when_").to_numpy(), calendar_of(found))
     assert_same_bits(found.filter(regex="^rank_").to_numpy(), sp.encode(ranks, 8))
     waits, ticks = (
         found.filter(regex="^gap_").to_numpy(),
