@@ -64,8 +64,13 @@ def _converted(
 def _with_gradient(
     result: Tensor, points: Any, frequencies: Any, phases: Any, settings: tuple[Any, ...], _: Any
 ) -> Tensor:
-    given = _converted(arguments.tensor, points, frequencies, phases)
+    given = _converted(_as_tensor, points, frequencies, phases)
     return _node(*given, (result,), Settings(*settings))
+
+
+def _as_tensor(name: str, value: Any) -> Any:
+    """The runner has checked each tensor already."""
+    return value if isinstance(value, Tensor) else arguments.tensor(name, value)
 
 
 @torch_entry(_with_gradient, differentiable=Factors._fields)
