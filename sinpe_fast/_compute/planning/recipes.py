@@ -66,11 +66,12 @@ class Recipe:
             self.sweeps[1].axes.locate(placement, limits)  # positions by head must fit k too
         return [tokens]
 
-    def team(self) -> Team | None:
-        """Return the threads of torch's that the call should use right now, if any."""
-        if self.most_borrowed <= 1:
-            return None
-        return team.borrow(min(self.most_borrowed, threads.limit(self.execution).most))
+
+def team_for(most_borrowed: int, execution: Execution) -> Team | None:
+    """Return the threads of torch's that a call should use right now, if any."""
+    if most_borrowed <= 1:
+        return None
+    return team.borrow(min(most_borrowed, threads.limit(execution).most))
 
 
 def find(

@@ -70,7 +70,7 @@ def _fill(
 ) -> None:
     """Fill `outs` from the one table in `source`, or else from a table for each stretch."""
     if isinstance(source, Lookup):
-        team = recipe.team()
+        team = recipes.team_for(recipe.most_borrowed, recipe.execution)
         for i, sweep in enumerate(recipe.sweeps):
             sweep.run(outs[i], xs[i], source, operation, team)
         return

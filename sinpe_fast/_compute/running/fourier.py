@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._backends.contract import Array, Team
-from ..._backends.runner.repeats import FourierRepeat, Threads
+from ..._backends.runner.repeats import FourierRepeat
 from ..._inputs import dtypes
 from ..._inputs.arrays import AnyArray
 from ..._inputs.execution import Execution
-from ..._interop import team
 from ..._spec.arrangement import Arrangement
-from ..machine import executor, memory, threads
+from ..machine import executor, memory
 from ..machine.executor import Split
 from ..planning import dispatch, recipes
 from . import handover
@@ -43,11 +42,6 @@ class FourierRecipe:
             out.size // _TEAM_VALUES if self.is_native and execution.in_module else 0
         )
 
-    def _team(self) -> Team | None:
-        if self.most_borrowed <= 1:
-            return None
-        return team.borrow(min(self.most_borrowed, threads.limit(self.execution).most))
-
     def _fill_piece(self, bands: Array, lent: tuple[Team, ...], out: Array, points: Array) -> None:
         dtype = np.float32 if points.dtype == np.float32 else np.float64
         with np.errstate(all="ignore"):
@@ -68,7 +62,7 @@ class FourierRecipe:
         bands = np.empty((2, self.arrangement.axes, self.arrangement.bands))
         with np.errstate(all="ignore"):
             bands[0], bands[1] = angles.frequencies, 0 if angles.phases is None else angles.phases
-        points, lent = angles.points, self._team()
+        points, lent = angles.points, recipes.team_for(self.most_borrowed, self.execution)
         if out.ndim == 1:
             out, points = out[None], points[None]
         most = executor.rows_per_piece(max(out.shape[-1] * out.itemsize, 8 * points.shape[-1]))
@@ -78,9 +72,9 @@ class FourierRecipe:
 
     def outcome(self, result: AnyArray) -> Outcome:
         def describe() -> FourierRepeat:
-            chosen: Threads | None = None
-            if self.most_borrowed > 1 or self.kernel.most_threads > 1:
-                chosen = handover.threads_of(self._team(), self.kernel.most_threads, self.execution)
+            threads = handover.threads_of(
+                self.most_borrowed, self.kernel.most_threads, self.execution
+            )
             return FourierRepeat(
                 kernels=self.kernel.build.for_runner,
                 result=handover.result_like(result, self.element),
@@ -88,7 +82,7 @@ class FourierRecipe:
                 bands=self.arrangement.bands,
                 layout=self.layout,
                 most_copied=recipes.MOST_TOKENS,
-                threads=chosen,
+                threads=threads,
             )
 
         is_short = self.is_native and result.nbytes < memory.RECYCLED_BYTES

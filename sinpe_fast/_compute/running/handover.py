@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..._backends import contract
-from ..._backends.contract import Team
 from ..._backends.runner.repeats import FillRepeat, Grid, Result, Source, SweepRepeat, Threads
 from ..._inputs import dtypes
 from ..._inputs.arrays import AnyArray
@@ -24,7 +23,7 @@ from ..._spec.conventions import Sinusoid
 from ..machine import memory, threads
 from ..planning import dispatch, recipes
 from ..planning.fills import FillRecipe
-from ..planning.recipes import Recipe
+from ..planning.recipes import Recipe, team_for
 from . import kept
 from .entry import Outcome
 from .operations import Operation, Rotate
@@ -52,18 +51,18 @@ def can_sweep(recipe: Recipe, tokens: Tokens) -> bool:
     )
 
 
-def threads_of(lent: Team | None, most_of_ours: int, execution: Execution) -> Threads:
-    """Describe a large call, which has torch's threads or else may repay so many of ours."""
-    if lent:
+def threads_of(most_borrowed: int, most_of_ours: int, execution: Execution) -> Threads | None:
+    """Describe a call that may repay so many of torch's threads, or else so many of ours."""
+    if max(most_borrowed, most_of_ours) <= 1:
+        return None
+    if lent := team_for(most_borrowed, execution):
         return Threads(lent)
     return Threads(None, needs_python=most_of_ours > 1 and threads.limit(execution).most > 1)
 
 
 def _threads(recipe: Recipe) -> Threads | None:
     most_of_ours = max(sweep.kernel.most_threads for sweep in recipe.sweeps)
-    if max(recipe.most_borrowed, most_of_ours) <= 1:
-        return None
-    return threads_of(recipe.team(), most_of_ours, recipe.execution)
+    return threads_of(recipe.most_borrowed, most_of_ours, recipe.execution)
 
 
 def of_sweep(
