@@ -14,9 +14,7 @@ from .settings import (
     SPELLINGS,
     ConfigValues,
     Json,
-    about_rope,
     dict_at,
-    hints_at_rope,
     is_nested,
 )
 
@@ -192,10 +190,9 @@ def _overrides_by_type(config: Config) -> dict[str | None, list[Json]]:
         wide = ConfigValues(config.top, config.family.defaults).get("global_head_dim")
         return {} if wide is None else {FULL: [{"head_dim": wide}], SLIDING: [{}]}
     saved, changes = dict_at(config.top, "per_layer_config"), {}
-    is_suspect = about_rope if config.proven else hints_at_rope
     for index in saved:
         part = dict_at(saved, index)
-        if read := {k: v for k, v in part.items() if k in _WIDTH_KEYS or is_suspect(str(k))}:
+        if read := {k: v for k, v in part.items() if k in _WIDTH_KEYS or config.suspects(k)}:
             changes[str(index).lstrip("0") or "0"] = read
     if not changes:
         return {}

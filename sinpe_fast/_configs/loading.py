@@ -11,7 +11,14 @@ from . import axes, families
 from .dialects import Translated
 from .identify import DIFFUSERS_MARKS, identify, is_params_json, text_type
 from .record import Family
-from .settings import PARAMETER_DICTS, ConfigValues, Json, hints_at_rope, stated_rope_keys
+from .settings import (
+    PARAMETER_DICTS,
+    ConfigValues,
+    Json,
+    about_rope,
+    hints_at_rope,
+    stated_rope_keys,
+)
 
 # These limits are far above any real config.
 _MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 32 << 20, 1 << 20, 64
@@ -54,6 +61,10 @@ class Config(NamedTuple):
 
     def updated(self, changes: Json) -> "Config":
         return self._replace(top={**self.top, **changes})
+
+    def suspects(self, key: object) -> bool:
+        """Return whether a key must be read or refused. The proof vouches for a mere hint."""
+        return (about_rope if self.proven else hints_at_rope)(str(key))
 
 
 def _read_file(path: Path) -> object:

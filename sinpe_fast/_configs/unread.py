@@ -18,7 +18,6 @@ from .settings import (
     SPELLINGS,
     ConfigValues,
     Json,
-    about_rope,
     dict_at,
     hints_at_rope,
     is_nested,
@@ -76,10 +75,9 @@ def _changes_nothing(key: str, value: object, values: ConfigValues) -> bool:
 def check_top_keys(config: Config, values: ConfigValues, rule: AxisRule | None) -> None:
     """Refuse a key about RoPE, at the top of the config, that nothing here reads."""
     nameless = config.family is families.UNKNOWN and config.model_type is None
-    is_suspect = about_rope if config.proven else hints_at_rope
     for key, value in config.top.items():
         known = key in _TOP or (key == "axes_dims_rope" and rule is axes.listed)
-        if known or not is_suspect(str(key)):
+        if known or not config.suspects(key):
             continue
         if _matters(config, key, value) and not _changes_nothing(key, value, values):
             diffusers = nameless and ("axes" in key or "attention_head_dim" in config.top)
