@@ -1,5 +1,6 @@
 """Each engine's way from an Arrow table to its own kind of frame, and back."""
 
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -40,6 +41,15 @@ def start_spark(cores=2):
         "spark.sql.shuffle.partitions": "2",
     }
     return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
+
+
+spark = functools.cache(start_spark)
+
+
+def stop_spark():
+    if spark.cache_info().currsize:
+        spark().stop()
+        spark.cache_clear()
 
 
 def to_spark(session, table):
@@ -98,8 +108,8 @@ def _lazy_polars(engine):
     )
 
 
-def engines(spark):
-    """`spark` returns a session, and is called only by a test that needs one."""
+def engines():
+    """Spark starts only when a test needs it."""
     return {
         "pandas": Engine(
             _pandas,

@@ -19,12 +19,11 @@ import pytest
 from dask.distributed import Client, LocalCluster
 
 import sinpe_fast as sp
-from _frames.engines import engines, from_spark, start_spark, with_features
+from _frames.engines import engines, from_spark, spark, stop_spark, with_features
 from sinpe_fast import frames
 from support import assert_same_bits
 
-spark = functools.cache(start_spark)
-ENGINES = engines(spark)
+ENGINES = engines()
 BERLIN = zoneinfo.ZoneInfo("Europe/Berlin")
 STAMPS = np.array(
     ["2024-03-30T05", "2024-03-31T04", "1969-07-20T20:17:40.25", "NaT", "2040-07-01T12"], "M8[us]"
@@ -48,8 +47,7 @@ def _workers():
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
         yield
-    if spark.cache_info().currsize:
-        spark().stop()
+    stop_spark()
 
 
 @pytest.fixture(params=ENGINES)

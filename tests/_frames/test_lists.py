@@ -16,11 +16,9 @@ import pytest
 from pyspark.sql import functions
 
 import sinpe_fast as sp
-from _frames.engines import Engine, engines, start_spark, with_features
+from _frames.engines import Engine, engines, stop_spark, with_features
 from sinpe_fast import frames
 from sinpe_fast._frames import arrow, core
-
-spark = functools.cache(start_spark)
 
 
 def arrow_backed(table):
@@ -36,7 +34,7 @@ def in_dask(table):
     return dd.from_map(lambda i: parts[i], range(3))
 
 
-ENGINES = engines(spark)
+ENGINES = engines()
 ENGINES["pandas-objects"] = Engine(as_objects, ENGINES["pandas"].collect)
 ENGINES["pandas"] = ENGINES["pandas"]._replace(load=arrow_backed)
 ENGINES["dask"] = ENGINES["dask"]._replace(load=in_dask)
@@ -48,8 +46,7 @@ CYCLE = frames.Periodic("x", 24)
 @pytest.fixture(scope="module", autouse=True)
 def _stop_spark():
     yield
-    if spark.cache_info().currsize:
-        spark().stop()
+    stop_spark()
 
 
 @pytest.fixture(params=ENGINES)
